@@ -1,0 +1,73 @@
+//! The list of tables. Their names and columns are a promise: both only grow.
+
+use arrow_array::RecordBatch;
+use perfloom_model::{Detail, Nanos, Profile};
+
+use crate::*;
+
+/// What analyses take besides the profile.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// A message that takes at least this long is slow.
+    pub slow_message: Nanos,
+    /// The share of slow messages, in percent, from which there is a warning.
+    pub slow_message_percent: f64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { slow_message: 1_000_000, slow_message_percent: 5.0 }
+    }
+}
+
+pub struct Analysis {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub detail: Detail,
+    /// It shows only durations as logged, so a trim applies to each rank's own clock.
+    pub as_logged: bool,
+    /// It needs edges that say what each span waited for.
+    pub needs_causes: bool,
+    pub run: fn(&Profile, &Options) -> RecordBatch,
+}
+
+const fn table(
+    name: &'static str,
+    about: &'static str,
+    run: fn(&Profile, &Options) -> RecordBatch,
+) -> Analysis {
+    Analysis { name, about, detail: Detail::Times, as_logged: false, needs_causes: false, run }
+}
+
+const fn full(analysis: Analysis) -> Analysis {
+    Analysis { detail: Detail::Full, ..analysis }
+}
+
+const fn causal(analysis: Analysis) -> Analysis {
+    Analysis { needs_causes: true, ..full(analysis) }
+}
+
+pub const TABLES: &[Analysis] = &[
+    table("summary", "The run's key figures", |profile, _| summary::table(profile)),
+    table("tracks", "Hosts, processes, threads, processors, memories and channels", |profile, _| {
+        tracks::table(profile)
+    }),
+    table("facts", "Details of each track", |profile, _| tracks::facts(profile)),
+    table("spans", "Every span, on the shared clock", |profile, _| spans::table(profile)),
+    full(table("waits", "When each span was blocked, and where", |profile, _| spans::waits(profile))),
+    full(table("attributes", "Details of each span", |profile, _| attributes::table(profile))),
+    Analysis { as_logged: true, ..table("names", "Time per span name", |profile, _| names::table(profile)) },
+    full(table("counters", "Every value of every counter", |profile, _| counters::table(profile))),
+    table("utilization", "How busy each group of tracks was", |profile, _| utilization::table(profile)),
+    causal(table("critical-path", "The chain of steps that set the run's length", |profile, _| {
+        critical_path::table(profile)
+    })),
+    causal(table("causes", "What each span and each wait was last waiting for", |profile, _| {
+        causes::table(profile)
+    })),
+    table("messages", "Latency and clock skew per pair of ranks", messages::table),
+    table("copies", "Bytes and bandwidth per channel", |profile, _| copies::table(profile)),
+    table("memories", "Peak use per memory", |profile, _| memories::table(profile)),
+    table("clocks", "How each rank was put on the shared clock", |profile, _| clocks::table(profile)),
+    full(table("health", "What was skipped, repaired or lost", |profile, _| health::table(profile))),
+];

@@ -1,0 +1,42 @@
+//! What a span, or one of its waits, was waiting for last.
+
+use arrow_array::RecordBatch;
+use perfloom_model::*;
+
+use crate::table::Table;
+
+/// The edge that came last, by the times as logged. An unknown one may have come at any time, so
+/// it wins; a creation wins a tie.
+pub fn of(profile: &Profile, span: SpanId, wait: Option<WaitId>) -> Option<Edge> {
+    if profile.frame.no_causes.is_some() {
+        return None;
+    }
+    let lateness = |edge: &Edge| (edge.kind == EdgeKind::UNKNOWN, edge.time, edge.kind == EdgeKind::CREATION);
+    profile.edges_into(span, wait).max_by_key(lateness)
+}
+
+/// When an edge happened, on the shared clock.
+fn placed(profile: &Profile, edge: &Edge) -> Option<Nanos> {
+    let track = profile.spans.track[edge.source.get().unwrap_or(edge.target)];
+    (edge.kind != EdgeKind::UNKNOWN).then(|| profile.time_map(track).place(edge.time))
+}
+
+pub fn table(profile: &Profile) -> RecordBatch {
+    let of_span = |span| {
+        let starts_and_waits = [None].into_iter().chain(ids(profile.waits_of(span)).map(Some));
+        starts_and_waits.filter_map(move |wait| of(profile, span, wait))
+    };
+    let rows: Vec<Edge> = profile.shown_spans().flat_map(of_span).collect();
+    let wait_start = |edge: &Edge| {
+        Some(profile.time_map(profile.spans.track[edge.target]).place(profile.waits.start[edge.wait.get()?]))
+    };
+    Table::of(&rows)
+        .id("span", |edge| edge.target)
+        .int("wait_start_ns", wait_start)
+        .text("kind", |edge| edge.kind.name())
+        .int("cause", |edge| edge.source)
+        .text("cause_name", |edge| edge.source.get().map_or("", |source| profile.span_name(source)))
+        .int("time_ns", |edge| placed(profile, edge))
+        .text("note", |edge| &profile.strings[edge.note])
+        .finish()
+}

@@ -1,0 +1,315 @@
+//! The chain of steps that set the run's length, found by walking back from its last span.
+//!
+//! The walk follows logged times, each on its own track's clock. Only the steps that it leaves
+//! behind are placed, and each is cut to end where the next begins. So they tile the run even
+//! where clocks disagree.
+
+use arrow_array::RecordBatch;
+use foldhash::HashSet;
+use perfloom_model::*;
+
+use crate::causes;
+use crate::running::Pause;
+use crate::table::Table;
+use crate::timeline::Timeline;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum State {
+    Startup,
+    Running,
+    Copying,
+    Allocated,
+    Waiting,
+    Ready,
+    Message,
+    Deferred,
+    Unknown,
+    Idle,
+    Shutdown,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        self.words().0
+    }
+
+    pub fn meaning(self) -> &'static str {
+        self.words().1
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Startup => ("startup", "before the first step"),
+            Self::Running => ("running", "code was executing"),
+            Self::Copying => ("copying", "data was being moved or filled"),
+            Self::Allocated => ("allocated", "memory was held that the next step needed"),
+            Self::Waiting => ("waiting", "blocked, until the news of its cause came"),
+            Self::Ready => ("ready", "could run, and was being scheduled"),
+            Self::Message => ("message", "a message was on its way"),
+            Self::Deferred => ("deferred", "between its cause and being ready"),
+            Self::Unknown => ("unknown", "waiting for something that is not in the input"),
+            Self::Idle => ("idle", "no cause is recorded; the last thing to run stands in"),
+            Self::Shutdown => ("shutdown", "after the last step"),
+        }
+    }
+}
+
+/// A stretch of placed time, charged to the span that ran in it or was held up by it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Step {
+    pub span: Option<SpanId>,
+    pub state: State,
+    pub start: Nanos,
+    pub end: Nanos,
+}
+
+/// A span, and a logged time on its track from which to go on backwards.
+type Position = (SpanId, Nanos);
+
+struct Walk<'a> {
+    profile: &'a Profile,
+    timeline: Timeline<'a>,
+    /// Latest first.
+    steps: Vec<Step>,
+    /// The placed time from which on the steps are complete.
+    reached: Nanos,
+    /// Clocks that disagree can make causes circular; no position is left twice.
+    visited: HashSet<Position>,
+}
+
+pub fn steps(profile: &Profile) -> Vec<Step> {
+    let ends_last = |spans: &mut dyn Iterator<Item = SpanId>| {
+        spans.max_by_key(|&span| (profile.placed(span).1, std::cmp::Reverse(profile.spans.depth[span])))
+    };
+    let Some(last) = ends_last(&mut profile.shown_spans()).filter(|_| profile.frame.no_causes.is_none())
+    else {
+        return Vec::new();
+    };
+    // A bystander or an allocation outlives the work without holding anything up.
+    let is_work = |span: &SpanId| !matches!(profile.span_role(*span), Role::BYSTANDER | Role::ALLOCATION);
+    let last_work = ends_last(&mut profile.shown_spans().filter(is_work)).unwrap_or(last);
+
+    let mut walk = Walk {
+        profile,
+        timeline: Timeline::new(profile),
+        steps: Vec::new(),
+        reached: profile.placed(last).1,
+        visited: HashSet::default(),
+    };
+    let mut position = walk.bridge(last, State::Shutdown, (last_work, profile.spans.end[last_work]));
+    while let Some(at) = position.filter(|&at| walk.reached > 0 && walk.visited.insert(at)) {
+        position = walk.back_from(at);
+    }
+    walk.steps.push(Step { span: None, state: State::Startup, start: 0, end: walk.reached.max(0) });
+    walk.steps.reverse();
+    walk.steps
+}
+
+impl Walk<'_> {
+    /// Charges everything from `to` on that is not yet charged to `span`, and moves there.
+    fn bridge(&mut self, span: SpanId, state: State, to: Position) -> Option<Position> {
+        let start = self.profile.time_map(self.profile.spans.track[to.0]).place(to.1).max(0);
+        if start < self.reached {
+            match self.steps.last_mut() {
+                Some(next) if next.span == Some(span) && next.state == state => next.start = start,
+                _ => self.steps.push(Step { span: Some(span), state, start, end: self.reached }),
+            }
+            self.reached = start;
+        }
+        Some(to)
+    }
+
+    fn own(&mut self, span: SpanId, state: State, start: Nanos) -> Option<Position> {
+        self.bridge(span, state, (span, start))
+    }
+
+    fn back_from(&mut self, (span, time): Position) -> Option<Position> {
+        let Span { start, parent, .. } = self.profile.spans.get(span);
+        let active = match self.profile.span_role(span) {
+            Role::TRANSFER => State::Copying,
+            Role::ALLOCATION => State::Allocated,
+            _ => State::Running,
+        };
+        let Some(gap) = self.timeline.gap_before(span, time) else {
+            self.own(span, active, start);
+            return parent
+                .get()
+                .map_or_else(|| self.before_start(span), |parent| Some((parent, start.min(time))));
+        };
+        self.own(span, active, gap.end);
+        match gap.pause {
+            Pause::Child(child) => Some((child, gap.end.min(time))),
+            Pause::Wait(wait) => self.through_wait(wait, time),
+        }
+    }
+
+    /// Where an edge leads, unless its source is not in the profile.
+    fn source(&self, edge: &Edge) -> Option<Position> {
+        let source = edge.source.get().filter(|_| edge.kind != EdgeKind::UNKNOWN)?;
+        Some((source, edge.time.min(self.profile.spans.end[source])))
+    }
+
+    fn through_wait(&mut self, id: WaitId, time: Nanos) -> Option<Position> {
+        let profile = self.profile;
+        let Wait { span, start, ready, end, .. } = profile.waits.get(id);
+        let track = profile.spans.track[span];
+        if time > ready {
+            if let Some(previous) = self.timeline.queued_behind(track, ready, end.min(time)) {
+                return self.bridge(span, State::Ready, (previous.span, previous.end));
+            }
+            self.own(span, State::Ready, ready);
+        }
+        let cause = causes::of(profile, span, Some(id));
+        let source = cause.and_then(|edge| self.source(&edge));
+        // An event that had fired before the wait began did not hold the span up.
+        let came_later = |&(source, time): &Position| {
+            profile.time_map(profile.spans.track[source]).place(time) > profile.time_map(track).place(start)
+        };
+        match source.filter(|source| came_later(source) && !self.visited.contains(source)) {
+            Some(source) => self.bridge(span, State::Waiting, source),
+            None if cause.is_some() && source.is_none() => self.own(span, State::Unknown, start),
+            None => self.own(span, State::Waiting, start),
+        }
+    }
+
+    fn before_start(&mut self, span: SpanId) -> Option<Position> {
+        let profile = self.profile;
+        let Span { track, start, .. } = profile.spans.get(span);
+        let cause = causes::of(profile, span, None);
+        let launch = profile.launch_of(span);
+        let ready =
+            launch.map(|launch| launch.ready).or(cause.map(|edge| edge.time)).unwrap_or(start).min(start);
+        if let Some(previous) = self.timeline.queued_behind(track, ready, start) {
+            return self.bridge(span, State::Ready, (previous.span, previous.end));
+        }
+        if launch.is_some() {
+            self.own(span, State::Ready, ready);
+        }
+
+        let source =
+            cause.and_then(|edge| self.source(&edge)).filter(|source| !self.visited.contains(source));
+        match (source, profile.message_of(span)) {
+            (Some(source), Some(message)) if cause.is_some_and(|edge| edge.kind == EdgeKind::CREATION) => {
+                self.own(span, State::Deferred, message.received);
+                self.bridge(span, State::Message, source)
+            }
+            (Some(source), _) => self.bridge(span, State::Deferred, source),
+            (None, _) => {
+                let state = if cause.is_some() { State::Unknown } else { State::Idle };
+                let stand_in = self.last_to_run(track, if launch.is_some() { ready } else { start })?;
+                self.bridge(span, state, stand_in)
+            }
+        }
+    }
+
+    /// What ended last before `time`: on a thread itself if it ran before, else anywhere on its rank.
+    fn last_to_run(&self, track: TrackId, time: Nanos) -> Option<Position> {
+        let tracks = &self.profile.tracks;
+        let before = |track| {
+            let stretch = self.timeline.ran_before(track, time).map(|stretch| (stretch.span, stretch.end));
+            stretch.filter(|position| !self.visited.contains(position))
+        };
+        let on_thread = (tracks.kind[track] == TrackKind::THREAD).then(|| before(track)).flatten();
+        on_thread.or_else(|| {
+            let near = tracks.ids().filter(|&other| tracks.clock[other] == tracks.clock[track]);
+            near.filter(|&other| tracks.kind[other].executes()).filter_map(before).max_by_key(|&(_, end)| end)
+        })
+    }
+}
+
+pub fn table(profile: &Profile) -> RecordBatch {
+    let rows: Vec<(usize, Step)> = steps(profile).into_iter().enumerate().collect();
+    Table::of(&rows)
+        .id("step", |row| row.0)
+        .int("span", |(_, step)| Maybe::from(step.span))
+        .text("name", |(_, step)| step.span.map_or("", |span| profile.span_name(span)))
+        .int("track", |(_, step)| Maybe::from(step.span.map(|span| profile.spans.track[span])))
+        .text("state", |(_, step)| step.state.name())
+        .int("start_ns", |(_, step)| step.start)
+        .int("end_ns", |(_, step)| step.end)
+        .finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::sketch::{Sketch, seeded};
+
+    fn path(profile: &Profile) -> Vec<String> {
+        let describe = |step: &Step| {
+            let name = step.span.map_or("-", |span| profile.span_name(span));
+            format!("{name} {} {}..{}", step.state.name(), step.start, step.end)
+        };
+        steps(profile).iter().map(describe).collect()
+    }
+
+    #[test]
+    fn follows_a_wait_to_the_task_that_ended_it() {
+        let mut run = Sketch::of("p0: main 10..100; p1: child 30..70");
+        run.edge(EdgeKind::CREATION, "main", 20, "child").launch("child", 20, 25);
+        run.wait("main", [22, 75, 80], Some(("child", 70)));
+        let expected = [
+            "- startup 0..10",
+            "main running 10..20",
+            "child deferred 20..25",
+            "child ready 25..30",
+            "child running 30..70",
+            "main waiting 70..75",
+            "main ready 75..80",
+            "main running 80..100",
+        ];
+        assert_eq!(path(&run.finish()), expected);
+    }
+
+    #[test]
+    fn a_task_that_queued_blames_what_held_the_processor() {
+        let mut run = Sketch::of("p0: maker 0..5; p1: hog 4..60, late 62..70");
+        run.edge(EdgeKind::CREATION, "maker", 3, "hog").launch("hog", 3, 4);
+        run.edge(EdgeKind::CREATION, "maker", 5, "late").launch("late", 5, 6);
+        let expected = [
+            "- startup 0..0",
+            "maker running 0..3",
+            "hog deferred 3..4",
+            "hog running 4..60",
+            "late ready 60..62",
+            "late running 62..70",
+        ];
+        assert_eq!(path(&run.finish()), expected);
+    }
+
+    #[test]
+    fn calls_are_charged_to_themselves() {
+        let mut run = Sketch::of("p0: task 0..50, call 10..30");
+        run.nest("call", "task");
+        assert_eq!(
+            path(&run.finish())[1..],
+            ["task running 0..10", "call running 10..30", "task running 30..50"]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn steps_tile_the_run_whatever_the_edges_say(
+            spans in prop::collection::vec((0..3usize, 0..100i64, 0..40i64), 1..12),
+            links in prop::collection::vec((0..12usize, 0..12usize, 0..140i64, any::<bool>()), 0..24),
+        ) {
+            let listed = spans.iter().enumerate().map(|(at, (track, start, length))| format!("p{track}: s{at} {start}..{}", start + length));
+            let mut run = Sketch::of(&listed.collect::<Vec<_>>().join(";"));
+            for (from, to, time, is_wait) in links {
+                let (from, to) = (format!("s{}", from % spans.len()), format!("s{}", to % spans.len()));
+                match is_wait {
+                    true => run.wait(&to, [time - 9, time, time + 3], Some((&from, time - 1))),
+                    false => run.edge(EdgeKind::COMPLETION, &from, time, &to),
+                };
+            }
+            let steps = steps(&run.finish());
+            prop_assert_eq!((steps[0].start, steps[0].state), (0, State::Startup));
+            prop_assert!(steps.windows(2).all(|pair| pair[0].end == pair[1].start && pair[1].start < pair[1].end));
+            prop_assert_eq!(steps.last().map(|step| step.end), spans.iter().map(|(_, start, length)| start + length).max());
+        }
+    }
+}

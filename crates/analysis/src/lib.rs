@@ -1,0 +1,33 @@
+//! Analyses: each takes a [`perfloom_model::Profile`] to a table. None knows a file format.
+//!
+//! This crate is internal to perfloom: its Rust interface may change in any release.
+
+mod attributes;
+mod catalog;
+mod causes;
+mod clocks;
+mod copies;
+mod counters;
+mod critical_path;
+mod health;
+mod memories;
+mod messages;
+mod names;
+mod print;
+pub mod report;
+mod running;
+#[cfg(test)]
+mod sketch;
+mod spans;
+pub mod statistics;
+mod summary;
+mod table;
+mod timeline;
+mod tracks;
+pub mod units;
+mod utilization;
+
+pub use catalog::{Analysis, Options, TABLES};
+pub use health::warning as health_warning;
+pub use messages::warnings as message_warnings;
+pub use print::{Style, print, print_json_lines, printable};

@@ -1,0 +1,222 @@
+//! Any table as aligned text, CSV or JSON.
+
+use std::borrow::Cow;
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeStringArray, RecordBatch};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    Text,
+    Csv,
+    Json,
+}
+
+/// `text` with control characters escaped, so that it cannot break a line or drive a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(escape).collect::<String>().into()
+}
+
+/// `text` with a quote in front if a spreadsheet would take it for a formula.
+fn inert(text: &str) -> Cow<'_, str> {
+    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
+    if is_formula { format!("'{text}").into() } else { text.into() }
+}
+
+enum Cell<'a> {
+    Null,
+    Int(i64),
+    Float(f64),
+    Text(&'a str),
+}
+
+/// The three types that [`crate::table::Table`] makes.
+enum Column<'a> {
+    Int(&'a Int64Array),
+    Float(&'a Float64Array),
+    Text(&'a LargeStringArray),
+}
+
+impl<'a> Column<'a> {
+    fn of(array: &'a ArrayRef) -> Self {
+        let numbers =
+            array.as_primitive_opt().map(Self::Int).or_else(|| array.as_primitive_opt().map(Self::Float));
+        numbers.unwrap_or_else(|| Self::Text(array.as_string()))
+    }
+
+    fn cell(&self, row: usize) -> Cell<'a> {
+        match *self {
+            Self::Int(array) if array.is_valid(row) => Cell::Int(array.value(row)),
+            Self::Float(array) if array.is_valid(row) => Cell::Float(array.value(row)),
+            Self::Text(array) => Cell::Text(array.value(row)),
+            _ => Cell::Null,
+        }
+    }
+
+    fn write(&self, row: usize, style: Style, text: &mut String) {
+        text.clear();
+        // Writing to a string cannot fail.
+        let _ = match (self.cell(row), style) {
+            (Cell::Null, _) => Ok(()),
+            (Cell::Int(number), _) => write!(text, "{number}"),
+            (Cell::Float(number), Style::Text) if number == 0.0 || number.abs() >= 0.01 => {
+                write!(text, "{number:.3}")
+            }
+            (Cell::Float(number), Style::Text) => write!(text, "{number:.2e}"),
+            (Cell::Float(number), _) => write!(text, "{number}"),
+            (Cell::Text(cell), Style::Text) => text.write_str(&printable(cell)),
+            (Cell::Text(cell), _) => text.write_str(&inert(cell)),
+        };
+    }
+}
+
+struct Columns<'a> {
+    names: Vec<&'a str>,
+    columns: Vec<Column<'a>>,
+    rows: usize,
+}
+
+impl<'a> Columns<'a> {
+    fn of(table: &'a RecordBatch) -> Self {
+        Self {
+            names: table.schema_ref().fields().iter().map(|field| field.name().as_str()).collect(),
+            columns: table.columns().iter().map(Column::of).collect(),
+            rows: table.num_rows(),
+        }
+    }
+
+    fn text(&self, out: &mut impl Write) -> io::Result<()> {
+        /// A longer cell pushes its own line out, instead of widening all.
+        const WIDEST: usize = 64;
+        let mut cell = String::new();
+        let mut widths: Vec<usize> = self.names.iter().map(|name| name.len()).collect();
+        for (column, width) in self.columns.iter().zip(&mut widths) {
+            for row in 0..self.rows {
+                column.write(row, Style::Text, &mut cell);
+                *width = cell.chars().count().min(WIDEST).max(*width);
+            }
+        }
+        let mut line = String::new();
+        for row in [None].into_iter().chain((0..self.rows).map(Some)) {
+            line.clear();
+            for ((column, name), &width) in self.columns.iter().zip(&self.names).zip(&widths) {
+                match row {
+                    Some(row) => column.write(row, Style::Text, &mut cell),
+                    None => (*name).clone_into(&mut cell),
+                }
+                let _ = match column {
+                    Column::Text(_) => write!(line, "{cell:<width$}  "),
+                    _ => write!(line, "{cell:>width$}  "),
+                };
+            }
+            writeln!(out, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+
+    fn csv(&self, out: &mut impl Write) -> csv::Result<()> {
+        let mut writer = csv::Writer::from_writer(out);
+        writer.write_record(&self.names)?;
+        let mut cell = String::new();
+        for row in 0..self.rows {
+            for column in &self.columns {
+                column.write(row, Style::Csv, &mut cell);
+                writer.write_field(&cell)?;
+            }
+            writer.write_record(None::<&str>)?;
+        }
+        Ok(writer.flush()?)
+    }
+
+    fn json_object(&self, row: usize, out: &mut impl Write) -> io::Result<()> {
+        let mut separator = "{\"";
+        for (column, name) in self.columns.iter().zip(&self.names) {
+            for part in [std::mem::replace(&mut separator, ",\""), name, "\":"] {
+                out.write_all(part.as_bytes())?;
+            }
+            match column.cell(row) {
+                Cell::Null => out.write_all(b"null")?,
+                Cell::Int(number) => serde_json::to_writer(&mut *out, &number)?,
+                Cell::Float(number) => serde_json::to_writer(&mut *out, &number)?,
+                Cell::Text(text) => serde_json::to_writer(&mut *out, text)?,
+            }
+        }
+        out.write_all(b"}")
+    }
+
+    fn json(&self, out: &mut impl Write) -> io::Result<()> {
+        out.write_all(b"[")?;
+        for row in 0..self.rows {
+            out.write_all(if row == 0 { b"\n" } else { b",\n" })?;
+            self.json_object(row, out)?;
+        }
+        out.write_all(b"\n]\n")
+    }
+}
+
+pub fn print(table: &RecordBatch, style: Style, out: &mut impl Write) -> io::Result<()> {
+    let columns = Columns::of(table);
+    match style {
+        Style::Text => columns.text(out),
+        Style::Json => columns.json(out),
+        Style::Csv => columns.csv(out).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(cause) => cause,
+            other => io::Error::other(format!("{other:?}")),
+        }),
+    }
+}
+
+/// One line `{"name":{...}}` per row.
+pub fn print_json_lines(name: &str, table: &RecordBatch, out: &mut impl Write) -> io::Result<()> {
+    let columns = Columns::of(table);
+    (0..columns.rows).try_for_each(|row| {
+        write!(out, "{{\"{name}\":")?;
+        columns.json_object(row, out)?;
+        out.write_all(b"}\n")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::table::Table;
+
+    fn printed(style: Style) -> String {
+        let rows = [
+            ("=cmd|'/c calc'", Some(-5i64), 0.5),
+            ("a,\"b\"\n\x1b[2J", None, f64::NAN),
+            ("-3", Some(7), 1e21),
+        ];
+        let table = Table::of(&rows).text("name", |row| row.0).int("n", |row| row.1).float("x", |row| row.2);
+        let mut out = Vec::new();
+        print(&table.finish(), style, &mut out).unwrap();
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn csv_has_plain_numbers_and_no_formulas() {
+        let expected =
+            "name,n,x\n'=cmd|'/c calc',-5,0.5\n\"a,\"\"b\"\"\n\x1b[2J\",,\n-3,7,1000000000000000000000\n";
+        assert_eq!(printed(Style::Csv), expected);
+    }
+
+    #[test]
+    fn json_keeps_text_exactly() {
+        let rows: serde_json::Value = serde_json::from_str(&printed(Style::Json)).unwrap();
+        assert_eq!(rows[0], serde_json::json!({"name": "=cmd|'/c calc'", "n": -5, "x": 0.5}));
+        assert_eq!(rows[1], serde_json::json!({"name": "a,\"b\"\n\x1b[2J", "n": null, "x": null}));
+    }
+
+    #[test]
+    fn text_has_one_line_per_row_and_no_escape_codes() {
+        let text = printed(Style::Text);
+        assert_eq!(text.lines().count(), 4);
+        assert!(!text.contains('\x1b'));
+    }
+}

@@ -1,0 +1,84 @@
+//! When spans were really running: not waiting, and not inside a child.
+
+use perfloom_model::*;
+
+/// A stretch of logged time in which `span` itself ran.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stretch {
+    pub start: Nanos,
+    pub end: Nanos,
+    pub span: SpanId,
+}
+
+/// What interrupts a span.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pause {
+    Child(SpanId),
+    Wait(WaitId),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Gap {
+    pub owner: SpanId,
+    pub start: Nanos,
+    pub end: Nanos,
+    pub pause: Pause,
+}
+
+/// The children and waits of one track's spans, sorted by span, then time.
+pub fn gaps(profile: &Profile, track: TrackId) -> Vec<Gap> {
+    let Profile { spans, waits, .. } = profile;
+    let mut on_track = profile.spans_of(track);
+    let children = on_track.clone().filter_map(|child| {
+        let (start, end) = (spans.start[child], spans.end[child]);
+        Some(Gap { owner: spans.parent[child].get()?, start, end, pause: Pause::Child(child) })
+    });
+    let mut gaps: Vec<Gap> = children.collect();
+    if let Some((first, last)) = on_track.clone().next().zip(on_track.next_back()) {
+        gaps.extend(ids(profile.waits_of(first).start..profile.waits_of(last).end).map(|wait: WaitId| Gap {
+            owner: waits.span[wait],
+            start: waits.start[wait],
+            end: waits.end[wait],
+            pause: Pause::Wait(wait),
+        }));
+    }
+    gaps.sort_by_key(|gap| (gap.owner, gap.start, gap.end));
+    gaps
+}
+
+/// The non-empty stretches of a track, in order of span. `gaps` are that track's.
+pub fn stretches(profile: &Profile, track: TrackId, gaps: &[Gap]) -> Vec<Stretch> {
+    let mut gaps = gaps.iter().peekable();
+    let mut stretches = Vec::new();
+    for span in profile.spans_of(track) {
+        let (mut start, last) = (profile.spans.start[span], profile.spans.end[span]);
+        let mut run_until = |start: Nanos, end: Nanos| {
+            stretches.extend((start < end).then_some(Stretch { start, end, span }));
+        };
+        while let Some(gap) = gaps.next_if(|gap| gap.owner == span) {
+            run_until(start, gap.start.min(last));
+            start = start.max(gap.end);
+        }
+        run_until(start, last);
+    }
+    stretches
+}
+
+/// The time covered by at least one of the intervals.
+pub fn covered(mut intervals: Vec<(Nanos, Nanos)>) -> Nanos {
+    intervals.sort();
+    let mut reached = Nanos::MIN;
+    let newly_covered = intervals.into_iter().map(|(start, end)| {
+        let from = start.max(reached);
+        reached = end.max(reached);
+        (end - from).max(0)
+    });
+    newly_covered.sum()
+}
+
+/// The placed intervals in which something ran on `track`. They may overlap.
+pub fn busy_intervals(profile: &Profile, track: TrackId) -> Vec<(Nanos, Nanos)> {
+    let map = profile.time_map(track);
+    let stretches = stretches(profile, track, &gaps(profile, track));
+    stretches.iter().map(|stretch| (map.place(stretch.start), map.place(stretch.end))).collect()
+}

@@ -1,0 +1,109 @@
+//! Tiny profiles for tests, small enough to solve by hand.
+
+use std::collections::HashMap;
+
+use perfloom_model::*;
+use proptest::test_runner::{Config, RngSeed};
+
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+pub struct Sketch {
+    pub builder: Builder,
+    spans: HashMap<String, SpanId>,
+    pub tracks: HashMap<String, TrackId>,
+}
+
+impl Sketch {
+    /// Reads `p0: a 0..70, b 70..72; p1@1: c 10..75`. A track's first letter makes it a processor,
+    /// thread, memory or channel, `@` gives its rank, and `#` ends the shown part of a span's name.
+    pub fn of(text: &str) -> Self {
+        let mut sketch =
+            Self { builder: Builder::new("sketch"), spans: HashMap::new(), tracks: HashMap::new() };
+        let Self { builder, spans, tracks } = &mut sketch;
+        let mut processes = HashMap::new();
+        for (name, listed) in text.split(';').map(|part| part.trim().split_once(':').unwrap()) {
+            let rank = name.split_once('@').map_or(0, |(_, rank)| rank.parse().unwrap());
+            let process = *processes.entry(rank).or_insert_with(|| {
+                let clock = builder.clock(Rank(rank));
+                builder.process(None, "job", clock)
+            });
+            let (kind, role) = match &name[..1] {
+                "p" => (TrackKind::PROCESSOR, Role::WORK),
+                "t" => (TrackKind::THREAD, Role::WORK),
+                "m" => (TrackKind::MEMORY, Role::ALLOCATION),
+                _ => (TrackKind::CHANNEL, Role::TRANSFER),
+            };
+            let track = *tracks
+                .entry(name.to_owned())
+                .or_insert_with(|| builder.track(process, kind, name, kind.name()));
+            for (name, times) in listed.split(',').filter_map(|span| span.trim().split_once(' ')) {
+                let (start, end) = times.split_once("..").unwrap();
+                let label = builder.label(name.split('#').next().unwrap(), "task", role);
+                spans.insert(
+                    name.to_owned(),
+                    builder.span(track, label, start.parse().unwrap(), end.parse().unwrap()),
+                );
+            }
+        }
+        sketch
+    }
+
+    pub fn nest(&mut self, child: &str, parent: &str) -> &mut Self {
+        self.builder.set_parent(self.spans[child], self.spans[parent]);
+        self
+    }
+
+    pub fn edge(&mut self, kind: EdgeKind, source: &str, time: Nanos, target: &str) -> &mut Self {
+        let (source, target) = (self.spans[source].into(), self.spans[target]);
+        self.builder.edges.push(Edge { target, kind, source, time, ..Edge::default() });
+        self
+    }
+
+    pub fn launch(&mut self, span: &str, created: Nanos, ready: Nanos) -> &mut Self {
+        self.builder.launches.push(Launch { span: self.spans[span], created, ready });
+        self
+    }
+
+    pub fn size(&mut self, span: &str, bytes: u64) -> &mut Self {
+        self.builder.sizes.push(Size { span: self.spans[span], bytes });
+        self
+    }
+
+    pub fn message(&mut self, sender: u32, sent: Nanos, received: Nanos, span: &str) -> &mut Self {
+        self.builder.messages.push(Message {
+            span: self.spans[span],
+            sender: ClockId(sender).into(),
+            sent,
+            received,
+        });
+        self
+    }
+
+    pub fn wait(
+        &mut self,
+        span: &str,
+        [start, ready, end]: [Nanos; 3],
+        cause: Option<(&str, Nanos)>,
+    ) -> &mut Self {
+        let wait =
+            self.builder.waits.push(Wait { span: self.spans[span], start, ready, end, ..Wait::default() });
+        if let Some((source, time)) = cause {
+            self.edge(EdgeKind::COMPLETION, source, time, span);
+            *self.builder.edges.wait.last_mut().unwrap() = wait.into();
+        }
+        self
+    }
+
+    pub fn finish(self) -> Profile {
+        self.builder.finish()
+    }
+}
+
+/// The rows of a table as CSV lines.
+pub fn lines(table: &arrow_array::RecordBatch) -> Vec<String> {
+    let mut out = Vec::new();
+    crate::print(table, crate::Style::Csv, &mut out).unwrap();
+    String::from_utf8(out).unwrap().lines().skip(1).map(str::to_owned).collect()
+}

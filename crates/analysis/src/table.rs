@@ -1,0 +1,83 @@
+//! Builds a record batch from rows, a column at a time.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float64Array, Int64Array, LargeStringArray, RecordBatch};
+use perfloom_model::{Id, Maybe};
+
+/// A whole number that a column can hold, or null.
+pub trait Whole {
+    fn whole(self) -> Option<i64>;
+}
+
+impl Whole for i64 {
+    fn whole(self) -> Option<i64> {
+        Some(self)
+    }
+}
+
+impl Whole for u64 {
+    fn whole(self) -> Option<i64> {
+        Some(self.try_into().unwrap_or(i64::MAX))
+    }
+}
+
+impl Whole for u32 {
+    fn whole(self) -> Option<i64> {
+        Some(self.into())
+    }
+}
+
+impl<I: Id> Whole for Maybe<I> {
+    fn whole(self) -> Option<i64> {
+        self.get().map(|id| id.index() as i64)
+    }
+}
+
+impl<T: Whole> Whole for Option<T> {
+    fn whole(self) -> Option<i64> {
+        self?.whole()
+    }
+}
+
+pub struct Table<'a, R> {
+    rows: &'a [R],
+    columns: Vec<(&'static str, ArrayRef, bool)>,
+}
+
+impl<'a, R> Table<'a, R> {
+    pub fn of(rows: &'a [R]) -> Self {
+        Self { rows, columns: Vec::new() }
+    }
+
+    /// Every column is declared nullable, so that the schema does not depend on the data.
+    fn column(mut self, name: &'static str, array: ArrayRef) -> Self {
+        self.columns.push((name, array, true));
+        self
+    }
+
+    pub fn int<T: Whole>(self, name: &'static str, cell: impl Fn(&'a R) -> T) -> Self {
+        let array: Int64Array = self.rows.iter().map(|row| cell(row).whole()).collect();
+        self.column(name, Arc::new(array))
+    }
+
+    pub fn id<I: Id>(self, name: &'static str, cell: impl Fn(&'a R) -> I) -> Self {
+        self.int(name, |row| Maybe::from(cell(row)))
+    }
+
+    /// What is not finite becomes null, as JSON cannot hold it.
+    pub fn float<T: Into<Option<f64>>>(self, name: &'static str, cell: impl Fn(&'a R) -> T) -> Self {
+        let array: Float64Array =
+            self.rows.iter().map(|row| cell(row).into().filter(|value| value.is_finite())).collect();
+        self.column(name, Arc::new(array))
+    }
+
+    pub fn text<T: AsRef<str>>(self, name: &'static str, cell: impl Fn(&'a R) -> T) -> Self {
+        let array = LargeStringArray::from_iter_values(self.rows.iter().map(cell));
+        self.column(name, Arc::new(array))
+    }
+
+    pub fn finish(self) -> RecordBatch {
+        RecordBatch::try_from_iter_with_nullable(self.columns).expect("every column has one cell per row")
+    }
+}

@@ -1,0 +1,63 @@
+//! Numbers for people to read.
+
+use perfloom_model::Nanos;
+
+fn three_digits(value: f64, unit: &str) -> String {
+    let decimals = match value.abs() {
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$} {unit}")
+}
+
+pub fn duration(time: Nanos) -> String {
+    match time.unsigned_abs() {
+        ..1_000 => format!("{time} ns"),
+        ..999_500 => three_digits(time as f64 / 1e3, "us"),
+        ..999_500_000 => three_digits(time as f64 / 1e6, "ms"),
+        _ => three_digits(time as f64 / 1e9, "s"),
+    }
+}
+
+pub fn bytes(count: f64) -> String {
+    let units = ["KiB", "MiB", "GiB", "TiB", "PiB"]
+        .into_iter()
+        .zip(1..)
+        .map(|(unit, power)| (unit, 1024f64.powi(power)));
+    match units.take_while(|(_, size)| count.abs() >= *size).last() {
+        Some((unit, size)) => three_digits(count / size, unit),
+        None => format!("{count:.0} B"),
+    }
+}
+
+/// With commas between thousands.
+pub fn count(number: u64) -> String {
+    match number {
+        ..1_000 => number.to_string(),
+        _ => format!("{},{:03}", count(number / 1_000), number % 1_000),
+    }
+}
+
+/// For example `1 rank` and `1,024 ranks`.
+pub fn counted(number: u64, noun: &str) -> String {
+    let ending = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { ending })
+}
+
+pub fn percent(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { 100.0 * part / whole } else { 0.0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn three_digits_never_round_up_to_four() {
+        let times = [999, 9_996, 999_499, 999_500, -12_340_000, 61_000_000_000].map(duration);
+        assert_eq!(times, ["999 ns", "10.0 us", "999 us", "1.00 ms", "-12.3 ms", "61.0 s"]);
+        assert_eq!([512.0, 1536.0, 3.0 * 1024.0 * 1024.0].map(bytes), ["512 B", "1.50 KiB", "3.00 MiB"]);
+        assert_eq!(counted(1_002_003, "process"), "1,002,003 processes");
+    }
+}

@@ -1,0 +1,159 @@
+//! What the records of one rank say, kept until all ranks can be joined.
+
+mod activity;
+mod catalog;
+mod events;
+mod machine;
+mod regions;
+mod transfers;
+
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use perfloom_model::{Detail, Losses, Nanos, Rank, TIME_LIMIT};
+
+pub use activity::{Activity, Origin, Place, Subject};
+pub use catalog::Catalog;
+pub use events::{EventRecord, Events};
+pub use machine::Machine;
+pub use regions::{InstanceShape, Regions, Space, Usage};
+pub use transfers::{Row, Side, Transfer, TransferKind, Transfers};
+
+use super::defects;
+use super::wire::{Field, Kind, Record};
+use crate::ReadOptions;
+
+pub struct Log {
+    pub path: PathBuf,
+    pub records: u64,
+    /// Whether a part of its file could not be read.
+    pub is_cut: bool,
+    pub losses: Losses,
+    pub machine: Machine,
+    pub catalog: Catalog,
+    pub activity: Activity,
+    pub transfers: Transfers,
+    pub regions: Regions,
+    pub events: Events,
+    pub is_full: bool,
+}
+
+impl Log {
+    /// `rank` holds until the log's MachineDesc says otherwise.
+    pub fn new(path: &Path, rank: u32, options: &ReadOptions) -> Self {
+        Self {
+            path: path.to_owned(),
+            records: 0,
+            is_cut: false,
+            losses: Losses::default(),
+            machine: Machine { rank: Rank(rank), ..Machine::default() },
+            catalog: Catalog::default(),
+            activity: Activity::new(options),
+            transfers: Transfers::default(),
+            regions: Regions::default(),
+            events: Events::default(),
+            is_full: options.detail == Detail::Full,
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, record: Record) {
+        use Kind::*;
+        self.records += 1;
+        let Self { losses, is_full, .. } = self;
+        match record.kind() {
+            EventMergerInfo
+            | CompletionQueueInfo
+            | EventTriggerInfo
+            | EventPoisonInfo
+            | BarrierArrivalInfo
+            | ReservationAcquireInfo
+            | InstanceReadyInfo
+            | InstanceRedistrictInfo
+            | ExternalEventInfo
+            | MakeValidInfo
+            | FetchMetadataInfo
+            | EventWaitInfo => self.events.add(record, *is_full, losses),
+
+            TaskInfo | GPUTaskInfo | ImplicitTaskInfo | MetaInfo | MessageInfo | TaskWaitInfo
+            | MetaWaitInfo | MapperCallInfo | RuntimeCallInfo | ApplicationCallInfo | ProfTaskInfo
+            | SpawnInfo | AsyncEffectInfo => {
+                self.activity.add(record, &self.catalog, losses);
+            }
+
+            CopyInfo | CopyInstInfo | FillInfo | FillInstInfo | PartitionInfo | PartitionInstInfo => {
+                self.transfers.add(record, losses);
+            }
+
+            InstTimelineInfo | PhysicalInstRegionDesc => self.regions.add(record, losses),
+            PhysicalInstLayoutDesc
+            | PhysicalInstDimOrderDesc
+            | PhysicalInstanceSpaces
+            | PhysicalInstanceUsage
+            | IndexSpacePointDesc
+            | IndexSpaceRectDesc
+            | IndexSpaceEmptyDesc
+            | IndexSpaceSizeDesc
+            | IndexSpaceDesc
+            | IndexSubSpaceDesc
+            | IndexPartitionDesc
+            | FieldSpaceDesc
+            | FieldDesc => {
+                if *is_full {
+                    self.regions.add(record, losses);
+                }
+            }
+
+            OperationInstance | MultiTask | SliceOwner | BacktraceDesc if !*is_full => {}
+            OperationInstance | MultiTask | SliceOwner | BacktraceDesc | ProcDesc | MemDesc | TaskKind
+            | TaskVariant | MetaDesc | OpDesc | MapperCallDesc | RuntimeCallDesc | MapperName
+            | Provenance => self.catalog.add(record),
+
+            MachineDesc | ZeroTime | CalibrationErr | RuntimeConfig => self.machine.add(record),
+
+            // Nothing that is shown depends on these.
+            MaxDimDesc | ProcMDesc | PartDesc | LogicalRegionDesc => {}
+            Unknown => losses.add(defects::UNKNOWN_KIND, 1, || record.name().to_owned()),
+        }
+    }
+}
+
+/// The given time fields, or `None` if one is out of range.
+#[inline]
+fn times<const N: usize>(record: Record, fields: [Field; N], losses: &mut Losses) -> Option<[Nanos; N]> {
+    let times = fields.map(|field| record.get(field));
+    if times.iter().any(|&time| time >= TIME_LIMIT as u64) {
+        losses.note(defects::TIME_OUT_OF_RANGE);
+        return None;
+    }
+    Some(times.map(|time| time as Nanos))
+}
+
+/// Like [`times`], for fields that must not decrease. The one before last (a start) is trusted.
+#[inline]
+fn ordered_times<const N: usize>(
+    record: Record,
+    fields: [Field; N],
+    losses: &mut Losses,
+) -> Option<[Nanos; N]> {
+    let mut times = times(record, fields, losses)?;
+    if !times.is_sorted() {
+        losses.note(defects::TIMES_OUT_OF_ORDER);
+        times[N - 1] = times[N - 1].max(times[N - 2]);
+        for at in (0..N - 2).rev() {
+            times[at] = times[at].min(times[at + 1]);
+        }
+    }
+    Some(times)
+}
+
+/// Adds the entries of `later` whose keys are new.
+fn keep_first<K: Eq + std::hash::Hash, V>(map: &mut HashMap<K, V>, later: HashMap<K, V>) {
+    if map.is_empty() {
+        *map = later;
+        return;
+    }
+    for (key, value) in later {
+        map.entry(key).or_insert(value);
+    }
+}

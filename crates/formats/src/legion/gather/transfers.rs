@@ -1,0 +1,114 @@
+//! Copies, fills and dependent partitions, each with the rows that name its instances.
+
+use foldhash::HashMap;
+use perfloom_model::{Losses, Nanos};
+
+use super::{Origin, ordered_times};
+use crate::legion::defects;
+use crate::legion::wire::{Field, Kind, Record};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TransferKind {
+    Copy,
+    Fill,
+    Partition(u32),
+}
+
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub kind: TransferKind,
+    pub start: Nanos,
+    pub stop: Nanos,
+    pub event: u64,
+    pub origin: Origin,
+    pub bytes: u64,
+    pub reduction: u32,
+    /// The index space that it covers.
+    pub domain: u64,
+}
+
+/// One side of a row. All is 0 on a side that the row lacks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Side {
+    pub memory: u64,
+    pub instance: u64,
+    /// The index space that is accessed.
+    pub space: u64,
+    pub field: u32,
+}
+
+/// One field moved, filled or read.
+#[derive(Clone, Copy)]
+pub struct Row {
+    pub transfer: u32,
+    pub source: Side,
+    pub destination: Side,
+    pub hops: u32,
+    /// The row names the index field of a gather or scatter, and heads the rows after it.
+    pub indirect: bool,
+}
+
+#[derive(Default)]
+pub struct Transfers {
+    pub transfers: Vec<Transfer>,
+    pub rows: Vec<Row>,
+    /// Filled only once a row is met that does not follow its transfer directly.
+    by_event: HashMap<u64, u32>,
+    indexed: usize,
+}
+
+impl Transfers {
+    pub fn add(&mut self, record: Record, losses: &mut Losses) {
+        let kind = match record.kind() {
+            Kind::CopyInfo => TransferKind::Copy,
+            Kind::FillInfo => TransferKind::Fill,
+            Kind::PartitionInfo => TransferKind::Partition(record.small(Field::PartOp)),
+            _ => return self.add_row(record, losses),
+        };
+        let lifetime =
+            ordered_times(record, [Field::Create, Field::Ready, Field::Start, Field::Stop], losses);
+        let Some([create, ready, start, stop]) = lifetime else { return };
+        if record.has(Field::Fevent) && !record.flag(Field::Fevent) {
+            losses.note(defects::NO_EVENT_ID);
+        }
+        self.transfers.push(Transfer {
+            kind,
+            start,
+            stop,
+            event: record.get(Field::Fevent),
+            origin: Origin::of(record, create, ready),
+            bytes: record.get(Field::Size),
+            reduction: record.small(Field::Reduction),
+            domain: record.get(Field::CopyExpr) | record.get(Field::FillExpr),
+        });
+    }
+
+    fn add_row(&mut self, record: Record, losses: &mut Losses) {
+        let Some(transfer) = self.find(record.get(Field::Fevent)) else {
+            return losses.note(defects::ROW_WITHOUT_TRANSFER);
+        };
+        let side = |memory, instance, space, field| Side {
+            memory: record.get(memory),
+            instance: record.get(instance),
+            space: record.get(space),
+            field: record.small(field) | record.small(Field::Fid),
+        };
+        self.rows.push(Row {
+            transfer,
+            source: side(Field::Src, Field::SrcInst, Field::SrcExpr, Field::SrcFid),
+            destination: side(Field::Dst, Field::DstInst, Field::DstExpr, Field::DstFid),
+            hops: record.small(Field::NumHops),
+            indirect: record.flag(Field::Indirect),
+        });
+    }
+
+    fn find(&mut self, event: u64) -> Option<u32> {
+        let count = self.transfers.len();
+        if self.transfers.last()?.event == event {
+            return Some(count as u32 - 1);
+        }
+        self.by_event.extend((self.indexed..count).map(|at| (self.transfers[at].event, at as u32)));
+        self.indexed = count;
+        self.by_event.get(&event).copied()
+    }
+}

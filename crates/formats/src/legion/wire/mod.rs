@@ -1,0 +1,48 @@
+//! From the bytes of a log to its records.
+
+mod binary;
+mod header;
+mod layout;
+mod schema;
+mod text;
+mod text_grammar;
+
+use std::io::{BufRead, BufReader, Cursor, Read};
+
+use perfloom_model::Losses;
+
+pub use layout::{Encoding, Record};
+pub use schema::{Field, Kind};
+
+use crate::input::Stream;
+
+/// No record or text line may be longer. The longest real ones are backtraces of a few kilobytes.
+const RECORD_LIMIT: usize = 16 << 20;
+
+pub fn recognises(head: &[u8]) -> bool {
+    head.starts_with(header::MAGIC) || text::recognises(head)
+}
+
+/// Calls `take` on each record until it returns false, with the rank that a text line names
+/// (0 in a binary log). Returns what was wrong with the file.
+pub fn read(mut stream: Stream, take: impl FnMut(u32, Record) -> bool) -> Losses {
+    let mut losses = Losses::default();
+    let mut start = Vec::new();
+    // A stream reports its faults at the end, so reading it cannot fail.
+    let _ = stream.by_ref().take(header::MAGIC.len() as u64).read_to_end(&mut start);
+    let is_binary = start == header::MAGIC;
+    let mut bytes = BufReader::new(Cursor::new(start).chain(&mut stream));
+    if is_binary {
+        binary::read(&mut bytes, &mut losses, take);
+    } else {
+        text::read(&mut bytes, &mut losses, take);
+    }
+    stream.report(&mut losses);
+    losses
+}
+
+/// Reads one line of at most `limit` bytes into `line`. False at the end of the stream.
+fn next_line(bytes: &mut impl BufRead, limit: usize, line: &mut Vec<u8>) -> bool {
+    line.clear();
+    bytes.take(limit as u64).read_until(b'\n', line).is_ok_and(|count| count > 0)
+}

@@ -1,0 +1,12 @@
+//! Readers and writers of profile formats, and the registry that picks a reader by content.
+//!
+//! This crate is internal to perfloom: its Rust interface may change in any release.
+
+mod error;
+mod input;
+pub mod legion;
+mod registry;
+
+pub use error::ReadError;
+pub use input::Progress;
+pub use registry::{Inputs, ReadOptions};

@@ -1,0 +1,209 @@
+//! Finds the profiles among the paths that the user gave, and hands each to its reader.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use perfloom_model::{Builder, Defect, Detail, Losses, Profile, RankSet, merge, store};
+use rayon::prelude::*;
+
+use crate::input::{self, Progress, source_name};
+use crate::{ReadError, legion};
+
+/// A format that perfloom reads.
+pub(crate) struct Format {
+    pub name: &'static str,
+    /// Whether a file that starts with these plain bytes is of this format.
+    pub recognises: fn(head: &[u8]) -> bool,
+    /// Reads all the files of this format together, as one run.
+    pub read: fn(files: &[PathBuf], options: &ReadOptions) -> Result<Profile, ReadError>,
+}
+
+const FORMATS: &[Format] = &[legion::FORMAT];
+
+/// Most formats show at once. A text log may follow much other output, so it gets a second look.
+const HEAD_BYTES: [u64; 2] = [1 << 12, 1 << 22];
+
+const EMPTY_FILE: Defect = Defect {
+    kind: "empty_file",
+    description: "the file holds no data, as when a job is killed early; it was skipped",
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    pub detail: Detail,
+    /// The caller will drop all other ranks, so a reader may skip them.
+    pub only_ranks: Option<RankSet>,
+    pub progress: Progress,
+}
+
+enum Content {
+    Format(usize),
+    Empty,
+    Other,
+}
+
+fn identify(path: &Path) -> Result<Content, ReadError> {
+    for bytes in HEAD_BYTES {
+        let head = input::head(path, bytes).map_err(ReadError::unreadable(path))?;
+        if head.is_empty() {
+            return Ok(Content::Empty);
+        }
+        if let Some(format) = FORMATS.iter().position(|format| (format.recognises)(&head)) {
+            return Ok(Content::Format(format));
+        }
+        if (head.len() as u64) < bytes {
+            break;
+        }
+    }
+    Ok(Content::Other)
+}
+
+fn known_formats() -> String {
+    let names: Vec<String> = FORMATS.iter().map(|format| format!("{}s", format.name)).collect();
+    format!("{} and its own stores", names.join(", "))
+}
+
+/// The inputs of a command, sorted by what they hold.
+#[derive(Debug)]
+pub struct Inputs {
+    /// The files of each entry of [`FORMATS`].
+    files: Vec<Vec<PathBuf>>,
+    stores: Vec<PathBuf>,
+    empty: Vec<PathBuf>,
+    skipped: Vec<PathBuf>,
+}
+
+impl Inputs {
+    /// A file that was named must be a profile. Other files in a named directory are skipped.
+    pub fn find(paths: &[PathBuf]) -> Result<Self, ReadError> {
+        let mut inputs = Self {
+            files: vec![Vec::new(); FORMATS.len()],
+            stores: Vec::new(),
+            empty: Vec::new(),
+            skipped: Vec::new(),
+        };
+        for path in paths {
+            let kind = fs::metadata(path).map_err(ReadError::unreadable(path))?.file_type();
+            if kind.is_dir() {
+                inputs.add_directory(path)?;
+            } else if kind.is_file() {
+                match identify(path)? {
+                    Content::Format(format) => inputs.files[format].push(path.clone()),
+                    Content::Empty => inputs.empty.push(path.clone()),
+                    Content::Other => {
+                        return Err(ReadError::Unrecognised { path: path.clone(), known: known_formats() });
+                    }
+                }
+            } else {
+                return Err(ReadError::invalid(
+                    path,
+                    "this is a pipe or a device",
+                    "save it to a file first",
+                ));
+            }
+        }
+        if let Some(path) = inputs.empty.first().filter(|_| inputs.found() == 0) {
+            return Err(ReadError::invalid(
+                path,
+                "the file is empty",
+                "check that the job ran with profiling on",
+            ));
+        }
+        // A path that was named twice, or also through its directory, counts once.
+        let mut seen = HashSet::new();
+        for paths in inputs.files.iter_mut().chain([&mut inputs.stores]) {
+            paths.retain(|path| seen.insert(fs::canonicalize(path).unwrap_or_else(|_| path.clone())));
+        }
+        Ok(inputs)
+    }
+
+    fn found(&self) -> usize {
+        self.files.iter().map(Vec::len).sum::<usize>() + self.stores.len()
+    }
+
+    fn add_directory(&mut self, directory: &Path) -> Result<(), ReadError> {
+        if store::is_store(directory) {
+            self.stores.push(directory.to_owned());
+            return Ok(());
+        }
+        let entries =
+            fs::read_dir(directory).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut paths: Vec<PathBuf> = entries.map_err(ReadError::unreadable(directory))?;
+        paths.retain(|path| path.is_file());
+        paths.sort();
+        let contents: Vec<_> = paths.par_iter().map(|path| identify(path)).collect();
+        let before = self.found();
+        let mut unreadable = None;
+        for (path, content) in paths.into_iter().zip(contents) {
+            match content {
+                Ok(Content::Format(format)) => self.files[format].push(path),
+                other => {
+                    unreadable = unreadable.or(other.err());
+                    self.skipped.push(path);
+                }
+            }
+        }
+        if self.found() > before {
+            return Ok(());
+        }
+        Err(unreadable
+            .unwrap_or(ReadError::NothingInDirectory { path: directory.to_owned(), known: known_formats() }))
+    }
+
+    /// Each input with the name of its format.
+    pub fn listing(&self) -> impl Iterator<Item = (&Path, &'static str)> {
+        let files = self.files.iter().zip(FORMATS).map(|(files, format)| (files, format.name));
+        let groups = files.chain([(&self.stores, "store")]);
+        groups.flat_map(|(paths, name)| paths.iter().map(move |path| (path.as_path(), name)))
+    }
+
+    /// Files in the named directories that are no profiles.
+    pub fn skipped(&self) -> &[PathBuf] {
+        &self.skipped
+    }
+
+    /// The value that [`Progress::bytes`] will reach.
+    pub fn total_bytes(&self) -> u64 {
+        self.files.iter().flatten().filter_map(|path| fs::metadata(path).ok()).map(|file| file.len()).sum()
+    }
+
+    /// The Legion logs behind the inputs, or `None` if there is anything else among them.
+    pub fn legion_logs(&self) -> Result<Option<Vec<PathBuf>>, ReadError> {
+        let mut logs = Vec::new();
+        for (path, format) in self.listing() {
+            if format == legion::FORMAT.name {
+                logs.push(path.to_owned());
+                continue;
+            }
+            let kept = if self.stores.iter().any(|store| store == path) {
+                store::sources(path)?
+            } else {
+                Vec::new()
+            };
+            if kept.is_empty() {
+                return Ok(None);
+            }
+            logs.extend(kept);
+        }
+        Ok(Some(logs))
+    }
+
+    pub fn read(&self, options: &ReadOptions) -> Result<Profile, ReadError> {
+        let mut profiles = Vec::new();
+        for (format, files) in FORMATS.iter().zip(&self.files).filter(|(_, files)| !files.is_empty()) {
+            profiles.push((format.read)(files, options)?);
+        }
+        for directory in &self.stores {
+            profiles.push(store::open(directory, options.detail)?);
+        }
+        if !self.empty.is_empty() {
+            let mut builder = Builder::default();
+            let mut losses = Losses::default();
+            losses.note(EMPTY_FILE);
+            self.empty.iter().for_each(|path| builder.report(&source_name(path), &losses));
+            profiles.push(builder.finish());
+        }
+        Ok(merge(profiles))
+    }
+}

@@ -1,0 +1,50 @@
+//! Counting what was skipped, repaired or lost.
+
+use std::collections::BTreeMap;
+
+use crate::{Builder, Loss};
+
+/// One way in which an input can be imperfect. Users filter on `kind`, so it never changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Defect {
+    pub kind: &'static str,
+    /// What happened and what was done about it.
+    pub description: &'static str,
+}
+
+/// The defects met in one source.
+#[derive(Clone, Debug, Default)]
+pub struct Losses(BTreeMap<Defect, (u64, String)>);
+
+impl Losses {
+    #[cold]
+    pub fn note(&mut self, defect: Defect) {
+        self.add(defect, 1, String::new);
+    }
+
+    /// Counts `defect` `count` times. `detail` says where it was first met.
+    pub fn add(&mut self, defect: Defect, count: u64, detail: impl FnOnce() -> String) {
+        if count > 0 {
+            let total = &mut self.0.entry(defect).or_insert_with(|| (0, detail())).0;
+            *total = total.saturating_add(count);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Builder {
+    /// Adds a `health` row for each defect of `source`.
+    pub fn report(&mut self, source: &str, losses: &Losses) {
+        for (defect, (count, detail)) in &losses.0 {
+            let description = match detail.as_str() {
+                "" => self.intern(defect.description),
+                detail => self.intern(&format!("{} ({detail})", defect.description)),
+            };
+            let (kind, source) = (self.intern(defect.kind), self.intern(source));
+            self.health.push(Loss { kind, count: *count, source, description });
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The store: a directory with a versioned manifest and one uncompressed Arrow IPC file per table.
+
+mod arrow_file;
+mod check;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::tables::all_tables;
+use crate::*;
+use arrow_file::Seal;
+
+/// The newest version of the format, and the one that is written.
+pub const VERSION: u64 = 1;
+
+const MANIFEST: &str = "manifest.json";
+const FORMAT: &str = "perfloom-store";
+const SOURCES: &str = "sources";
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("{}: cannot read it: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error(
+        "{}: this store has format version {found}, and this perfloom reads up to version {VERSION}; \
+         upgrade perfloom, or import the original files again",
+        path.display()
+    )]
+    Newer { path: PathBuf, found: u64 },
+    #[error("{}: the store is damaged ({problem}); import the original files again", path.display())]
+    Damaged { path: PathBuf, problem: String },
+}
+
+fn damaged(path: &Path, problem: impl ToString) -> OpenError {
+    OpenError::Damaged { path: path.to_owned(), problem: problem.to_string() }
+}
+
+/// The part of the manifest that every version keeps.
+#[derive(Serialize, Deserialize)]
+struct Identity {
+    format: String,
+    version: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    #[serde(flatten)]
+    identity: Identity,
+    frame: Frame,
+    tables: BTreeMap<String, Seal>,
+    /// How many original files `sources/` holds, named by their position.
+    sources: usize,
+}
+
+/// Whether `directory` is a store of any version, even one whose manifest is damaged.
+pub fn is_store(directory: &Path) -> bool {
+    fs::read(directory.join(MANIFEST)).is_ok_and(|bytes| {
+        let identity = serde_json::from_slice::<Identity>(&bytes);
+        identity
+            .map_or_else(|_| table_path(directory, "spans").exists(), |identity| identity.format == FORMAT)
+    })
+}
+
+fn table_path(directory: &Path, table: &str) -> PathBuf {
+    directory.join(format!("{table}.arrow"))
+}
+
+fn source_path(directory: &Path, position: usize) -> PathBuf {
+    directory.join(SOURCES).join(position.to_string())
+}
+
+/// Writes `profile` into the empty `directory`, with a copy of each of `sources`.
+pub fn write(profile: &Profile, sources: &[PathBuf], directory: &Path) -> io::Result<()> {
+    let strings: ArrayRef = Arc::new(profile.strings.0.clone());
+    macro_rules! columns {
+        ($($field:ident: $table:ident, $draft:ident;)*) => {
+            vec![("strings", vec![("text", strings, false)]), $((stringify!($field), profile.$field.to_arrow()),)*]
+        };
+    }
+    let write_tables = || {
+        let tables = all_tables!(columns).into_par_iter().map(|(name, columns)| {
+            let batch = RecordBatch::try_from_iter_with_nullable(columns).map_err(io::Error::other)?;
+            Ok((name.to_owned(), arrow_file::write(&table_path(directory, name), &batch)?))
+        });
+        tables.collect::<io::Result<_>>()
+    };
+    let copy_sources = || {
+        sources.iter().enumerate().try_for_each(|(position, source)| {
+            fs::create_dir_all(directory.join(SOURCES))?;
+            let mut copy = fs::File::create(source_path(directory, position))?;
+            io::copy(&mut fs::File::open(source)?, &mut copy).map(drop)
+        })
+    };
+    let (tables, copied) = rayon::join(write_tables, copy_sources);
+    copied?;
+    let manifest = Manifest {
+        identity: Identity { format: FORMAT.to_owned(), version: VERSION },
+        frame: profile.frame.clone(),
+        tables: tables?,
+        sources: sources.len(),
+    };
+    fs::write(directory.join(MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")
+}
+
+fn read_manifest(directory: &Path) -> Result<Manifest, OpenError> {
+    let path = directory.join(MANIFEST);
+    let bytes = fs::read(&path).map_err(|cause| OpenError::Unreadable { path: path.clone(), cause })?;
+    let identity: Identity = serde_json::from_slice(&bytes).map_err(|error| damaged(&path, error))?;
+    if identity.version > VERSION {
+        return Err(OpenError::Newer { path: directory.to_owned(), found: identity.version });
+    }
+    serde_json::from_slice(&bytes).map_err(|error| damaged(&path, error))
+}
+
+/// The original files that the store keeps.
+pub fn sources(directory: &Path) -> Result<Vec<PathBuf>, OpenError> {
+    let paths = (0..read_manifest(directory)?.sources).map(|position| source_path(directory, position));
+    paths
+        .map(|path| if path.exists() { Ok(path) } else { Err(damaged(&path, "the file is missing")) })
+        .collect()
+}
+
+/// Maps a store into memory. Nothing is copied; ids and sort orders are checked in one pass.
+pub fn open(directory: &Path, detail: Detail) -> Result<Profile, OpenError> {
+    let manifest = read_manifest(directory)?;
+    let batch = |table: &str| {
+        let seal = manifest.tables.get(table);
+        let seal = seal.ok_or_else(|| damaged(directory, format!("the manifest lacks table {table}")))?;
+        arrow_file::map(&table_path(directory, table), seal)
+    };
+    let bad_column = |table: &str, column: &str| {
+        damaged(&table_path(directory, table), format!("column {column} is missing or has another type"))
+    };
+    let strings = batch("strings")?;
+    let strings = strings.column_by_name("text").and_then(|text| text.as_string_opt::<i64>());
+    let strings = Strings(strings.ok_or_else(|| bad_column("strings", "text"))?.clone());
+    let is_needed = |table| detail == Detail::Full || !["launches", "edges", "attributes"].contains(&table);
+
+    macro_rules! mapped {
+        ($($field:ident: $table:ident, $draft:ident;)*) => {
+            Profile {
+                strings,
+                $($field: match stringify!($field) {
+                    name if is_needed(name) => {
+                        $table::from_arrow(&batch(name)?).map_err(|column| bad_column(name, column))?
+                    }
+                    _ => $table::default(),
+                },)*
+                frame: manifest.frame,
+            }
+        };
+    }
+    let profile = all_tables!(mapped);
+    check::invariants(&profile).map_err(|problem| damaged(directory, problem))?;
+    Ok(profile)
+}

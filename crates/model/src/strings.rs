@@ -1,0 +1,71 @@
+//! Interned text: each distinct string is stored once and named by a [`StrId`].
+
+use std::hash::BuildHasher;
+use std::ops::Index;
+
+use arrow_array::builder::{ArrayBuilder, LargeStringBuilder};
+use arrow_array::{Array, LargeStringArray};
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use crate::ids::{Id, StrId};
+
+/// All the text of a profile.
+#[derive(Clone)]
+pub struct Strings(pub(crate) LargeStringArray);
+
+impl Strings {
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl Index<StrId> for Strings {
+    type Output = str;
+
+    #[inline]
+    fn index(&self, id: StrId) -> &str {
+        self.0.value(id.index())
+    }
+}
+
+pub(crate) struct Interner {
+    texts: LargeStringBuilder,
+    index: HashTable<StrId>,
+    hasher: RandomState,
+}
+
+fn bytes_of(texts: &LargeStringBuilder, id: StrId) -> &[u8] {
+    let offsets = texts.offsets_slice();
+    &texts.values_slice()[offsets[id.index()] as usize..offsets[id.index() + 1] as usize]
+}
+
+impl Interner {
+    pub fn intern(&mut self, text: &str) -> StrId {
+        let Self { texts, index, hasher } = self;
+        let hash = hasher.hash_one(text.as_bytes());
+        if let Some(&id) = index.find(hash, |&id| bytes_of(texts, id) == text.as_bytes()) {
+            return id;
+        }
+        let id = StrId::new(texts.len());
+        texts.append_value(text);
+        index.insert_unique(hash, id, |&id| hasher.hash_one(bytes_of(texts, id)));
+        id
+    }
+
+    pub fn finish(mut self) -> Strings {
+        Strings(self.texts.finish())
+    }
+}
+
+impl Default for Interner {
+    fn default() -> Self {
+        let mut interner = Self {
+            texts: LargeStringBuilder::new(),
+            index: HashTable::new(),
+            hasher: RandomState::default(),
+        };
+        interner.intern("");
+        interner
+    }
+}

@@ -1,0 +1,63 @@
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use clap::Args;
+use perfloom_analysis::{TABLES, health_warning, print_json_lines};
+use perfloom_formats::Progress;
+use perfloom_formats::legion::{self, DumpError};
+
+use crate::console;
+use crate::input::{Input, Needs};
+
+/// The tables that hold a profile's own data, as opposed to sums over it.
+const DATA_TABLES: [&str; 6] = ["tracks", "facts", "spans", "waits", "attributes", "counters"];
+
+/// Print every record as one line of JSON
+///
+/// Legion logs give their raw records with Legion Prof's keys and the times as logged; of the
+/// input flags, only --nodes narrows them. Any other input gives the rows of its tables.
+#[derive(Args)]
+#[command(after_help = "Example:\n  perfloom dump prof_0.gz | grep TaskInfo")]
+pub struct Dump {
+    #[command(flatten)]
+    input: Input,
+}
+
+impl Dump {
+    pub fn run(self) -> anyhow::Result<()> {
+        let Input { paths, flags } = &self.input;
+        let inputs = flags.find(paths)?;
+        if let Some(logs) = inputs.legion_logs()? {
+            return self.dump_logs(&logs, inputs.total_bytes());
+        }
+        let profile = flags.read(&inputs, Needs::EVERYTHING)?;
+        let mut tables = TABLES.iter().filter(|table| DATA_TABLES.contains(&table.name));
+        console::to_stdout(|out| {
+            tables.try_for_each(|table| {
+                print_json_lines(table.name, &(table.run)(&profile, &flags.options()), out)
+            })
+        })
+    }
+
+    fn dump_logs(&self, logs: &[PathBuf], total_bytes: u64) -> anyhow::Result<()> {
+        let flags = &self.input.flags;
+        let ignored = flags.model_flags();
+        if !ignored.is_empty() {
+            console::warn(&format!("dump prints raw records, so it ignores {}", ignored.join(" and ")));
+        }
+        let progress = Progress::default();
+        let mut out = console::stdout();
+        let mut dump = || legion::dump(logs, flags.input_filter(), &progress, &mut out);
+        // On a terminal the records themselves show the progress.
+        let is_watched = std::io::stdout().is_terminal();
+        let health =
+            match if is_watched { dump() } else { console::with_progress(&progress, total_bytes, dump) } {
+                Ok(health) => health,
+                Err(DumpError::Read(error)) => return Err(error.into()),
+                Err(DumpError::Write(cause)) => return console::finish(out, Err(cause)),
+            };
+        console::finish(out, Ok(()))?;
+        health_warning(&health).inspect(|warning| console::warn(warning));
+        Ok(())
+    }
+}

@@ -1,0 +1,41 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use perfloom_model::{Selection, store};
+
+use crate::input::{Input, Needs};
+use crate::staging::Destination;
+
+/// Read profiles once into a store, which every command then opens at once
+#[derive(Args)]
+#[command(after_help = "Example:\n  perfloom import prof_*.gz -o run.loom")]
+pub struct Import {
+    /// The store to write, a directory
+    #[arg(short, long, value_name = "X.loom")]
+    output: PathBuf,
+    /// Replace an existing store
+    #[arg(short, long)]
+    force: bool,
+    #[command(flatten)]
+    input: Input,
+}
+
+impl Import {
+    pub fn run(self) -> anyhow::Result<()> {
+        let Input { paths, flags } = &self.input;
+        let inputs = flags.find(paths)?;
+        if inputs.listing().any(|(path, _)| path.is_file() && same_file(path, &self.output)) {
+            anyhow::bail!("{}: this is one of the inputs; choose another name", self.output.display());
+        }
+        let destination = Destination::new(&self.output, self.force, "a store", store::is_store)?;
+        let profile = flags.read(&inputs, Needs::EVERYTHING)?;
+        // `dump` shows raw records, which the model does not hold. So a whole run keeps its logs.
+        let is_whole = Selection { unaligned: false, ..flags.selection() } == Selection::default();
+        let logs = inputs.legion_logs()?.filter(|_| is_whole).unwrap_or_default();
+        destination.write_directory(|directory| store::write(&profile, &logs, directory))
+    }
+}
+
+fn same_file(one: &std::path::Path, other: &std::path::Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}

@@ -1,0 +1,58 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::builder::PossibleValuesParser;
+use clap::{Args, ValueEnum};
+use perfloom_analysis::{Style, TABLES};
+
+use crate::input::{InputFlags, Needs};
+use crate::{UsageError, console};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Csv,
+    Json,
+}
+
+/// Print one table of a profile, or list the tables
+#[derive(Args)]
+#[command(after_help = "Example:\n  perfloom table names prof_*.gz --format csv")]
+pub struct Table {
+    /// The table; without it, they are listed
+    #[arg(value_parser = PossibleValuesParser::new(TABLES.iter().map(|table| table.name)))]
+    name: Option<String>,
+    /// Profile files, directories that hold them, or stores
+    #[arg(value_name = "INPUT")]
+    paths: Vec<PathBuf>,
+    /// How to print it
+    #[arg(long, default_value = "text", requires = "name")]
+    format: Format,
+    #[command(flatten)]
+    flags: InputFlags,
+}
+
+impl Table {
+    pub fn run(self) -> anyhow::Result<()> {
+        let Some(table) = TABLES.iter().find(|table| Some(table.name) == self.name.as_deref()) else {
+            return console::to_stdout(|out| {
+                TABLES.iter().try_for_each(|table| writeln!(out, "{:<15}{}", table.name, table.about))
+            });
+        };
+        if self.paths.is_empty() {
+            return Err(UsageError(format!("no input; run `perfloom table {} INPUT...`", table.name)).into());
+        }
+        let needs = Needs { detail: table.detail, as_logged: table.as_logged };
+        let profile = self.flags.read(&self.flags.find(&self.paths)?, needs)?;
+        if let Some(reason) = profile.frame.no_causes.as_ref().filter(|_| table.needs_causes) {
+            console::warn(&format!("this table is empty, because {}", perfloom_analysis::printable(reason)));
+        }
+        let style = match self.format {
+            Format::Text => Style::Text,
+            Format::Csv => Style::Csv,
+            Format::Json => Style::Json,
+        };
+        let rows = (table.run)(&profile, &self.flags.options());
+        console::to_stdout(|out| perfloom_analysis::print(&rows, style, out))
+    }
+}

@@ -1,0 +1,173 @@
+//! The inputs and flags that all reading commands share.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use perfloom_analysis::units::{counted, duration};
+use perfloom_analysis::{Options, health_warning, message_warnings, printable};
+use perfloom_formats::{Inputs, ReadOptions};
+use perfloom_model::{Detail, Nanos, Profile, RankSet, Selection, TIME_LIMIT};
+
+use crate::{UsageError, console};
+
+fn microseconds(text: &str) -> Result<Nanos, String> {
+    let nanoseconds =
+        text.parse::<f64>().ok().filter(|&time| time >= 0.0).map(|time| (time * 1e3).round() as Nanos);
+    nanoseconds
+        .map(|time| time.min(TIME_LIMIT))
+        .ok_or_else(|| "give a number of microseconds, 0 or more".to_owned())
+}
+
+fn percentage(text: &str) -> Result<f64, String> {
+    let percent = text.parse().ok().filter(|percent| (0.0..100.0).contains(percent));
+    percent.ok_or_else(|| "give a percentage from 0 to below 100".to_owned())
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+pub struct InputFlags {
+    /// Leave out what comes before this time, which becomes time 0
+    #[arg(long, value_name = "US", value_parser = microseconds)]
+    start_trim: Option<Nanos>,
+    /// Leave out what comes after this time
+    #[arg(long, value_name = "US", value_parser = microseconds)]
+    stop_trim: Option<Nanos>,
+    /// Keep only these ranks, such as 0,2,4-7
+    #[arg(long, value_name = "RANKS")]
+    nodes: Option<RankSet>,
+    /// With --nodes: hide the other ranks, but let messages and causes still reach them
+    #[arg(long, hide = true, requires = "nodes")]
+    no_filter_input: bool,
+    /// Count calls shorter than this as part of their caller
+    #[arg(long, value_name = "US", value_parser = microseconds)]
+    call_threshold: Option<Nanos>,
+    /// A message that takes this long is slow [default: 1000]
+    #[arg(long, value_name = "US", value_parser = microseconds)]
+    message_threshold: Option<Nanos>,
+    /// Warn if this share of messages is slow [default: 5]
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    message_percentage: Option<f64>,
+    /// Leave each rank on its own clock
+    #[arg(long)]
+    no_align: bool,
+    /// Threads to use [default: all that this process may]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<u16>,
+    /// Say what is read and how long it takes
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+/// What a command needs of its input.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    pub detail: Detail,
+    /// It shows only durations as logged, so a trim applies to each rank's own clock.
+    pub as_logged: bool,
+}
+
+impl Needs {
+    pub const EVERYTHING: Self = Self { detail: Detail::Full, as_logged: false };
+}
+
+impl InputFlags {
+    pub fn options(&self) -> Options {
+        let defaults = Options::default();
+        Options {
+            slow_message: self.message_threshold.unwrap_or(defaults.slow_message),
+            slow_message_percent: self.message_percentage.unwrap_or(defaults.slow_message_percent),
+        }
+    }
+
+    pub fn selection(&self) -> Selection {
+        Selection {
+            start: self.start_trim,
+            stop: self.stop_trim,
+            ranks: self.nodes.clone(),
+            keep_other_ranks: self.no_filter_input,
+            call_threshold: self.call_threshold.unwrap_or(0),
+            unaligned: self.no_align,
+        }
+    }
+
+    /// The ranks whose input is wanted, if not all.
+    pub fn input_filter(&self) -> Option<&RankSet> {
+        self.nodes.as_ref().filter(|_| !self.no_filter_input)
+    }
+
+    /// The given flags that act on the model, and so not on raw records.
+    pub fn model_flags(&self) -> Vec<&'static str> {
+        let flags = [
+            ("--start-trim", self.start_trim.is_some()),
+            ("--stop-trim", self.stop_trim.is_some()),
+            ("--call-threshold", self.call_threshold.is_some()),
+            ("--message-threshold", self.message_threshold.is_some()),
+            ("--message-percentage", self.message_percentage.is_some()),
+        ];
+        flags.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag)).collect()
+    }
+
+    /// Sets up the threads and sorts the paths by what they hold. Call it once.
+    pub fn find(&self, paths: &[PathBuf]) -> Result<Inputs> {
+        if self.start_trim.zip(self.stop_trim).is_some_and(|(start, stop)| start > stop) {
+            return Err(UsageError(
+                "--start-trim is after --stop-trim; both count from the run's start".into(),
+            )
+            .into());
+        }
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.unwrap_or(0).into());
+        threads.use_current_thread().build_global().context("cannot start threads; try a smaller -j")?;
+
+        let inputs = Inputs::find(paths)?;
+        if self.verbose {
+            let skipped = inputs.skipped().iter().map(|path| (path.as_path(), "not a profile, skipped"));
+            for (path, format) in inputs.listing().chain(skipped) {
+                console::note(&printable(&format!("{}: {format}", path.display())));
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// Reads the inputs, narrows them as the flags say, and prints the warnings that are due.
+    pub fn read(&self, inputs: &Inputs, needs: Needs) -> Result<Profile> {
+        let started = Instant::now();
+        // Aligning clocks takes every rank's messages, so only as-logged commands skip ranks.
+        let only_ranks = self.input_filter().filter(|_| needs.as_logged).cloned();
+        let options = ReadOptions { detail: needs.detail, only_ranks, ..ReadOptions::default() };
+        let profile = console::with_progress(&options.progress, inputs.total_bytes(), || {
+            let selection = Selection { unaligned: self.no_align || needs.as_logged, ..self.selection() };
+            inputs.read(&options).map(|profile| selection.apply(profile))
+        })?;
+        if self.verbose {
+            let spans = counted(profile.spans.len() as u64, "span");
+            console::note(&format!("read {spans} in {}", duration(started.elapsed().as_nanos() as Nanos)));
+        }
+
+        if self.nodes.is_some() && profile.ranks().is_empty() {
+            console::warn("--nodes names no rank of this input; `perfloom table tracks` lists them");
+        } else if self.start_trim.is_some() && profile.spans.is_empty() && profile.points.is_empty() {
+            console::warn("nothing lies in the trimmed window; trims are microseconds from the run's start");
+        }
+        let warnings =
+            health_warning(&profile).into_iter().chain(message_warnings(&profile, &self.options()));
+        warnings.for_each(|warning| console::warn(&warning));
+        Ok(profile)
+    }
+}
+
+#[derive(Args)]
+pub struct Input {
+    /// Profile files, directories that hold them, or stores
+    #[arg(value_name = "INPUT", required = true)]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub flags: InputFlags,
+}
+
+impl Input {
+    pub fn load(&self, needs: Needs) -> Result<Profile> {
+        self.flags.read(&self.flags.find(&self.paths)?, needs)
+    }
+}

@@ -1,0 +1,44 @@
+//! The command line. It only wires readers, analyses and writers together.
+
+mod commands;
+mod console;
+mod input;
+mod staging;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use commands::Command;
+
+/// Tells you where a job's time and memory went, and what to do about it.
+#[derive(Parser)]
+#[command(version, propagate_version = true, after_help = "Example:\n  perfloom report prof_*.gz")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// A mistake in the arguments that the parser cannot see. It exits as the parser's own do.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct UsageError(String);
+
+fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(code) => code,
+        // The reader of our output has had enough, as `head` does.
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            console::say("error", &perfloom_analysis::printable(&format!("{error:#}")));
+            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Outputs that appear whole or not at all: each is made beside its place, then renamed into it.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, Once};
+
+use anyhow::{Context, Result, bail};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use tempfile::TempDir;
+
+/// The scratch directories to remove if we are interrupted. It is also held while an output
+/// is swapped in, so that a signal cannot come between the two renames.
+static SCRATCH: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn clean_up_on_signals() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) else { return };
+        std::thread::spawn(move || {
+            for signal in signals.forever() {
+                let scratch = SCRATCH.lock();
+                for directory in scratch.iter().flat_map(|scratch| scratch.iter()) {
+                    // Writers are still adding files, and a rename takes the directory from them.
+                    let doomed = directory.with_extension("gone");
+                    let _ = fs::rename(directory, &doomed).and_then(|()| fs::remove_dir_all(&doomed));
+                }
+                let _ = signal_hook::low_level::emulate_default_handler(signal);
+            }
+        });
+    });
+}
+
+/// Where an output will go.
+pub struct Destination {
+    path: PathBuf,
+    replaces: bool,
+    scratch: TempDir,
+}
+
+impl Destination {
+    /// Fails at once, before any long work, if the output could not be put at `path`.
+    /// `is_ours` tells whether a directory there is an earlier output, which `force` may replace.
+    pub fn new(path: &Path, force: bool, what: &str, is_ours: fn(&Path) -> bool) -> Result<Self> {
+        let shown = path.display();
+        let is_empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
+        let replaces = path.symlink_metadata().is_ok();
+        if replaces && !is_empty && !force {
+            bail!("{shown}: it already exists; choose another name, or add --force to replace it");
+        }
+        if path.is_dir() && !is_empty && !is_ours(path) {
+            bail!(
+                "{shown}: this directory is not {what}, so --force will not delete it; choose another name"
+            );
+        }
+        // A link to a directory, or a path such as `.`, stands for the directory itself.
+        let path = if path.is_dir() { path.canonicalize()? } else { std::path::absolute(path)? };
+        let scratch =
+            tempfile::Builder::new().prefix(".perfloom-").tempdir_in(path.parent().unwrap_or(&path));
+        let scratch = scratch.map_err(|cause| io::Error::from(cause.kind())).with_context(|| {
+            format!("{shown}: cannot write there; choose a directory that exists and that you may write to")
+        })?;
+        clean_up_on_signals();
+        SCRATCH.lock().iter_mut().for_each(|all| all.push(scratch.path().to_owned()));
+        Ok(Self { path, replaces, scratch })
+    }
+
+    /// `write` fills an empty directory, which then takes the destination's place.
+    pub fn write_directory(self, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+        let (new, old) = (self.scratch.path().join("new"), self.scratch.path().join("old"));
+        let swap_in = || {
+            let _uninterrupted = SCRATCH.lock();
+            if self.replaces {
+                fs::rename(&self.path, &old)?;
+            }
+            fs::rename(&new, &self.path).inspect_err(|_| drop(fs::rename(&old, &self.path)))
+        };
+        let written = fs::create_dir(&new).and_then(|()| write(&new)).and_then(|()| swap_in());
+        written.with_context(|| format!("{}: cannot write it, so nothing was changed", self.path.display()))
+    }
+}

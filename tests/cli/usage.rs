@@ -1,0 +1,59 @@
+use std::fs;
+use std::process::Stdio;
+
+use crate::support::{command, example, project, read, run, table_names};
+
+#[test]
+fn what_is_no_profile_gets_one_line_and_exit_1() {
+    let scratch = tempfile::tempdir().unwrap();
+    let cut_header = b"FileType: BinaryLegionProf v: 1.0\nTaskInfo {id:1";
+    for (name, bytes) in [
+        ("notes.txt", &b"hello"[..]),
+        ("empty.gz", b""),
+        ("noise.gz", b"\x1f\x8b\x08xyz"),
+        ("cut.log", cut_header),
+    ] {
+        fs::write(scratch.path().join(name), bytes).unwrap();
+    }
+    fs::create_dir(scratch.path().join("bare")).unwrap();
+    for name in ["notes.txt", "empty.gz", "noise.gz", "cut.log", "bare", "missing"] {
+        for command in ["report", "statistics", "table spans", "dump"] {
+            run(command, &[&scratch.path().join(name)]).fails_with(1, &[name]);
+        }
+    }
+}
+
+#[test]
+fn bad_usage_exits_2() {
+    for line in [
+        "",
+        "report",
+        "table nope x",
+        "table spans",
+        "report x --nodes 3-1",
+        "report x --message-percentage 100",
+    ] {
+        assert_eq!(run(line, &[]).code, Some(2), "{line}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let mut child =
+        command("dump", &[&example()]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}
+
+#[test]
+fn every_table_is_documented_with_its_columns() {
+    let manual = read(&project("docs/tables.md"));
+    for name in table_names() {
+        let csv = run(&format!("table {name} --format csv"), &[&example()]).ok().stdout;
+        let columns = csv.lines().next().unwrap().replace(',', " ");
+        assert!(manual.contains(&format!("| `{name}` | `{columns}` |")), "{name}: {columns}");
+        let json = run(&format!("table {name} --format json"), &[&example()]).ok().stdout;
+        serde_json::from_str::<Vec<serde_json::Map<_, _>>>(&json).unwrap();
+    }
+}
