@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+mod huge_pages;
 mod input;
 mod staging;
 

@@ -46,7 +46,7 @@ fn compare(case: &Path, answer: &Path) {
     let spans: Vec<Item> =
         table("spans --no-align", case).iter().map(|row| (row.int("start_ns"), row.int("end_ns"))).collect();
     let span = |row: &Row, column| row.text(column).parse().ok().map(|span: usize| spans[span]);
-    assert_eq!(spans.len(), items.len(), "{answer:?}");
+    assert!(spans.iter().collect::<HashSet<_>>() == items.values().collect(), "{answer:?}");
     let causes = table("causes --no-align", case);
     let ours: HashMap<(Item, Option<i64>), &Row> = causes
         .iter()
