@@ -60,3 +60,8 @@ pub fn with_progress<T>(progress: &Progress, total_bytes: u64, work: impl FnOnce
         result
     })
 }
+
+/// `word` as it would have to be typed into a shell.
+pub fn shell_word(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
+}

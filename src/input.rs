@@ -25,7 +25,7 @@ fn percentage(text: &str) -> Result<f64, String> {
     percent.ok_or_else(|| "give a percentage from 0 to below 100".to_owned())
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Input")]
 pub struct InputFlags {
     /// Leave out what comes before this time, which becomes time 0
@@ -52,6 +52,9 @@ pub struct InputFlags {
     /// Leave each rank on its own clock
     #[arg(long)]
     no_align: bool,
+    /// Take a Mantid disk log that does not say its unit as bytes, not bits
+    #[arg(long)]
+    bytes: bool,
     /// Threads to use [default: all that this process may]
     #[arg(short, long, value_name = "N")]
     jobs: Option<u16>,
@@ -78,6 +81,7 @@ impl InputFlags {
         Options {
             slow_message: self.message_threshold.unwrap_or(defaults.slow_message),
             slow_message_percent: self.message_percentage.unwrap_or(defaults.slow_message_percent),
+            ..defaults
         }
     }
 
@@ -100,6 +104,7 @@ impl InputFlags {
     /// The given flags that act on the model, and so not on raw records.
     pub fn model_flags(&self) -> Vec<&'static str> {
         let flags = [
+            ("--bytes", self.bytes),
             ("--start-trim", self.start_trim.is_some()),
             ("--stop-trim", self.stop_trim.is_some()),
             ("--call-threshold", self.call_threshold.is_some()),
@@ -135,7 +140,12 @@ impl InputFlags {
         let started = Instant::now();
         // Aligning clocks takes every rank's messages, so only as-logged commands skip ranks.
         let only_ranks = self.input_filter().filter(|_| needs.as_logged).cloned();
-        let options = ReadOptions { detail: needs.detail, only_ranks, ..ReadOptions::default() };
+        let options = ReadOptions {
+            detail: needs.detail,
+            only_ranks,
+            disk_log_in_bytes: self.bytes,
+            ..ReadOptions::default()
+        };
         let profile = console::with_progress(&options.progress, inputs.total_bytes(), || {
             let selection = Selection { unaligned: self.no_align || needs.as_logged, ..self.selection() };
             inputs.read(&options).map(|profile| selection.apply(profile))
@@ -147,9 +157,14 @@ impl InputFlags {
 
         if self.nodes.is_some() && profile.ranks().is_empty() {
             console::warn("--nodes names no rank of this input; `perfloom table tracks` lists them");
-        } else if self.start_trim.is_some() && profile.spans.is_empty() && profile.points.is_empty() {
+        } else if self.start_trim.is_some()
+            && profile.spans.is_empty()
+            && profile.points.is_empty()
+            && profile.marks.is_empty()
+        {
             console::warn("nothing lies in the trimmed window; trims are microseconds from the run's start");
         }
+        profile.frame.notes.iter().for_each(|note| console::note(&printable(note)));
         let warnings =
             health_warning(&profile).into_iter().chain(message_warnings(&profile, &self.options()));
         warnings.for_each(|warning| console::warn(&warning));

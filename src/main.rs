@@ -4,18 +4,26 @@ mod commands;
 mod console;
 mod huge_pages;
 mod input;
+mod mark_flags;
+mod setting_flags;
 mod staging;
 
+use std::ffi::OsString;
 use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
+use perfloom_record::witness;
 
 use commands::Command;
 
 /// Tells you where a job's time and memory went, and what to do about it.
 #[derive(Parser)]
-#[command(version, propagate_version = true, after_help = "Example:\n  perfloom report prof_*.gz")]
+#[command(
+    version,
+    propagate_version = true,
+    after_help = "Examples:\n  perfloom record -- ./app\n  perfloom report prof_*.gz"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -27,7 +35,12 @@ struct Cli {
 struct UsageError(String);
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    if arguments.first().is_some_and(|name| name == witness::NAME) {
+        witness::serve();
+        return ExitCode::SUCCESS;
+    }
+    match Cli::parse_from(commands::with_joined_flag_values(arguments)).command.run() {
         Ok(code) => code,
         // The reader of our output has had enough, as `head` does.
         Err(error)

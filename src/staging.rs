@@ -1,11 +1,12 @@
 //! Outputs that appear whole or not at all: each is made beside its place, then renamed into it.
 
-use std::fs;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once};
 
 use anyhow::{Context, Result, bail};
+use perfloom_formats::Inputs;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tempfile::TempDir;
@@ -32,6 +33,18 @@ fn clean_up_on_signals() {
     });
 }
 
+/// Not even `--force` puts an output over a file that it is made from.
+pub fn refuse_to_replace_input(inputs: &Inputs, output: &Path) -> Result<()> {
+    let Ok(target) = output.canonicalize() else { return Ok(()) };
+    if inputs
+        .listing()
+        .any(|(path, _)| path.is_file() && path.canonicalize().is_ok_and(|path| path == target))
+    {
+        bail!("{}: this is one of the inputs; choose another name", output.display());
+    }
+    Ok(())
+}
+
 /// Where an output will go.
 pub struct Destination {
     path: PathBuf,
@@ -42,7 +55,7 @@ pub struct Destination {
 impl Destination {
     /// Fails at once, before any long work, if the output could not be put at `path`.
     /// `is_ours` tells whether a directory there is an earlier output, which `force` may replace.
-    pub fn new(path: &Path, force: bool, what: &str, is_ours: fn(&Path) -> bool) -> Result<Self> {
+    pub fn directory(path: &Path, force: bool, what: &str, is_ours: fn(&Path) -> bool) -> Result<Self> {
         let shown = path.display();
         let is_empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
         let replaces = path.symlink_metadata().is_ok();
@@ -66,8 +79,27 @@ impl Destination {
         Ok(Self { path, replaces, scratch })
     }
 
+    /// The same for an output that is one file.
+    pub fn file(path: &Path, force: bool) -> Result<Self> {
+        if path.exists() && !path.is_file() {
+            bail!("{}: this is a directory or a device; name a file", path.display());
+        }
+        Self::directory(path, force, "a file", |_| false)
+    }
+
     /// `write` fills an empty directory, which then takes the destination's place.
     pub fn write_directory(self, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+        self.put(|new| fs::create_dir(new).and_then(|()| write(new)))
+    }
+
+    pub fn write_file(self, write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<()> {
+        self.put(|new| {
+            let mut out = BufWriter::new(File::create(new)?);
+            write(&mut out).and_then(|()| out.flush())
+        })
+    }
+
+    fn put(self, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
         let (new, old) = (self.scratch.path().join("new"), self.scratch.path().join("old"));
         let swap_in = || {
             let _uninterrupted = SCRATCH.lock();
@@ -76,7 +108,7 @@ impl Destination {
             }
             fs::rename(&new, &self.path).inspect_err(|_| drop(fs::rename(&old, &self.path)))
         };
-        let written = fs::create_dir(&new).and_then(|()| write(&new)).and_then(|()| swap_in());
+        let written = make(&new).and_then(|()| swap_in());
         written.with_context(|| format!("{}: cannot write it, so nothing was changed", self.path.display()))
     }
 }

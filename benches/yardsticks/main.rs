@@ -2,15 +2,32 @@
 
 mod legion;
 mod measure;
+mod monitor;
+mod stamps;
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const GROUPS: &[(&str, fn())] = &[("legion", legion::run)];
+const GROUPS: &[(&str, fn())] =
+    &[("legion", legion::run), ("monitor", monitor::run), ("stamps", stamps::run)];
 
 fn perfloom(line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_perfloom"));
     command.args(line.split_whitespace());
     command
+}
+
+/// Compiles a C file of this folder into `directory`.
+fn compile(name: &str, directory: &Path, flags: &[String]) -> PathBuf {
+    let (source, program) =
+        (format!("{}/benches/yardsticks/{name}.c", env!("CARGO_MANIFEST_DIR")), directory.join(name));
+    measure::once(
+        Command::new("cc")
+            .args(["-O2", "-Wall", "-Wextra", "-Werror", &source, "-o"])
+            .arg(&program)
+            .args(flags),
+    );
+    program
 }
 
 fn main() {

@@ -10,7 +10,7 @@ use crate::console;
 use crate::input::{Input, Needs};
 
 /// The tables that hold a profile's own data, as opposed to sums over it.
-const DATA_TABLES: [&str; 6] = ["tracks", "facts", "spans", "waits", "attributes", "counters"];
+const DATA_TABLES: [&str; 7] = ["tracks", "facts", "spans", "waits", "attributes", "counters", "marks"];
 
 /// Print every record as one line of JSON
 ///

@@ -4,7 +4,7 @@ use clap::Args;
 use perfloom_model::{Selection, store};
 
 use crate::input::{Input, Needs};
-use crate::staging::Destination;
+use crate::staging::{Destination, refuse_to_replace_input};
 
 /// Read profiles once into a store, which every command then opens at once
 #[derive(Args)]
@@ -24,18 +24,12 @@ impl Import {
     pub fn run(self) -> anyhow::Result<()> {
         let Input { paths, flags } = &self.input;
         let inputs = flags.find(paths)?;
-        if inputs.listing().any(|(path, _)| path.is_file() && same_file(path, &self.output)) {
-            anyhow::bail!("{}: this is one of the inputs; choose another name", self.output.display());
-        }
-        let destination = Destination::new(&self.output, self.force, "a store", store::is_store)?;
+        refuse_to_replace_input(&inputs, &self.output)?;
+        let destination = Destination::directory(&self.output, self.force, "a store", store::is_store)?;
         let profile = flags.read(&inputs, Needs::EVERYTHING)?;
         // `dump` shows raw records, which the model does not hold. So a whole run keeps its logs.
         let is_whole = Selection { unaligned: false, ..flags.selection() } == Selection::default();
         let logs = inputs.legion_logs()?.filter(|_| is_whole).unwrap_or_default();
         destination.write_directory(|directory| store::write(&profile, &logs, directory))
     }
-}
-
-fn same_file(one: &std::path::Path, other: &std::path::Path) -> bool {
-    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }

@@ -1,8 +1,13 @@
-//! One file per command.
+//! One file or folder per command.
 
+mod avail;
 mod dump;
+mod export;
 mod import;
+mod mantid;
+mod record;
 mod report;
+mod sdk;
 mod statistics;
 mod table;
 
@@ -10,23 +15,35 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 
+pub use avail::with_joined_flag_values;
+
 #[derive(Subcommand)]
 pub enum Command {
+    Record(record::Record),
     Report(report::Report),
     Table(table::Table),
     Statistics(statistics::Statistics),
     Import(import::Import),
+    Export(export::Export),
     Dump(dump::Dump),
+    Mantid(mantid::Mantid),
+    Avail(avail::Avail),
+    Sdk(sdk::Sdk),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Record(command) => return command.run(),
             Self::Report(command) => command.run(),
             Self::Table(command) => command.run(),
             Self::Statistics(command) => command.run(),
             Self::Import(command) => command.run(),
+            Self::Export(command) => command.run(),
             Self::Dump(command) => command.run(),
+            Self::Mantid(command) => command.run(),
+            Self::Avail(command) => command.run(),
+            Self::Sdk(command) => command.run(),
         }
         .map(|()| ExitCode::SUCCESS)
     }

@@ -3,9 +3,10 @@ use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
-use perfloom_analysis::{Style, TABLES};
+use perfloom_analysis::{Options, Style, TABLES};
 
 use crate::input::{InputFlags, Needs};
+use crate::mark_flags::MarkFlags;
 use crate::{UsageError, console};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -28,6 +29,11 @@ pub struct Table {
     /// How to print it
     #[arg(long, default_value = "text", requires = "name")]
     format: Format,
+    /// For the table junctures: the names of marks to list
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    junctures: Vec<String>,
+    #[command(flatten)]
+    marks: MarkFlags,
     #[command(flatten)]
     flags: InputFlags,
 }
@@ -42,6 +48,15 @@ impl Table {
         if self.paths.is_empty() {
             return Err(UsageError(format!("no input; run `perfloom table {} INPUT...`", table.name)).into());
         }
+        for (flag, is_given, tables) in [
+            ("--ranges", self.marks.ranges.is_some(), &["ranges", "range-list", "events"][..]),
+            ("--junctures", !self.junctures.is_empty(), &["junctures"]),
+        ] {
+            if is_given && !tables.contains(&table.name) {
+                console::warn(&format!("{flag} does not change this table; it is for {}", tables.join(", ")));
+            }
+        }
+        let options = Options { junctures: self.junctures, ..self.marks.apply(self.flags.options())? };
         let needs = Needs { detail: table.detail, as_logged: table.as_logged };
         let profile = self.flags.read(&self.flags.find(&self.paths)?, needs)?;
         if let Some(reason) = profile.frame.no_causes.as_ref().filter(|_| table.needs_causes) {
@@ -52,7 +67,7 @@ impl Table {
             Format::Csv => Style::Csv,
             Format::Json => Style::Json,
         };
-        let rows = (table.run)(&profile, &self.flags.options());
+        let rows = (table.run)(&profile, &options);
         console::to_stdout(|out| perfloom_analysis::print(&rows, style, out))
     }
 }

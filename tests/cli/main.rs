@@ -1,7 +1,13 @@
 //! Tests of the built program, run as a user would run it.
 
 mod legion;
+mod mantid;
 mod mutations;
+mod programs;
+mod record;
+mod settings;
+mod sprof;
+mod stamps;
 mod store;
 mod support;
 mod usage;

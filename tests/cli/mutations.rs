@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::support::{corpus, example};
+use crate::support::{corpus, example, project};
 
 fn analyse(profile: &Profile) {
     TABLES.iter().for_each(|table| drop((table.run)(profile, &Options::default())));
@@ -47,7 +47,7 @@ pub fn for_mutations(bytes: &[u8], check: impl Fn(&[u8])) {
     outcome.unwrap();
 }
 
-fn survives(sample: PathBuf) {
+pub fn survives(sample: PathBuf) {
     let mut bytes = fs::read(&sample).unwrap();
     if sample.extension() == Some("gz".as_ref()) {
         flate2::read::GzDecoder::new(std::mem::take(&mut bytes).as_slice()).read_to_end(&mut bytes).unwrap();
@@ -66,6 +66,17 @@ fn survives(sample: PathBuf) {
 fn legion_logs() {
     survives(example().join("prof_1.gz"));
     ["legion/v1011-deppart/prof_0.gz", "legion/v1010-ascii/prof_0.txt"]
+        .into_iter()
+        .filter_map(corpus)
+        .for_each(survives);
+}
+
+#[test]
+fn mantid_and_sprof_logs() {
+    let mantid = ["algotimeregister.out", "mantidprofile.txt", "mantiddisk.txt"]
+        .map(|name| project("examples/mantid").join(name));
+    mantid.into_iter().chain([project("examples/sprof/SProf.txt")]).for_each(survives);
+    ["mantid/psrecord.csv", "mantid/psrecord-plain.txt", "mantid/nested-2018-syntax.out"]
         .into_iter()
         .filter_map(corpus)
         .for_each(survives);

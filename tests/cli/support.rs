@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -40,6 +41,25 @@ pub fn tool(path: PathBuf) -> Option<PathBuf> {
     path.exists().then_some(path)
 }
 
+/// A program on the PATH that `scripts/test` installs.
+pub fn on_path(name: &str) -> Option<PathBuf> {
+    let mut places = std::env::split_paths(&std::env::var_os("PATH").unwrap())
+        .map(|directory| directory.join(name))
+        .collect::<Vec<_>>();
+    places.retain(|path| path.exists());
+    tool(places.into_iter().next().unwrap_or_else(|| Path::new("/usr/bin").join(name)))
+}
+
+/// Waits for `condition`, and fails after a time that only a hang would reach.
+#[track_caller]
+pub fn wait_for(mut condition: impl FnMut() -> bool) {
+    let started = std::time::Instant::now();
+    while !condition() {
+        assert!(started.elapsed().as_secs() < 60, "waited for a minute");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+}
+
 pub fn python() -> Option<PathBuf> {
     tool(project("target/tools/python/bin/python"))
 }
@@ -47,15 +67,24 @@ pub fn python() -> Option<PathBuf> {
 #[derive(Debug)]
 pub struct Outcome {
     pub code: Option<i32>,
+    pub signal: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl Outcome {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
+        Self::from(command.output().unwrap())
+    }
+
+    pub fn from(output: std::process::Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code(),
+            signal: output.status.signal(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     #[track_caller]
@@ -76,9 +105,19 @@ impl Outcome {
     }
 }
 
+/// A command that sees none of the settings, config files or launcher of whoever runs the tests.
+pub fn isolated(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+        .env("HOME", env!("CARGO_TARGET_TMPDIR"));
+    command
+}
+
 /// The program with the words of `line`, then `paths`.
 pub fn command(line: &str, paths: &[&dyn AsRef<OsStr>]) -> Command {
-    let mut command = Command::new(PERFLOOM);
+    let mut command = isolated(PERFLOOM);
     command.args(line.split_whitespace()).args(paths.iter().map(|path| path.as_ref()));
     command
 }
@@ -91,6 +130,10 @@ pub fn run(line: &str, paths: &[&dyn AsRef<OsStr>]) -> Outcome {
 pub struct Row(HashMap<String, String>);
 
 impl Row {
+    pub fn has(&self, column: &str) -> bool {
+        self.0.contains_key(column)
+    }
+
     pub fn text(&self, column: &str) -> &str {
         self.0.get(column).unwrap_or_else(|| panic!("no {column} in {self:?}"))
     }

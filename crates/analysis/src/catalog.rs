@@ -12,11 +12,22 @@ pub struct Options {
     pub slow_message: Nanos,
     /// The share of slow messages, in percent, from which there is a warning.
     pub slow_message_percent: f64,
+    /// Which marks bound ranges; without these, each `_HEAD` and its `_TAIL`.
+    pub ranges: Option<Vec<RangeSpec>>,
+    pub junctures: Vec<String>,
+    /// The report's tree leaves out names whose calls all took this long or less.
+    pub shortest_shown: Option<Nanos>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { slow_message: 1_000_000, slow_message_percent: 5.0 }
+        Self {
+            slow_message: 1_000_000,
+            slow_message_percent: 5.0,
+            ranges: None,
+            junctures: Vec::new(),
+            shortest_shown: None,
+        }
     }
 }
 
@@ -58,6 +69,12 @@ pub const TABLES: &[Analysis] = &[
     full(table("attributes", "Details of each span", |profile, _| attributes::table(profile))),
     Analysis { as_logged: true, ..table("names", "Time per span name", |profile, _| names::table(profile)) },
     full(table("counters", "Every value of every counter", |profile, _| counters::table(profile))),
+    table("jobs", "CPU, memory, I/O and exit status per rank", |profile, _| resources::table(profile)),
+    table("marks", "Every stamp and mark", |profile, _| stamps::marks::table(profile)),
+    table("ranges", "Time between pairs of marks, per label", stamps::ranges::table),
+    table("range-list", "Every interval between a pair of marks", stamps::ranges::list),
+    table("events", "Time, memory and counts per tagged event", stamps::events::table),
+    table("junctures", "When chosen marks were first reached", stamps::junctures::table),
     table("utilization", "How busy each group of tracks was", |profile, _| utilization::table(profile)),
     causal(table("critical-path", "The chain of steps that set the run's length", |profile, _| {
         critical_path::table(profile)

@@ -2,13 +2,13 @@
 
 use arrow_array::RecordBatch;
 use foldhash::HashSet;
-use perfloom_model::{Clock, ClockId, Profile, TrackKind};
+use perfloom_model::{Clock, ClockId, Profile};
 
 use crate::table::Table;
 
 /// The clocks of the shown processes.
 pub fn shown(profile: &Profile) -> Vec<Clock> {
-    let processes = profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::PROCESS);
+    let processes = profile.shown_tracks().filter(|&track| profile.tracks.kind[track].is_rank());
     let used: HashSet<ClockId> = processes.map(|track| profile.tracks.clock[track]).collect();
     profile.clocks.ids().filter(|clock| used.contains(clock)).map(|clock| profile.clocks.get(clock)).collect()
 }

@@ -10,6 +10,11 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use flate2::bufread::MultiGzDecoder;
 use perfloom_model::{Defect, Losses};
 
+use crate::ReadError;
+
+/// Below 2^32 records of six bytes, so that row numbers fit.
+const WHOLE_FILE_LIMIT: u64 = 16 << 30;
+
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 pub(crate) const CUT_STREAM: Defect = Defect {
@@ -20,6 +25,16 @@ pub(crate) const CUT_STREAM: Defect = Defect {
 pub(crate) const BROKEN_STREAM: Defect = Defect {
     kind: "unreadable_data",
     description: "the file could not be read to its end; what came before was kept",
+};
+
+const BAD_LINE: Defect = Defect {
+    kind: "bad_text_record",
+    description: "a line does not have the form of its file; it was skipped",
+};
+
+const CUT_LINE: Defect = Defect {
+    kind: "truncated_record",
+    description: "the file ends inside a line; every whole line was kept",
 };
 
 /// How many bytes of the inputs, as they lie on disk, have been read.
@@ -132,4 +147,34 @@ pub(crate) fn head(path: &Path, bytes: u64) -> io::Result<Vec<u8>> {
 /// The name under which a file appears in `health`.
 pub(crate) fn source_name(path: &Path) -> String {
     path.display().to_string()
+}
+
+/// All the plain bytes of a file that is small, or smaller than what is made of it.
+pub(crate) fn whole(path: &Path, progress: &Progress, losses: &mut Losses) -> Result<Vec<u8>, ReadError> {
+    let mut stream = Stream::open(path, progress).map_err(ReadError::unreadable(path))?;
+    let mut bytes = Vec::new();
+    let count = stream
+        .by_ref()
+        .take(WHOLE_FILE_LIMIT)
+        .read_to_end(&mut bytes)
+        .map_err(ReadError::unreadable(path))?;
+    if count as u64 == WHOLE_FILE_LIMIT {
+        let problem =
+            format!("it holds {} GiB or more, which is the limit for its format", WHOLE_FILE_LIMIT >> 30);
+        return Err(ReadError::invalid(path, problem, "record a shorter part of the run"));
+    }
+    stream.report(losses);
+    Ok(bytes)
+}
+
+/// The lines of a text that are not blank, trimmed, with their numbers from 1.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)).filter(|(_, line)| !line.is_empty())
+}
+
+/// Counts a line of `text` that could not be read.
+pub(crate) fn note_bad_line(losses: &mut Losses, text: &str, (number, line): (usize, &str)) {
+    let is_last_and_open = !text.ends_with('\n')
+        && line.as_bytes().as_ptr_range().end == text.trim_end().as_bytes().as_ptr_range().end;
+    losses.add(if is_last_and_open { CUT_LINE } else { BAD_LINE }, 1, || format!("first on line {number}"));
 }

@@ -5,7 +5,10 @@
 mod error;
 mod input;
 pub mod legion;
+pub mod mantid;
+mod recording;
 mod registry;
+pub mod sprof;
 
 pub use error::ReadError;
 pub use input::Progress;

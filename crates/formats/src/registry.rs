@@ -8,7 +8,7 @@ use perfloom_model::{Builder, Defect, Detail, Losses, Profile, RankSet, merge, s
 use rayon::prelude::*;
 
 use crate::input::{self, Progress, source_name};
-use crate::{ReadError, legion};
+use crate::{ReadError, legion, mantid, recording, sprof};
 
 /// A format that perfloom reads.
 pub(crate) struct Format {
@@ -19,7 +19,8 @@ pub(crate) struct Format {
     pub read: fn(files: &[PathBuf], options: &ReadOptions) -> Result<Profile, ReadError>,
 }
 
-const FORMATS: &[Format] = &[legion::FORMAT];
+/// Recordings come first.
+const FORMATS: &[Format] = &[recording::FORMAT, legion::FORMAT, mantid::FORMAT, sprof::FORMAT];
 
 /// Most formats show at once. A text log may follow much other output, so it gets a second look.
 const HEAD_BYTES: [u64; 2] = [1 << 12, 1 << 22];
@@ -34,6 +35,8 @@ pub struct ReadOptions {
     pub detail: Detail,
     /// The caller will drop all other ranks, so a reader may skip them.
     pub only_ranks: Option<RankSet>,
+    /// A Mantid disk log that does not say its unit is in bytes, not bits.
+    pub disk_log_in_bytes: bool,
     pub progress: Progress,
 }
 
@@ -44,6 +47,10 @@ enum Content {
 }
 
 fn identify(path: &Path) -> Result<Content, ReadError> {
+    // A recording's file may be cut or damaged before anything in it says what it is.
+    if recording::is_named_as_ours(path) {
+        return Ok(Content::Format(0));
+    }
     for bytes in HEAD_BYTES {
         let head = input::head(path, bytes).map_err(ReadError::unreadable(path))?;
         if head.is_empty() {
@@ -61,7 +68,7 @@ fn identify(path: &Path) -> Result<Content, ReadError> {
 
 fn known_formats() -> String {
     let names: Vec<String> = FORMATS.iter().map(|format| format!("{}s", format.name)).collect();
-    format!("{} and its own stores", names.join(", "))
+    format!("{} and stores", names.join(", "))
 }
 
 /// The inputs of a command, sorted by what they hold.

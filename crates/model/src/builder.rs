@@ -11,7 +11,7 @@ macro_rules! builder {
     ($($field:ident: $table:ident, $draft:ident;)*) => {
         /// A profile under construction. Readers push rows into its drafts.
         ///
-        /// Ids of spans and waits hold only until [`Builder::finish`], which renumbers them.
+        /// Ids of spans, waits and series hold only until [`Builder::finish`], which renumbers them.
         /// Times must lie within [`TIME_LIMIT`], and a span's parents must not form a cycle.
         #[derive(Default)]
         pub struct Builder {
@@ -58,6 +58,13 @@ impl Builder {
         let (name, rank) = (self.intern(name), self.clocks.rank[clock.index()].into());
         let kind = TrackKind::PROCESS;
         self.tracks.push(Track { parent: parent.into(), kind, name, rank, clock, ..Track::default() })
+    }
+
+    /// A job of the rank that `clock` belongs to.
+    pub fn job(&mut self, host: Option<TrackId>, name: &str, clock: ClockId) -> TrackId {
+        let job = self.process(host, name, clock);
+        self.tracks.kind[job.index()] = TrackKind::JOB;
+        job
     }
 
     /// A host. It holds no times, so any clock will do.
@@ -137,6 +144,10 @@ impl Builder {
         let order = by_owner_then(&self.waits.span, |row| self.waits.start[row]);
         self.waits.reorder(&order);
         renumber_optional(&mut self.edges.wait, &positions(&order));
+
+        let order = by_owner(&self.series.track);
+        self.series.reorder(&order);
+        renumber(&mut self.points.series, &positions(&order));
 
         self.launches.reorder(&by_owner(&self.launches.span));
         self.sizes.reorder(&by_owner(&self.sizes.span));

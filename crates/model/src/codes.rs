@@ -4,6 +4,7 @@ use arrow_array::types::UInt8Type;
 use bytemuck::{Pod, Zeroable};
 
 use crate::column::Cell;
+use crate::{Nanos, Point};
 
 macro_rules! codes {
     ($(#[$doc:meta])* $name:ident { $($(#[$code_doc:meta])* $code:ident = $number:literal $text:literal,)* }) => {
@@ -51,10 +52,17 @@ codes! {
         GPU_STREAM = 5 "gpu-stream",
         MEMORY = 6 "memory",
         CHANNEL = 7 "channel",
+        /// One rank's whole tree of processes.
+        JOB = 8 "job",
     }
 }
 
 impl TrackKind {
+    /// Whether such a track stands for a rank that is in the input.
+    pub fn is_rank(self) -> bool {
+        matches!(self, Self::JOB | Self::PROCESS)
+    }
+
     /// Whether spans on such a track are code that runs.
     pub fn executes(self) -> bool {
         matches!(self, Self::THREAD | Self::PROCESSOR | Self::POOL | Self::GPU_STREAM)
@@ -137,6 +145,23 @@ codes! {
         RATE = 1 "rate",
         /// It is a running total.
         TOTAL = 2 "total",
+        /// It was read at its points, and goes in a straight line between them.
+        SAMPLED = 3 "sampled",
+    }
+}
+
+impl Shape {
+    /// The value at a time between two neighbouring points.
+    pub fn between(self, before: Point, after: Point, time: Nanos) -> f64 {
+        match self {
+            Self::LEVEL => before.value,
+            Self::RATE => after.value,
+            _ => {
+                before.value
+                    + (after.value - before.value) * (time - before.time) as f64
+                        / (after.time - before.time) as f64
+            }
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod column;
 mod health;
 mod ids;
 mod merge;
+mod nesting;
 mod profile;
 mod select;
 mod sort;
@@ -16,6 +17,7 @@ pub mod store;
 mod strings;
 mod table;
 mod tables;
+pub mod vocabulary;
 
 pub use attribute::Value;
 pub use builder::Builder;

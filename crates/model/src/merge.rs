@@ -26,6 +26,15 @@ pub fn merge(mut profiles: Vec<Profile>) -> Profile {
                 frame.formats.push(format.clone());
             }
         }
+        frame.notes.extend(
+            profile
+                .frame
+                .notes
+                .iter()
+                .filter(|note| !frame.notes.contains(note))
+                .cloned()
+                .collect::<Vec<_>>(),
+        );
         let later = profile.epoch_ns().zip(epoch_ns).map_or(0, |(own, first)| own.saturating_sub(first));
         let trimmed = profile.frame.window_ns.map_or(0, |(start, _)| start);
         let clocks = &mut merged.builder.clocks;
@@ -215,18 +224,22 @@ impl Merged {
                 continue;
             };
 
-            // The value in force at the window's start moves to that start.
-            let mut points = profile.points_of(id).peekable();
-            let mut before = None;
-            while let Some(point) = points.next_if(|point| point.time <= window.start) {
+            let mut before: Option<Point> = None;
+            for point in profile.points_of(id) {
+                // Where an edge of the window cuts between two points, the value there is kept.
+                for time in [window.start, window.end] {
+                    if let Some(before) = before.filter(|before| before.time < time && time < point.time) {
+                        builder.points.push(Point {
+                            series,
+                            time,
+                            value: counter.shape.between(before, point, time),
+                        });
+                    }
+                }
+                if (window.start..=window.end).contains(&point.time) {
+                    builder.points.push(Point { series, ..point });
+                }
                 before = Some(point);
-            }
-            let goes_on = points.peek().is_some();
-            if let Some(point) = before.filter(|point| goes_on || point.time == window.start) {
-                builder.points.push(Point { series, time: window.start, ..point });
-            }
-            for point in points.take_while(|point| point.time <= window.end) {
-                builder.points.push(Point { series, ..point });
             }
         }
     }

@@ -27,6 +27,8 @@ pub struct Frame {
     pub window_ns: Option<(Nanos, Nanos)>,
     /// Why the edges do not tell what each span waited for, if they do not.
     pub no_causes: Option<String>,
+    /// What had to be assumed in reading, a sentence each.
+    pub notes: Vec<String>,
 }
 
 macro_rules! profile {
@@ -129,6 +131,12 @@ impl Profile {
         equal_range(&self.points.series, series).map(|row| self.points.get(row))
     }
 
+    /// The counter of `track` that has this name.
+    pub fn counter(&self, track: TrackId, name: &str) -> Option<SeriesId> {
+        let mut of_track = ids(equal_range(&self.series.track, track));
+        of_track.find(|&series: &SeriesId| &self.strings[self.series.name[series]] == name)
+    }
+
     pub fn marks_of(&self, track: TrackId) -> impl DoubleEndedIterator<Item = Mark> + Clone {
         equal_range(&self.marks.track, track).map(|row| self.marks.get(row))
     }
@@ -147,7 +155,7 @@ impl Profile {
 
     /// The ranks that have a shown process, ascending.
     pub fn ranks(&self) -> Vec<Rank> {
-        let processes = self.shown_tracks().filter(|&track| self.tracks.kind[track] == TrackKind::PROCESS);
+        let processes = self.shown_tracks().filter(|&track| self.tracks.kind[track].is_rank());
         let mut ranks: Vec<Rank> = processes.filter_map(|track| self.tracks.rank[track].get()).collect();
         ranks.sort_unstable();
         ranks.dedup();

@@ -148,7 +148,7 @@ table! {
 }
 
 table! {
-    /// A counter.
+    /// A counter. Sorted by track.
     SeriesList of Series by SeriesId, drafted in SeriesDraft {
         track: TrackId,
         name: StrId,

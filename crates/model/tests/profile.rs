@@ -66,7 +66,7 @@ fn a_trim_keeps_the_counter_value_in_force_and_forgets_sources_outside() {
     assert_eq!((trimmed.epoch_ns(), trimmed.duration()), (Some(42), 25));
     assert_eq!(
         trimmed.points.rows().map(|point| (point.time, point.value)).collect::<Vec<_>>(),
-        [(35, 1.0), (50, 2.0)]
+        [(35, 1.0), (50, 2.0), (60, 2.0)]
     );
     assert_eq!((trimmed.spans.len(), trimmed.placed(SpanId(0))), (1, (5, 25)));
     assert_eq!(trimmed.edges.get(0).source.get(), None);

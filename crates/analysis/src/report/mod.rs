@@ -2,18 +2,31 @@
 
 mod data;
 mod page;
+mod post_mortem;
+mod resources;
+mod stamps;
 mod time;
 
 use perfloom_model::{Profile, TrackKind};
 
+use perfloom_model::vocabulary::fact;
+
+use crate::resources::{Job, most};
 use crate::units::{counted, duration};
 use crate::{Options, health, printable, summary};
 use page::Page;
 
 pub fn text(profile: &Profile, options: &Options) -> String {
     let mut page = Page::default();
-    headline(profile, &mut page);
+    let jobs = crate::resources::jobs(profile);
+    headline(profile, &jobs, &mut page);
+    post_mortem::write(profile, &jobs, &mut page);
+    resources::overview(profile, &jobs, &mut page);
+    resources::ranks(profile, &jobs, &mut page);
+    resources::busiest(profile, &jobs, &mut page);
     time::by_name(profile, &mut page);
+    stamps::tree(profile, options, &mut page);
+    stamps::marks(profile, options, &mut page);
     time::utilization(profile, &mut page);
     time::critical_path(profile, &mut page);
     data::messages(profile, options, &mut page);
@@ -23,7 +36,7 @@ pub fn text(profile: &Profile, options: &Options) -> String {
     page.finish()
 }
 
-fn headline(profile: &Profile, page: &mut Page) {
+fn headline(profile: &Profile, jobs: &[Job], page: &mut Page) {
     let hosts: Vec<_> =
         profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::HOST).collect();
     let place = match hosts[..] {
@@ -33,14 +46,21 @@ fn headline(profile: &Profile, page: &mut Page) {
     };
     let trim =
         profile.frame.window_ns.map(|(start, _)| format!(" from {} on", duration(start))).unwrap_or_default();
-    page.heading(&format!(
-        "{}: {}{trim}, {}{place}, {}",
-        profile.frame.formats.join(" + "),
-        duration(profile.duration()),
-        counted(profile.ranks().len() as u64, "rank"),
-        counted(summary::span_count(profile) as u64, "span"),
-    ));
-    if let Some(settings) = profile.facts_named("slow_settings").find_map(|(_, value)| value.as_text()) {
+    let nonzero = |count: usize, noun| (count > 0).then(|| counted(count as u64, noun));
+    let parts = [
+        Some(duration(profile.duration()) + &trim),
+        Some(counted(profile.ranks().len() as u64, "rank") + &place),
+        nonzero(summary::span_count(profile), "span"),
+        nonzero(profile.marks.len(), "stamp"),
+        most(jobs, |job| job.number(fact::EXIT_CODE)).map(|code| format!("exit code {code}")),
+    ];
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    page.heading(&format!("{}: {}", profile.frame.formats.join(" + "), parts.join(", ")));
+    let first_text = |key| profile.facts_named(key).find_map(|(_, value)| value.as_text());
+    if let Some(command) = first_text("command") {
+        page.line(&page::fitted(command, 110));
+    }
+    if let Some(settings) = first_text("slow_settings") {
         page.line(&format!("The runtime ran with settings that slow it down: {settings}."));
     }
 }

@@ -23,12 +23,7 @@ impl Page {
 
     /// A column whose title starts with `<` is aligned left, the others right.
     pub fn table<const N: usize>(&mut self, titles: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-        let fit = |cell: String| match printable(&cell) {
-            cell if cell.chars().count() > CELL_WIDTH => {
-                cell.chars().take(CELL_WIDTH - 3).chain("...".chars()).collect()
-            }
-            cell => cell.into_owned(),
-        };
+        let fit = |cell: String| fitted(&cell, CELL_WIDTH);
         let header = titles.map(|title| title.trim_start_matches('<').to_owned());
         let rows: Vec<[String; N]> = [header].into_iter().chain(rows).map(|row| row.map(fit)).collect();
         let widths: [usize; N] = std::array::from_fn(|column| {
@@ -56,4 +51,12 @@ impl Page {
 
 pub fn share(percent: f64) -> String {
     format!("{percent:.1}%")
+}
+
+/// `text` made printable, and cut to `width` characters.
+pub fn fitted(text: &str, width: usize) -> String {
+    match printable(text) {
+        text if text.chars().count() > width => text.chars().take(width - 3).chain("...".chars()).collect(),
+        text => text.into_owned(),
+    }
 }

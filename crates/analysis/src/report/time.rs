@@ -71,7 +71,8 @@ pub fn by_name(profile: &Profile, page: &mut Page) {
 
 pub fn utilization(profile: &Profile, page: &mut Page) {
     let mut usage = utilization::usage(profile);
-    usage.retain(|usage| usage.kind != TrackKind::MEMORY);
+    // A thread inside a span may well be asleep; the fill factor says how busy threads were.
+    usage.retain(|usage| !matches!(usage.kind, TrackKind::MEMORY | TrackKind::THREAD));
     if usage.is_empty() {
         return;
     }

@@ -52,6 +52,7 @@ pub(super) fn invariants(profile: &Profile) -> Result<(), String> {
         ("messages", profile.messages.span.is_sorted()),
         ("edges", profile.edges.target.is_sorted()),
         ("attributes", profile.attributes.span.is_sorted()),
+        ("series", profile.series.track.is_sorted()),
         ("facts", profile.facts.track.is_sorted()),
         ("points", profile.points.rows().is_sorted_by_key(|point| (point.series, point.time))),
         ("marks", profile.marks.track.is_sorted()),

@@ -1,0 +1,62 @@
+//! What watching a process costs, against a bare loop over `/proc`.
+
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use crate::measure::{at_most, figure};
+use crate::{compile, perfloom};
+
+const WATCHED: Duration = Duration::from_secs(5);
+
+/// Ends the child when dropped.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn start(command: &mut Command) -> Running {
+    Running(command.spawn().expect("the command starts"))
+}
+
+/// The share of a core that a watcher takes once it has started, and how much its RSS grows meanwhile.
+fn cost(watcher: &mut Command) -> (f64, f64) {
+    let watcher = start(watcher);
+    let number = |file: &str, position: usize| -> f64 {
+        let text =
+            std::fs::read_to_string(format!("/proc/{}/{file}", watcher.0.id())).expect("the watcher runs");
+        text.split(' ').nth(position).and_then(|number| number.parse().ok()).expect("a number")
+    };
+    std::thread::sleep(Duration::from_millis(1500));
+    let (cpu_ns, pages) = (number("schedstat", 0), number("statm", 1));
+    std::thread::sleep(WATCHED);
+    (
+        100.0 * (number("schedstat", 0) - cpu_ns) / WATCHED.as_nanos() as f64,
+        4.0 * (number("statm", 1) - pages),
+    )
+}
+
+pub fn run() {
+    let scratch = tempfile::tempdir().expect("a scratch directory");
+    let bare_loop = compile("bare_loop", scratch.path(), &[]);
+    for (state, job) in [("an idle", "exec sleep 600"), ("a busy", "while :; do :; done")] {
+        let job = start(Command::new("sh").args(["-c", job]));
+        let pid = job.0.id().to_string();
+        let record = |flags: &str| {
+            cost(
+                perfloom(&format!("record -q --force --pid {pid} {flags} -o"))
+                    .arg(scratch.path().join("out")),
+            )
+        };
+        println!("watching {state} process");
+        let (floor, _) = cost(Command::new(&bare_loop).arg(&pid));
+        figure("a bare loop at 100 Hz", floor, "% of a core");
+        let (share, _) = record("--process-freq 100");
+        at_most("record at 100 Hz", share, "% of a core", 3.0);
+        figure("record at 100 Hz", share / floor, "x the loop");
+        at_most("record at the default rate", record("").0, "% of a core", 1.0);
+        figure("growth of the recorder's RSS over 5 s at 1,000 Hz", record("--process-freq 1000").1, "KiB");
+    }
+}

@@ -1,0 +1,145 @@
+//! The sections on CPU, memory and I/O.
+
+use perfloom_model::vocabulary::{counter, fact};
+use perfloom_model::*;
+
+use super::page::{Page, share};
+use crate::curves::Curve;
+use crate::resources::{Job, fill_factor, most, sum};
+use crate::units::{bytes, count, duration, percent};
+
+const TOP: usize = 5;
+const SPARK_COLUMNS: usize = 60;
+
+fn seconds(value: f64) -> String {
+    duration((value * 1e9) as Nanos)
+}
+
+/// The jobs' summed counter over the run, as a row of bars on a scale from 0 to `full` or its peak.
+fn spark(profile: &Profile, jobs: &[Job], name: &str, full: f64) -> Option<String> {
+    let width = profile.duration() as f64 / SPARK_COLUMNS as f64;
+    let mut columns = [0.0; SPARK_COLUMNS];
+    let mut intervals = 0;
+    for (job, curve) in jobs.iter().filter_map(|job| Some((job, job.curve(name)?))) {
+        let column_of = |time| profile.time_map(job.track).place(time).max(0) as f64 / width;
+        for (start, end, mean) in
+            curve.intervals().map(|(start, end, mean)| (column_of(start), column_of(end), mean))
+        {
+            intervals += 1;
+            for (at, column) in
+                columns.iter_mut().enumerate().take((end as usize).saturating_add(1)).skip(start as usize)
+            {
+                *column += mean * (end.min(at as f64 + 1.0) - start.max(at as f64));
+            }
+        }
+    }
+    let full = columns.iter().fold(full, |full, &value| value.max(full));
+    let bar = |value: &f64| " ▁▂▃▄▅▆▇█".chars().nth((value / full * 8.0 + 0.75) as usize).unwrap_or('█');
+    (intervals > 3 && width > 0.0 && full > 0.0)
+        .then(|| format!("|{}|", columns.iter().map(bar).collect::<String>()))
+}
+
+pub fn overview(profile: &Profile, jobs: &[Job], page: &mut Page) {
+    let mut lines = Vec::new();
+    let amount = |name| sum(jobs, |job| job.amount(name));
+    if let Some(cpu) = sum(jobs, Job::cpu_seconds) {
+        let cores = sum(jobs, |job| job.number(fact::CORES)).unwrap_or(0.0);
+        let of_cores =
+            format!("{} {}", (cores * 100.0).round() / 100.0, if cores == 1.0 { "core" } else { "cores" });
+        let fill = fill_factor(jobs).map(|fill| format!(", fill factor {} of {of_cores}", share(fill)));
+        lines.push(("CPU", format!("{}{}", seconds(cpu), fill.unwrap_or_default())));
+        lines.extend(spark(profile, jobs, counter::CPU, 100.0 * cores).map(|bars| ("", bars)));
+    }
+    if let Some(peak) = most(jobs, Job::peak_rss) {
+        let whose =
+            if jobs.iter().filter_map(Job::peak_rss).count() > 1 { " on the largest rank" } else { "" };
+        let limit = most(jobs, |job| job.number(fact::MEMORY_LIMIT));
+        let of_limit =
+            limit.map(|limit| format!(", {} of the limit of {}", share(percent(peak, limit)), bytes(limit)));
+        lines.push(("Memory", format!("peak {}{whose}{}", bytes(peak), of_limit.unwrap_or_default())));
+        lines.extend(spark(profile, jobs, counter::RSS, 0.0).map(|bars| ("", bars)));
+    }
+    let moved =
+        |read, written| Some(format!("{} read, {} written", bytes(amount(read)?), bytes(amount(written)?)));
+    let stored =
+        moved(counter::STORAGE_READ, counter::STORAGE_WRITTEN).map(|stored| format!("on storage {stored}"));
+    let io: Vec<String> = [moved(counter::READ, counter::WRITTEN), stored].into_iter().flatten().collect();
+    lines.extend((!io.is_empty()).then(|| ("I/O", io.join("; "))));
+    let at_most = |name| most(jobs, |job| job.curve(name).map(Curve::max)).filter(|&most| most > 0.0);
+    if let Some(threads) = at_most(counter::THREADS) {
+        lines.push((
+            "Threads",
+            format!("up to {threads}, and up to {} active", at_most(counter::ACTIVE_THREADS).unwrap_or(0.0)),
+        ));
+    }
+    if let [Some(minor), Some(major), Some(switches)] =
+        [counter::MINOR_FAULTS, counter::MAJOR_FAULTS, counter::CONTEXT_SWITCHES].map(amount)
+    {
+        let [all, major, switches] = [minor + major, major, switches].map(|number| count(number as u64));
+        lines.push(("Kernel", format!("{all} page faults ({major} major), {switches} context switches")));
+    }
+    if !lines.is_empty() {
+        page.heading("Resources");
+    }
+    lines.iter().for_each(|(title, text)| page.line(&format!("{title:<9}{text}")));
+}
+
+pub fn ranks(profile: &Profile, jobs: &[Job], page: &mut Page) {
+    let mut busiest: Vec<(&Job, f64)> =
+        jobs.iter().filter_map(|job| Some((job, job.cpu_seconds()?))).collect();
+    if busiest.len() < 2 {
+        return;
+    }
+    busiest.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let all = busiest.len();
+    // The busiest and the idlest tell most about balance.
+    busiest.drain(TOP.min(all)..all.saturating_sub(TOP).max(TOP.min(all)));
+    page.heading("Ranks, by CPU time");
+    let rows = busiest.iter().map(|&(job, cpu)| {
+        let ending = job
+            .number(fact::EXIT_SIGNAL)
+            .map(|signal| format!("signal {signal}"))
+            .or(job.number(fact::EXIT_CODE).map(|code| code.to_string()));
+        [
+            job.rank().to_string(),
+            seconds(cpu),
+            fill_factor(std::slice::from_ref(job)).map(share).unwrap_or_default(),
+            job.peak_rss().map(bytes).unwrap_or_default(),
+            ending.unwrap_or_default(),
+            job.host().map_or("", |host| profile.track_name(host)).to_owned(),
+        ]
+    });
+    page.table(["rank", "CPU", "fill", "peak RSS", "exit", "<host"], rows);
+    page.rest(all, busiest.len(), "jobs");
+}
+
+/// The busiest processes of a single job, or the busiest threads of a single process.
+pub fn busiest(profile: &Profile, jobs: &[Job], page: &mut Page) {
+    let all = sum(jobs, Job::cpu_seconds).unwrap_or(0.0);
+    let with_cpu = |name| {
+        let cpu = |track| Some((track, Curve::of(profile, track, name)?.integral() / 100.0));
+        profile.shown_tracks().filter_map(cpu).filter(|&(_, cpu)| cpu > 0.0).collect::<Vec<(TrackId, f64)>>()
+    };
+    let (processes, threads) = (with_cpu(counter::PROCESS_CPU), with_cpu(counter::THREAD_CPU));
+    let has_threads = threads.len() > processes.len().max(1);
+    let is_one_job = jobs.iter().filter_map(Job::cpu_seconds).count() == 1;
+    for (what, mut tracks, is_shown) in
+        [("processes", processes, is_one_job), ("threads", threads, is_one_job && has_threads)]
+    {
+        if !is_shown || tracks.len() < 2 {
+            continue;
+        }
+        tracks.sort_by(|a, b| b.1.total_cmp(&a.1));
+        page.heading(&format!("Busiest {what}, of {} that were seen to run", count(tracks.len() as u64)));
+        let rows = tracks.iter().take(TOP).map(|&(track, cpu)| {
+            let rss = Curve::of(profile, track, counter::PROCESS_RSS)
+                .map(|rss| format!(", up to {}", bytes(rss.max())));
+            [
+                seconds(cpu),
+                share(percent(cpu, all)),
+                profile.track_name(track).to_owned() + &rss.unwrap_or_default(),
+            ]
+        });
+        page.table(["CPU", "share", "<name"], rows);
+    }
+}

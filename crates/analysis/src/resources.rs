@@ -1,0 +1,111 @@
+//! What each job used of its machine, and how well it filled its cores.
+
+use arrow_array::RecordBatch;
+use perfloom_model::vocabulary::{counter, fact};
+use perfloom_model::*;
+
+use crate::curves::Curve;
+use crate::table::Table;
+
+pub struct Job<'a> {
+    pub profile: &'a Profile,
+    pub track: TrackId,
+    /// The most RSS that a mark below the job saw.
+    marked_rss: Option<i64>,
+}
+
+/// The job that a track belongs to.
+pub fn job_of(profile: &Profile, track: TrackId) -> Option<TrackId> {
+    let mut lineage = std::iter::successors(Some(track), |&track| profile.tracks.parent[track].get());
+    lineage.find(|&track| profile.tracks.kind[track] == TrackKind::JOB)
+}
+
+pub fn jobs(profile: &Profile) -> Vec<Job<'_>> {
+    let mut marked_rss = vec![None; profile.tracks.len()];
+    for track in profile.tracks.ids() {
+        let most = profile.marks_of(track).map(|mark| mark.rss_bytes).max().filter(|&bytes| bytes >= 0);
+        if let Some(job) = most.and_then(|_| job_of(profile, track)) {
+            marked_rss[job.index()] = most.max(marked_rss[job.index()]);
+        }
+    }
+    let tracks = profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::JOB);
+    tracks.map(|track| Job { profile, track, marked_rss: marked_rss[track.index()] }).collect()
+}
+
+impl<'a> Job<'a> {
+    pub fn curve(&self, name: &str) -> Option<Curve<'a>> {
+        Curve::of(self.profile, self.track, name)
+    }
+
+    pub fn number(&self, key: &str) -> Option<f64> {
+        self.profile.fact(self.track, key)?.as_f64()
+    }
+
+    pub fn rank(&self) -> Rank {
+        self.profile.tracks.rank[self.track].get().unwrap_or_default()
+    }
+
+    pub fn host(&self) -> Option<TrackId> {
+        self.profile.tracks.parent[self.track].get()
+    }
+
+    pub fn amount(&self, name: &str) -> Option<f64> {
+        self.curve(name).map(Curve::amount)
+    }
+
+    pub fn cpu_seconds(&self) -> Option<f64> {
+        Some(self.curve(counter::CPU)?.integral() / 100.0)
+    }
+
+    /// The CPU time that its cores could have given while it was watched.
+    pub fn core_seconds(&self) -> Option<f64> {
+        Some(self.curve(counter::CPU)?.seconds() * self.number(fact::CORES)?).filter(|&seconds| seconds > 0.0)
+    }
+
+    pub fn peak_rss(&self) -> Option<f64> {
+        // A peak that was reached before a trimmed window does not belong to it.
+        let rose = |peak: &Curve| {
+            self.profile.frame.window_ns.is_none() || peak.points().any(|point| point.value < peak.max())
+        };
+        let sampled = [self.curve(counter::RSS), self.curve(counter::PEAK_RSS).filter(rose)]
+            .map(|curve| curve.map(Curve::max));
+        sampled
+            .into_iter()
+            .chain([self.marked_rss.map(|bytes| bytes as f64)])
+            .flatten()
+            .reduce(f64::max)
+            .filter(|&bytes| bytes > 0.0)
+    }
+}
+
+/// `None` if no job has the figure.
+pub fn sum<'a>(jobs: &[Job<'a>], figure: impl Fn(&Job<'a>) -> Option<f64>) -> Option<f64> {
+    jobs.iter().filter_map(figure).reduce(|sum, value| sum + value)
+}
+
+pub fn most<'a>(jobs: &[Job<'a>], figure: impl Fn(&Job<'a>) -> Option<f64>) -> Option<f64> {
+    jobs.iter().filter_map(figure).reduce(f64::max)
+}
+
+/// CPU time as a percentage of what the jobs' cores could have given.
+pub fn fill_factor(jobs: &[Job]) -> Option<f64> {
+    Some(100.0 * sum(jobs, |job| job.core_seconds().and(job.cpu_seconds()))? / sum(jobs, Job::core_seconds)?)
+}
+
+pub fn table(profile: &Profile) -> RecordBatch {
+    let whole = |value: Option<f64>| value.map(|value| value.round() as i64);
+    Table::of(&jobs(profile))
+        .id("track", |job| job.track)
+        .id("rank", Job::rank)
+        .text("host", |job| job.host().map_or("", |host| profile.track_name(host)))
+        .text("command", |job| profile.track_name(job.track))
+        .float("cpu_seconds", Job::cpu_seconds)
+        .float("cores", |job| job.number(fact::CORES))
+        .float("fill_factor_percent", |job| fill_factor(std::slice::from_ref(job)))
+        .int("peak_rss_bytes", |job| whole(job.peak_rss()))
+        .int("read_bytes", |job| whole(job.amount(counter::READ)))
+        .int("write_bytes", |job| whole(job.amount(counter::WRITTEN)))
+        .int("exit_code", |job| whole(job.number(fact::EXIT_CODE)))
+        .int("exit_signal", |job| whole(job.number(fact::EXIT_SIGNAL)))
+        .finish()
+}

@@ -1,0 +1,223 @@
+//! Intervals between pairs of marks.
+
+use std::collections::BTreeMap;
+
+use arrow_array::RecordBatch;
+use foldhash::HashMap;
+use perfloom_model::{Mark, Nanos, Profile};
+use perfloom_recording::sprof::IndexFormat;
+
+use super::{Tag, by_track, measured};
+use crate::Options;
+use crate::table::Table;
+
+/// A name, in which a printf field stands for any index.
+#[derive(Clone, Debug)]
+enum Pattern {
+    Exact(String),
+    Indexed(IndexFormat),
+}
+
+impl Pattern {
+    fn new(text: &str) -> Self {
+        IndexFormat::parse(text).map_or_else(|| Self::Exact(text.to_owned()), Self::Indexed)
+    }
+
+    fn name(&self, index: i64) -> String {
+        match self {
+            Self::Exact(name) => name.clone(),
+            Self::Indexed(format) => format.format(index),
+        }
+    }
+}
+
+/// Which two marks bound a range.
+#[derive(Clone, Debug)]
+pub struct RangeSpec {
+    begin: Pattern,
+    end: Pattern,
+    label: String,
+}
+
+impl RangeSpec {
+    /// Reads lines of the form `<begin>:<end> ## <label>`, and skips those without a colon.
+    pub fn parse(text: &str) -> Vec<Self> {
+        let lines =
+            text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.starts_with('#'));
+        let specs = lines.filter_map(|line| {
+            let (names, label) =
+                line.split_once("##").map_or((line, ""), |(names, label)| (names.trim(), label.trim()));
+            // A `::` belongs to a name.
+            let is_single = |at: &usize| !names[..*at].ends_with(':') && !names[at + 1..].starts_with(':');
+            let colon = names.match_indices(':').map(|(at, _)| at).find(is_single)?;
+            let (begin, end) = (Pattern::new(names[..colon].trim()), Pattern::new(names[colon + 1..].trim()));
+            Some(Self { begin, end, label: if label.is_empty() { names } else { label }.to_owned() })
+        });
+        specs.collect()
+    }
+}
+
+pub struct Range {
+    pub label: String,
+    pub begin: Mark,
+    pub end: Mark,
+}
+
+impl Range {
+    pub fn duration(&self) -> Nanos {
+        self.end.time - self.begin.time
+    }
+}
+
+#[derive(Default)]
+pub struct Ranges {
+    /// By start.
+    pub ranges: Vec<Range>,
+    /// Per label, the marks that found no partner, as when a job dies inside a range.
+    pub unmatched: BTreeMap<String, u64>,
+}
+
+impl Ranges {
+    /// Without `specs`, each `X_HEAD` pairs with its `X_TAIL`, under the label `X` less its tag.
+    pub fn of(profile: &Profile, specs: Option<&[RangeSpec]>) -> Self {
+        let mut all = Self::default();
+        for marks in by_track(profile) {
+            let mut by_name: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+            marks
+                .iter()
+                .enumerate()
+                .for_each(|(at, mark)| by_name.entry(&profile.strings[mark.name]).or_default().push(at));
+            let mut pair = |label: &str, begin: &str, end: &str, in_order: bool| {
+                let [begins, ends] =
+                    [begin, end].map(|name| by_name.get(name).map_or(&[][..], Vec::as_slice));
+                all.add(
+                    label,
+                    &marks,
+                    pair_up(begins, ends, in_order),
+                    if begin == end { begins.len() } else { begins.len() + ends.len() },
+                );
+            };
+            let Some(specs) = specs else {
+                let stems = by_name
+                    .keys()
+                    .filter_map(|name| name.strip_suffix("_HEAD").or_else(|| name.strip_suffix("_TAIL")));
+                for stem in stems.collect::<std::collections::BTreeSet<_>>() {
+                    pair(Tag::split(stem).1, &format!("{stem}_HEAD"), &format!("{stem}_TAIL"), false);
+                }
+                continue;
+            };
+            let mut done = foldhash::HashSet::default();
+            for spec in specs {
+                let formats = [&spec.begin, &spec.end]
+                    .map(|side| if let Pattern::Indexed(format) = side { Some(format) } else { None });
+                let found = formats
+                    .into_iter()
+                    .flatten()
+                    .flat_map(|format| by_name.keys().filter_map(|name| format.index_of(name)));
+                for index in found.chain(formats.iter().all(Option::is_none).then_some(0)) {
+                    let (begin, end) = (spec.begin.name(index), spec.end.name(index));
+                    if done.insert((begin.clone(), end.clone(), &spec.label)) {
+                        pair(&spec.label, &begin, &end, true);
+                    }
+                }
+            }
+        }
+        all.ranges.sort_by_key(|range| range.begin.time);
+        all
+    }
+
+    fn add(&mut self, label: &str, marks: &[Mark], mut pairs: Vec<(usize, usize)>, candidates: usize) {
+        pairs.retain(|&(begin, end)| marks[begin].time <= marks[end].time);
+        let unmatched = candidates.saturating_sub(2 * pairs.len()) as u64;
+        if unmatched > 0 {
+            *self.unmatched.entry(label.to_owned()).or_default() += unmatched;
+        }
+        self.ranges.extend(pairs.into_iter().map(|(begin, end)| Range {
+            label: label.to_owned(),
+            begin: marks[begin],
+            end: marks[end],
+        }));
+    }
+
+    /// Per label, in order of first appearance.
+    pub fn totals(&self) -> Vec<Totals<'_>> {
+        let mut positions = HashMap::default();
+        let mut totals: Vec<Totals> = Vec::new();
+        for range in &self.ranges {
+            let position = *positions.entry(&range.label).or_insert_with(|| {
+                totals.push(Totals { label: &range.label, count: 0, total: 0, min: Nanos::MAX, max: 0 });
+                totals.len() - 1
+            });
+            let (sums, duration) = (&mut totals[position], range.duration());
+            (sums.count, sums.total) = (sums.count + 1, sums.total.saturating_add(duration));
+            (sums.min, sums.max) = (sums.min.min(duration), sums.max.max(duration));
+        }
+        totals
+    }
+}
+
+pub struct Totals<'a> {
+    pub label: &'a str,
+    pub count: u64,
+    pub total: Nanos,
+    pub min: Nanos,
+    pub max: Nanos,
+}
+
+/// Pairs positions. With `in_order` and as many ends as begins, the i-th goes with the i-th.
+/// Otherwise each end closes the latest open begin before it.
+fn pair_up(begins: &[usize], ends: &[usize], in_order: bool) -> Vec<(usize, usize)> {
+    let ith = || begins.iter().copied().zip(ends.iter().copied());
+    if in_order && begins.len() == ends.len() && ith().all(|(begin, end)| begin < end) {
+        return ith().collect();
+    }
+    let (mut unopened, mut open) = (begins.iter().copied().peekable(), Vec::new());
+    let closed = ends.iter().filter_map(|&end| {
+        open.extend(std::iter::from_fn(|| unopened.next_if(|&begin| begin < end)));
+        Some((open.pop()?, end))
+    });
+    closed.collect()
+}
+
+pub fn table(profile: &Profile, options: &Options) -> RecordBatch {
+    let ranges = Ranges::of(profile, options.ranges.as_deref());
+    Table::of(&ranges.totals())
+        .text("label", |row| row.label)
+        .int("count", |row| row.count)
+        .int("total_ns", |row| row.total)
+        .int("min_ns", |row| row.min)
+        .int("max_ns", |row| row.max)
+        .int("unmatched", |row| ranges.unmatched.get(row.label).copied().unwrap_or(0))
+        .finish()
+}
+
+pub fn list(profile: &Profile, options: &Options) -> RecordBatch {
+    let text = |id| &profile.strings[id];
+    Table::of(&Ranges::of(profile, options.ranges.as_deref()).ranges)
+        .id("track", |range| range.begin.track)
+        .text("label", |range| &range.label)
+        .text("begin", |range| text(range.begin.name))
+        .text("end", |range| text(range.end.name))
+        .int("start_ns", |range| range.begin.time)
+        .int("end_ns", |range| range.end.time)
+        .int("rss_change_bytes", |range| {
+            Some(measured(range.end.rss_bytes)? - measured(range.begin.rss_bytes)?)
+        })
+        .text("meta", |range| {
+            [range.begin.meta, range.end.meta]
+                .map(text)
+                .into_iter()
+                .filter(|meta| !meta.is_empty())
+                .collect::<Vec<_>>()
+                .join(",")
+        })
+        .finish()
+}
+
+#[test]
+fn a_job_that_dies_in_a_loop_keeps_its_finished_rounds() {
+    assert_eq!(pair_up(&[0, 2, 4], &[1, 3], true), [(0, 1), (2, 3)]);
+    assert_eq!(pair_up(&[1, 3], &[0, 2], true), [(1, 2)]);
+    assert_eq!(pair_up(&[0, 1], &[2, 3], true), [(0, 2), (1, 3)]);
+    assert_eq!(pair_up(&[0, 1], &[2, 3], false), [(1, 2), (0, 3)]);
+}

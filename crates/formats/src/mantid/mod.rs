@@ -1,0 +1,73 @@
+//! Mantid's timing log, and the monitor and disk logs of mantid-profiler and psrecord.
+
+mod assemble;
+mod samples;
+mod timing;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use perfloom_model::{Losses, Profile, Rank, merge};
+
+pub use writer::{DiskLogWriter, MonitorLogWriter};
+
+use crate::registry::Format;
+use crate::{ReadError, ReadOptions, input};
+
+pub(crate) const FORMAT: Format =
+    Format { name: "Mantid log", recognises: |head| kind(&String::from_utf8_lossy(head)).is_some(), read };
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Timing,
+    Monitor,
+    Disk,
+}
+
+fn kind(text: &str) -> Option<Kind> {
+    let (_, first) = input::lines(text).next()?;
+    match first.trim_start_matches(['#', ' ', '"']) {
+        title if title.starts_with("Elapsed time") && title.contains("per sec") => Some(Kind::Disk),
+        title if title.starts_with("Elapsed time") || title.starts_with("elapsed_time") => {
+            Some(Kind::Monitor)
+        }
+        _ => (timing::header(first).is_some() || timing::call(first).is_some()).then_some(Kind::Timing),
+    }
+}
+
+/// One file's text, and what was wrong with it.
+struct Source {
+    path: PathBuf,
+    text: String,
+    losses: Losses,
+}
+
+/// The logs of one run, by [`Kind`].
+type Run = [Option<Source>; 3];
+
+fn read(paths: &[PathBuf], options: &ReadOptions) -> Result<Profile, ReadError> {
+    let mut sources = Vec::new();
+    for path in paths {
+        let mut losses = Losses::default();
+        let text = String::from_utf8_lossy(&input::whole(path, &options.progress, &mut losses)?).into_owned();
+        let kind = kind(&text)
+            .ok_or_else(|| ReadError::invalid(path, "the file changed while it was read", "try again"))?;
+        sources.push((kind, Source { path: path.clone(), text, losses }));
+    }
+    // One log of each kind is one run, wherever they lie. Otherwise a run's logs share a directory.
+    let count = |kind| sources.iter().filter(|source| source.0 == kind).count();
+    let is_one_run = [Kind::Timing, Kind::Monitor, Kind::Disk].into_iter().all(|kind| count(kind) <= 1);
+    let mut directories: BTreeMap<Option<PathBuf>, Vec<Run>> = BTreeMap::new();
+    for (kind, source) in sources {
+        let runs =
+            directories.entry(source.path.parent().filter(|_| !is_one_run).map(Path::to_owned)).or_default();
+        let free = runs.iter().position(|run| run[kind as usize].is_none()).unwrap_or_else(|| {
+            runs.push(Run::default());
+            runs.len() - 1
+        });
+        runs[free][kind as usize] = Some(source);
+    }
+    let runs = (0..).zip(directories.into_values().flatten());
+    Ok(merge(runs.map(|(rank, run)| assemble::profile(run, Rank(rank), options)).collect()))
+}

@@ -1,0 +1,48 @@
+//! What can be wrong with a recording.
+
+use perfloom_model::Defect;
+
+pub const DAMAGED_CHUNK: Defect = Defect {
+    kind: "damaged_chunk",
+    description: "a chunk of the recording is damaged; only its own records are lost",
+};
+
+pub const CUT_CHUNK: Defect = Defect {
+    kind: "truncated_chunk",
+    description: "the file ends inside a chunk; its whole records were kept",
+};
+
+pub const UNKNOWN_RECORD: Defect = Defect {
+    kind: "unknown_record_kind",
+    description: "a newer perfloom wrote a kind of record that this one does not know; it was skipped",
+};
+
+pub const UNFINISHED_RECORDING: Defect = Defect {
+    kind: "unfinished_recording",
+    description: "the recorder was killed, ran out of space or still runs, so the job's end is not known",
+};
+
+pub const MISSING_RANKS: Defect = Defect {
+    kind: "missing_ranks",
+    description: "the launch had ranks whose files are not in the recording",
+};
+
+pub const EARLIER_RUNS: Defect = Defect {
+    kind: "earlier_run_files",
+    description: "the directory also holds files of earlier runs; they were skipped, and can be read by naming them",
+};
+
+pub const UNFINISHED_SPAN: Defect = Defect {
+    kind: "unfinished_span",
+    description: "a span was open when its thread or process ended; it ends there",
+};
+
+pub const END_WITHOUT_BEGIN: Defect = Defect {
+    kind: "end_without_begin",
+    description: "a span was ended that had not begun; the end was skipped",
+};
+
+pub const NO_SPACE: Defect = Defect {
+    kind: "stamps_stopped",
+    description: "the stamp library could not grow its file, so later stamps are lost",
+};

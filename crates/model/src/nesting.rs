@@ -1,0 +1,20 @@
+//! Nesting for sources that give only the times of spans.
+
+use std::cmp::Reverse;
+
+use crate::{Builder, Id, SpanId};
+
+impl Builder {
+    /// Makes each of `spans`, which share a track, a child of the innermost one that contains it.
+    /// Of two with the same times, the one listed first is the parent.
+    pub fn nest_by_time(&mut self, spans: &mut [SpanId]) {
+        let (starts, ends) = (&self.spans.start, &self.spans.end);
+        spans.sort_by_key(|span| (starts[span.index()], Reverse(ends[span.index()])));
+        let mut open: Vec<SpanId> = Vec::new();
+        for &span in spans.iter() {
+            while open.pop_if(|outer| ends[outer.index()] < ends[span.index()]).is_some() {}
+            self.spans.parent[span.index()] = open.last().copied().into();
+            open.push(span);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Names that readers and analyses agree on, so that an analysis need not know the source.
+
+/// Counters of a job.
+pub mod counter {
+    /// In percent of one core.
+    pub const CPU: &str = "cpu";
+    pub const RSS: &str = "rss";
+    pub const VIRTUAL: &str = "virtual";
+    /// The most RSS so far, between samples too.
+    pub const PEAK_RSS: &str = "peak_rss";
+    pub const PROCESSES: &str = "processes";
+    pub const THREADS: &str = "threads";
+    pub const ACTIVE_THREADS: &str = "active_threads";
+    pub const MINOR_FAULTS: &str = "minor_faults";
+    pub const MAJOR_FAULTS: &str = "major_faults";
+    pub const CONTEXT_SWITCHES: &str = "context_switches";
+    /// These four are bytes so far, or else bytes per second.
+    pub const READ: &str = "read";
+    pub const WRITTEN: &str = "written";
+    pub const STORAGE_READ: &str = "storage_read";
+    pub const STORAGE_WRITTEN: &str = "storage_written";
+
+    /// Counters of a process or a thread.
+    pub const PROCESS_CPU: &str = "process_cpu";
+    pub const PROCESS_RSS: &str = "process_rss";
+    pub const THREAD_CPU: &str = "thread_cpu";
+}
+
+/// Facts of a job.
+pub mod fact {
+    /// Its share of the cores that it may use.
+    pub const CORES: &str = "cores";
+    pub const EXIT_CODE: &str = "exit_code";
+    pub const EXIT_SIGNAL: &str = "exit_signal";
+    /// Present if its data stops without an end.
+    pub const CUT_SHORT: &str = "cut_short";
+    /// 1 if the out-of-memory killer ended it, 0 if it is known not to have.
+    pub const OOM_KILLED: &str = "oom_killed";
+    pub const OOM_KILLS: &str = "oom_kills";
+    pub const MEMORY_LIMIT: &str = "memory_limit_bytes";
+    pub const HOST_MEMORY: &str = "host_memory_bytes";
+}
+
+/// The attribute of a span that was still open when its process or its recording ended.
+pub const UNFINISHED: &str = "Unfinished";

@@ -1,0 +1,82 @@
+//! Makes the directory of a recording ready, with no lock between ranks.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use perfloom_recording::naming;
+
+#[derive(Debug, thiserror::Error)]
+pub enum DirectoryError {
+    #[error("{}: it holds an earlier recording; choose another name, or add --force to replace that", .0.display())]
+    Occupied(PathBuf),
+    #[error("{}: this directory holds other files and no recording; choose a new or empty one", .0.display())]
+    Foreign(PathBuf),
+    #[error("{}: cannot record there: {cause}; choose a directory that you may write to", path.display())]
+    Unusable { path: PathBuf, cause: io::Error },
+}
+
+impl DirectoryError {
+    /// A full disk must not keep the job from running.
+    pub fn is_full_disk(&self) -> bool {
+        use io::ErrorKind::{QuotaExceeded, StorageFull};
+        matches!(self, Self::Unusable { cause, .. } if matches!(cause.kind(), StorageFull | QuotaExceeded))
+    }
+}
+
+fn unusable(path: &Path) -> impl Fn(io::Error) -> DirectoryError {
+    move |cause| DirectoryError::Unusable { path: path.to_owned(), cause }
+}
+
+/// Makes `directory` hold no files but those of other ranks of `run`. `force` deletes earlier
+/// recordings, and nothing else.
+pub fn claim(
+    directory: &Path,
+    (run, rank): (u64, u32),
+    has_siblings: bool,
+    force: bool,
+) -> Result<(), DirectoryError> {
+    let list = || fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
+    let paths = fs::create_dir_all(directory).and_then(|()| list()).map_err(unusable(directory))?;
+    nix::unistd::access(directory, nix::unistd::AccessFlags::W_OK)
+        .map_err(io::Error::from)
+        .map_err(unusable(directory))?;
+    let owned: Vec<(&PathBuf, (u64, u32))> =
+        paths.iter().filter_map(|path| Some((path, naming::owner(path)?))).collect();
+    // Siblings may have deleted the earlier recording, and not yet begun their own.
+    if owned.is_empty() && !paths.is_empty() && !(force && has_siblings) {
+        return Err(DirectoryError::Foreign(directory.to_owned()));
+    }
+    // Some launchers give two launches the same id. A file of our own rank then gives it away.
+    for (earlier, _) in owned.into_iter().filter(|(_, owner)| owner.0 != run || owner.1 == rank) {
+        if !force {
+            return Err(DirectoryError::Occupied(directory.to_owned()));
+        }
+        match fs::remove_file(earlier) {
+            // Another rank was faster.
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+            removed => removed.map_err(unusable(earlier))?,
+        }
+    }
+    Ok(())
+}
+
+/// `path`, then `path.1`, `path.2` and so on.
+pub fn numbered(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let path: PathBuf = path.components().collect();
+    (0u32..).map(move |number| {
+        let mut name = OsString::from(&path);
+        name.push(if number == 0 { String::new() } else { format!(".{number}") });
+        name.into()
+    })
+}
+
+/// Makes a new directory: `path` if that is free, else the first free numbered name.
+pub fn fresh(path: &Path) -> Result<PathBuf, DirectoryError> {
+    path.parent().map_or(Ok(()), fs::create_dir_all).map_err(unusable(path))?;
+    let made = numbered(path).map(|candidate| fs::create_dir(&candidate).map(|()| candidate));
+    let mut made =
+        made.filter(|made| !made.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists));
+    made.next().unwrap_or_else(|| Err(io::ErrorKind::AlreadyExists.into())).map_err(unusable(path))
+}

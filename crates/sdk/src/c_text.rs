@@ -1,0 +1,71 @@
+//! Strings at the border with C.
+
+use std::ffi::{CStr, c_char};
+
+/// A C string that a caller passed, or null. It is valid for the length of the call.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct CText(*const c_char);
+
+impl CText {
+    /// Empty for null.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: a `CText` is made only by a C caller, whose contract is null or a terminated string.
+        if self.0.is_null() { b"" } else { unsafe { CStr::from_ptr(self.0) }.to_bytes() }
+    }
+
+    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(self.bytes())
+    }
+
+    /// The first `length` bytes, for languages whose strings have no terminator.
+    ///
+    /// # Safety
+    /// That many bytes must be readable, unless this is null.
+    #[inline]
+    pub unsafe fn counted(&self, length: usize) -> &[u8] {
+        // SAFETY: the caller says so.
+        if self.0.is_null() { b"" } else { unsafe { std::slice::from_raw_parts(self.0.cast(), length) } }
+    }
+}
+
+/// Copies `text` as `snprintf` would, and returns its whole length.
+///
+/// # Safety
+/// `buffer` must have room for `size` bytes.
+pub unsafe fn copy_out(text: &[u8], buffer: *mut c_char, size: usize) -> usize {
+    if let Some(room) = size.checked_sub(1).filter(|_| !buffer.is_null()) {
+        let length = text.len().min(room);
+        // SAFETY: `length + 1` is at most `size`.
+        unsafe {
+            buffer.copy_from_nonoverlapping(text.as_ptr().cast(), length);
+            buffer.add(length).write(0);
+        }
+    }
+    text.len()
+}
+
+/// A name that lives for ever, behind a pointer that C can hold.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Handle(*const u8);
+
+impl Handle {
+    /// The interned bytes are the text's length, then the text.
+    pub fn of(text: &[u8]) -> Self {
+        Self(perfloom_stamp::raw::intern(&[&text.len().to_ne_bytes(), text].concat()).as_ptr())
+    }
+
+    /// `None` for null.
+    #[inline]
+    pub fn bytes(self) -> Option<&'static [u8]> {
+        // SAFETY: a handle that is not null came from `of`, whose bytes are never freed.
+        (!self.0.is_null()).then(|| unsafe {
+            std::slice::from_raw_parts(
+                self.0.add(size_of::<usize>()),
+                self.0.cast::<usize>().read_unaligned(),
+            )
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! Every setting. Each must change what some command does.
+
+use std::marker::PhantomData;
+
+pub const PREFIX: &str = "PERFLOOM_";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Flag,
+    Integer {
+        least: i64,
+        most: i64,
+    },
+    Number {
+        least: f64,
+        most: f64,
+    },
+    Text,
+    /// Text in which output keys expand.
+    Path,
+    /// A `strftime` format.
+    TimeFormat,
+    Choice(&'static [&'static str]),
+}
+
+#[derive(Debug)]
+pub struct Setting {
+    /// Without [`PREFIX`].
+    pub name: &'static str,
+    pub kind: Kind,
+    pub default: &'static str,
+    pub categories: &'static [&'static str],
+    pub description: &'static str,
+}
+
+/// Names a setting whose value reads as a `T`.
+pub struct Key<T>(pub(crate) &'static str, PhantomData<T>);
+
+macro_rules! registry {
+    ($($name:ident: $type:ty = $default:literal, $kind:expr, [$($category:ident),*], $description:expr;)*) => {
+        $(pub const $name: Key<$type> = Key(stringify!($name), PhantomData);)*
+
+        /// In the order in which they are listed.
+        pub const REGISTRY: &[Setting] = &[$(Setting {
+            name: stringify!($name),
+            kind: $kind,
+            default: $default,
+            categories: &[$(stringify!($category)),*],
+            description: $description,
+        },)*];
+    };
+}
+
+const SECONDS: Kind = Kind::Number { least: 0.0, most: 1e9 };
+
+registry! {
+    CONFIG_FILE: String = "", Kind::Path, [config],
+        "Config files to read in order, separated by ':' or ';', in place of those in the home directory";
+    ENABLED: bool = "true", Kind::Flag, [core],
+        "If false, record only runs the command, and the stamp library stays off";
+    TRACE_DELAY: f64 = "0", SECONDS, [trace],
+        "Seconds to let the job run before recording it";
+    TRACE_DURATION: f64 = "0", SECONDS, [trace],
+        "Seconds to record for; 0 is until the job ends";
+    USE_PROCESS_SAMPLING: bool = "true", Kind::Flag, [backend, process_sampling],
+        "Sample the process tree over time; if false, only its totals are taken";
+    USE_KOKKOSP: bool = "true", Kind::Flag, [backend, kokkos],
+        "Record a launched job's Kokkos kernels, regions and deep copies";
+    USE_NVTX: bool = "true", Kind::Flag, [backend, nvtx],
+        "Record a launched job's NVTX ranges and marks";
+    OUTPUT_PATH: String = "perfloom-%tag%-output", Kind::Path, [filename, io],
+        "The directory of the recording. The default gets a number or the job's id, so that runs stay apart";
+    OUTPUT_PREFIX: String = "", Kind::Path, [filename, io],
+        "The start of each file name in the recording; up to its last '/', a directory below OUTPUT_PATH";
+    MANTID_LOG: String = "", Kind::Path, [io, mantid],
+        "The Mantid timing log to take in if the job writes it; if empty, algotimeregister.out or the file that \
+         the user's Mantid properties name";
+    PROCESS_SAMPLING_DURATION: f64 = "-1", Kind::Number { least: -1.0, most: 1e9 }, [process_sampling],
+        "Seconds after which only the final totals are taken; 0 or -1 is never";
+    PROCESS_SAMPLING_FREQ: f64 = "0", Kind::Number { least: 0.0, most: 1000.0 }, [process_sampling],
+        "Samples of the process tree per second; 0 is 20, falling to 4 after ten minutes and to 1 after two hours";
+    STAMP_CLOCK: String = "auto", Kind::Choice(&["auto", "monotonic"]), [stamps, advanced],
+        "The stamp library's clock; auto is the cycle counter where the kernel trusts it";
+    STAMP_DIR: String = "", Kind::Text, [stamps, environment],
+        "A directory in which the stamp library records by itself when it is not under record";
+    TIME_OUTPUT: bool = "false", Kind::Flag, [filename, io],
+        "Record into a directory below OUTPUT_PATH that is named by the launch time, or for ranks by the job's id";
+    TIME_FORMAT: String = "%F_%H.%M", Kind::TimeFormat, [filename, io, advanced],
+        "How the launch time is written, in strftime's codes";
+    MONOCHROME: bool = "false", Kind::Flag, [debugging, advanced],
+        "Let avail mark matches with brackets instead of colour";
+    VERBOSE: i64 = "0", Kind::Integer { least: -1, most: 9 }, [debugging],
+        "How much record says: -1 only warnings, 0 also the summary, 1 or more also the settings in force";
+    STRICT_CONFIG: bool = "true", Kind::Flag, [config, advanced],
+        "If false, an unknown name of ours is a warning instead of an error";
+    SUPPRESS_CONFIG: bool = "false", Kind::Flag, [config],
+        "Read no more config files";
+    SUPPRESS_PARSING: bool = "false", Kind::Flag, [config],
+        "Ignore the settings in the environment";
+}
+
+impl Setting {
+    pub fn variable(&self) -> String {
+        format!("{PREFIX}{}", self.name)
+    }
+
+    /// Advanced settings are listed only when asked for or set.
+    pub fn is_advanced(&self) -> bool {
+        self.categories.contains(&"advanced")
+    }
+
+    /// The stamp library reads no config files, so a file cannot set what only it reads.
+    pub fn is_environment_only(&self) -> bool {
+        self.categories.contains(&"environment")
+    }
+
+    pub fn choices(&self) -> &'static [&'static str] {
+        if let Kind::Choice(choices) = self.kind { choices } else { &[] }
+    }
+
+    pub fn type_name(&self) -> &'static str {
+        match self.kind {
+            Kind::Flag => "bool",
+            Kind::Integer { .. } => "integer",
+            Kind::Number { .. } => "double",
+            _ => "string",
+        }
+    }
+}

@@ -1,0 +1,212 @@
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use perfloom_analysis::{Options, report};
+use perfloom_formats::Inputs;
+use perfloom_formats::mantid::{DiskLogWriter, MonitorLogWriter};
+use perfloom_record::monitor::{Monitor, Sample};
+use perfloom_record::timing_log::TimingLog;
+use perfloom_record::{Ending, Job, Observer, Schedule, directory, watch};
+use perfloom_recording::host::{monotonic_ns, wall_ns};
+
+use crate::console;
+use crate::input::{InputFlags, Needs};
+
+/// The kernel counts a thread's user and system time in ticks of this length.
+const SHORTEST_INTERVAL_SECONDS: f64 = 0.01;
+const DISK_PERIOD_NS: u64 = 50_000_000;
+
+fn seconds(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|seconds| (0.0..1e9).contains(seconds))
+        .ok_or_else(|| "give a number of seconds, 0 or more".to_owned())
+}
+
+/// Watch a running Mantid job as mantid-profiler does, write its logs, and report
+///
+/// The job is never signalled, and no log is deleted. Ctrl-C ends the watching.
+#[derive(Args)]
+#[command(after_help = "Example:\n  python reduce.py & perfloom mantid $!")]
+pub struct Mantid {
+    /// The process to watch, with its descendants
+    pid: u32,
+    /// The timing log that Mantid writes
+    #[arg(long, value_name = "FILE", default_value = "algotimeregister.out")]
+    infile: PathBuf,
+    /// The monitor log to write; an earlier one is moved to FILE.1
+    #[arg(long, value_name = "FILE", default_value = "mantidprofile.txt")]
+    logfile: PathBuf,
+    /// The disk log to write; an earlier one is moved to FILE.1
+    #[arg(long, value_name = "FILE", default_value = "mantiddisk.txt")]
+    diskfile: PathBuf,
+    /// The time between samples, at least 0.01 [default: 0.05, and longer for long jobs]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    interval: Option<f64>,
+    /// Hide algorithms whose calls took this long or less; no figure changes
+    #[arg(long, value_name = "SECONDS", default_value = "0.1", value_parser = seconds)]
+    mintime: f64,
+    /// Write disk rates in GB/s, not Gbit/s
+    #[arg(long)]
+    bytes: bool,
+    /// Accepted for mantid-profiler's sake: the logs are always kept
+    #[arg(long)]
+    noclean: bool,
+    /// Accepted with a warning: this version writes no HTML page
+    #[arg(long, value_name = "FILE")]
+    outfile: Option<PathBuf>,
+    /// Accepted with a warning, as --outfile is
+    #[arg(long, value_name = "PIXELS")]
+    height: Option<u32>,
+}
+
+/// Makes a log, after moving one that is there out of the way.
+fn create(path: &Path) -> Result<File> {
+    let free =
+        directory::numbered(path).find(|name| name.symlink_metadata().is_err()).filter(|_| path.is_file());
+    let moved = free.map_or(Ok(()), |free| {
+        console::note(&format!("the earlier {} is now {}", path.display(), free.display()));
+        fs::rename(path, free)
+    });
+    moved
+        .and_then(|()| File::create(path))
+        .with_context(|| format!("{}: cannot write it; name another place", path.display()))
+}
+
+struct Logs {
+    /// `None` once a write has failed.
+    writers: Option<(MonitorLogWriter<File>, DiskLogWriter<File>)>,
+    /// The start, on the monotonic clock and in seconds since 1970.
+    started: (u64, f64),
+    last: Option<Sample>,
+    last_on_disk: Option<Sample>,
+}
+
+impl Logs {
+    fn write(&mut self, sample: &Sample, monitor: &Monitor, is_last: bool) -> io::Result<()> {
+        let Some((monitor_log, disk_log)) = &mut self.writers else { return Ok(()) };
+        let time = self.started.1 + (sample.time - self.started.0) as f64 / 1e9;
+        let rate = |since: Option<Sample>, amount: fn(&Sample) -> u64| {
+            since.map_or(0.0, |since| {
+                (amount(sample) - amount(&since)) as f64 * 1e9 / (sample.time - since.time).max(1) as f64
+            })
+        };
+        let living = monitor.processes().filter(|process| !process.stat.has_exited());
+        let threads = living
+            .flat_map(|process| &process.threads)
+            .map(|(&tid, thread)| (tid, thread.stat.user as f64 / 1e9, thread.stat.system as f64 / 1e9));
+        monitor_log.row(
+            time,
+            rate(self.last.replace(*sample), |sample| sample.totals.cpu) / 1e7,
+            [sample.rss, sample.virtual_size],
+            threads,
+        )?;
+
+        if is_last || self.last_on_disk.is_none_or(|last| sample.time - last.time >= DISK_PERIOD_NS * 9 / 10)
+        {
+            let amounts: [fn(&Sample) -> u64; 4] = [
+                |sample| sample.totals.read,
+                |sample| sample.totals.written,
+                |sample| sample.totals.storage_read,
+                |sample| sample.totals.storage_written,
+            ];
+            let since = self.last_on_disk.replace(*sample);
+            disk_log.row(time, amounts.map(|amount| rate(since, amount)))?;
+        }
+        Ok(())
+    }
+}
+
+impl Observer for Logs {
+    fn observe(&mut self, sample: &Sample, monitor: &Monitor, next: u64) {
+        if let Err(cause) = self.write(sample, monitor, next == u64::MAX) {
+            console::warn(&format!("the logs have stopped, and the job goes on: {cause}"));
+            self.writers = None;
+        }
+    }
+}
+
+impl Mantid {
+    pub fn run(self) -> Result<()> {
+        let [timing, monitor, disk] =
+            [&self.infile, &self.logfile, &self.diskfile].map(|path| std::path::absolute(path).ok());
+        let is_null = |path: &Option<PathBuf>| path.as_deref() == Some(Path::new("/dev/null"));
+        ensure!(
+            timing != monitor && timing != disk && (monitor != disk || is_null(&disk)),
+            "--infile, --logfile and --diskfile must name different files"
+        );
+        if self.outfile.is_some() || self.height.is_some() {
+            console::warn(
+                "this version writes no HTML page, so --outfile and --height have no effect; the report goes to stdout",
+            );
+        }
+        if self.noclean {
+            console::note("--noclean is not needed: perfloom always keeps the logs");
+        }
+
+        let mut job = Job::attach(self.pid)?;
+        let timing_log = TimingLog::watch(
+            self.infile.clone(),
+            job.age().and_then(|age| SystemTime::now().checked_sub(age)),
+        );
+        let (monitor_file, disk_file) = (create(&self.logfile)?, create(&self.diskfile)?);
+        let started = (monotonic_ns(), wall_ns() as f64 / 1e9);
+        let writers = MonitorLogWriter::new(monitor_file, started.1)
+            .and_then(|monitor| Ok((monitor, DiskLogWriter::new(disk_file, started.1, self.bytes)?)));
+        let writers =
+            writers.with_context(|| format!("{}: cannot write the logs", self.logfile.display()))?;
+        console::to_stdout(|out| {
+            writeln!(out, "Attaching to process {}\nSTART_TIME: {:.6}", self.pid, started.1)
+        })?;
+
+        let period = self.interval.map(|seconds| (seconds.max(SHORTEST_INTERVAL_SECONDS) * 1e9) as u64);
+        let schedule = Schedule {
+            started: started.0,
+            window: started.0..u64::MAX,
+            periodic_until: u64::MAX,
+            period,
+            always_thorough: true,
+        };
+        let ending = watch(
+            &mut job,
+            &schedule,
+            &mut Logs { writers: Some(writers), started, last: None, last_on_disk: None },
+        );
+        drop(job);
+        let outcome = if ending == Ending::Detached {
+            "Stopped watching; the process runs on"
+        } else {
+            "Process finished"
+        };
+        console::to_stdout(|out| {
+            writeln!(out, "{outcome} ({:.2} seconds)\n", (monotonic_ns() - started.0) as f64 / 1e9)
+        })?;
+        self.report(timing_log.written())
+    }
+
+    fn report(&self, written_timing_log: Option<&Path>) -> Result<()> {
+        let readable = written_timing_log.filter(|&log| Inputs::find(&[log.to_owned()]).is_ok());
+        if readable.is_none() {
+            let problem = match (written_timing_log, self.infile.exists()) {
+                (Some(_), _) => "it is empty or no timing log",
+                (None, true) => "it is from an earlier run",
+                (None, false) => "there is no such file",
+            };
+            let advice = "set performancelog.write=On and performancelog.filename in Mantid's properties";
+            console::warn(&format!(
+                "{}: {problem}, so the report has no algorithms; {advice}",
+                self.infile.display()
+            ));
+        }
+        let own_logs = [&self.logfile, &self.diskfile].into_iter().filter(|log| log.is_file()).cloned();
+        let logs: Vec<PathBuf> = own_logs.chain(readable.map(Path::to_owned)).collect();
+        let flags = InputFlags::default();
+        let profile = flags.read(&flags.find(&logs)?, Needs::EVERYTHING)?;
+        let options = Options { shortest_shown: Some((self.mintime * 1e9) as i64), ..Options::default() };
+        console::to_stdout(|out| out.write_all(report::text(&profile, &options).as_bytes()))
+    }
+}

@@ -1,0 +1,235 @@
+mod injection;
+mod output;
+mod target;
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::Result;
+use clap::Args;
+use perfloom_analysis::printable;
+use perfloom_record::timing_log::TimingLog;
+use perfloom_record::{Ending, Job, Recorder, Schedule, die_of, watch};
+use perfloom_recording::host::{self, Identity};
+use perfloom_recording::launcher::Launch;
+use perfloom_recording::{naming, stable_hash};
+use perfloom_settings::*;
+
+use crate::console;
+use crate::setting_flags::{SettingFlags, tell_notes, tell_origins};
+use output::Output;
+
+/// Above this size the summary is left to `report`, so that the job's slot is not held for it.
+const SUMMARY_LIMIT_BYTES: u64 = 256 << 20;
+
+/// Record a job: its whole process tree, and any stamps, NVTX ranges and Kokkos kernels
+///
+/// The job keeps its streams and its terminal, and record exits as the job did. Under mpirun or
+/// srun, put it in front of the program: all ranks then write into one directory.
+#[derive(Args)]
+#[command(
+    override_usage = "perfloom record [OPTIONS] -- COMMAND...\n       perfloom record [OPTIONS] --pid PID",
+    after_help = "Examples:\n  perfloom record -- ./app input.dat\n  mpirun -n 64 perfloom record -o run1 -- ./app"
+)]
+pub struct Record {
+    /// The directory of the recording [default: perfloom-PROGRAM-output]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Replace an earlier recording in that directory
+    #[arg(short, long)]
+    force: bool,
+    /// Attach to this running process, which is never signalled; Ctrl-C ends the recording
+    #[arg(short, long, conflicts_with = "command")]
+    pid: Option<u32>,
+    /// Samples of the process tree per second (PROCESS_SAMPLING_FREQ)
+    #[arg(long, value_name = "HZ")]
+    process_freq: Option<String>,
+    /// Let the job run this long before recording (TRACE_DELAY)
+    #[arg(long, value_name = "SECONDS")]
+    delay: Option<String>,
+    /// Record only this long (TRACE_DURATION)
+    #[arg(long, value_name = "SECONDS")]
+    duration: Option<String>,
+    #[command(flatten)]
+    settings: SettingFlags,
+    /// Print no summary
+    #[arg(short, long, conflicts_with = "verbose")]
+    quiet: bool,
+    /// Also print the settings in force
+    #[arg(short, long)]
+    verbose: bool,
+    /// The program to run, and its arguments
+    #[arg(trailing_var_arg = true, required_unless_present = "pid")]
+    command: Vec<OsString>,
+}
+
+fn warn_stopped(cause: &io::Error) {
+    console::warn(&format!("the recording has stopped, and the job goes on: {cause}"));
+}
+
+impl Record {
+    pub fn run(self) -> Result<ExitCode> {
+        let attached = self.pid.map(Job::attach).transpose()?;
+        let words =
+            attached.as_ref().map_or_else(|| target::words(&self.command), |job| target::words_of(job.pid()));
+        let mut context = KeyContext::new(&words);
+        context.pid = attached.as_ref().map_or(context.pid, Job::pid);
+        let settings = self.load_settings(&context)?;
+        let launch = Launch::from_environment().filter(Launch::has_siblings);
+        let speaks = launch.as_ref().is_none_or(|launch| launch.rank == 0);
+        if speaks {
+            tell_notes(&settings);
+        }
+        if speaks && settings.get(VERBOSE) > 0 {
+            tell_origins(&settings);
+        }
+
+        let mut command = self.command.split_first().map(|(program, arguments)| {
+            let mut command = Command::new(program);
+            command.args(arguments).envs(&settings.exports);
+            command
+        });
+        if let Some(Err(cause)) = command.as_ref().map(target::check_runnable) {
+            return Ok(target::cannot_run(&words[0], &cause));
+        }
+        let own_run =
+            || stable_hash(format!("{} {} {}", host::name(), std::process::id(), host::wall_ns()).as_bytes());
+        let (run, rank) = launch.as_ref().map_or_else(|| (own_run(), 0), |launch| (launch.run, launch.rank));
+        let output = match settings.get(ENABLED) {
+            true => Output::choose(self.output.as_deref(), &settings, &context, launch.as_ref())
+                .claim(run, rank, self.force)?,
+            false => None,
+        };
+        let Some(output) = output else {
+            return Ok(run_unrecorded(command, &words, &settings));
+        };
+
+        let timing_logs = target::timing_logs(attached.as_ref(), &settings, &context);
+        let injection = command.as_ref().map(|_| injection::Injection::prepare(&settings));
+        let mut identity = Identity::starting_now(run, rank, 0);
+        let schedule = schedule(&settings, identity.started);
+        let mut job = match (attached, command.take().zip(injection)) {
+            (_, Some((mut command, injection))) => {
+                injection.apply(&mut command, &identity, &schedule, &output.stem);
+                match Job::launch(command) {
+                    Ok(job) => job,
+                    Err(cause) => {
+                        // It goes only if it is empty.
+                        let _ = std::fs::remove_dir(&output.directory);
+                        return Ok(target::cannot_run(&words[0], &cause));
+                    }
+                }
+            }
+            (attached, None) => {
+                attached.ok_or_else(|| crate::UsageError("give a command or --pid".to_owned()))?
+            }
+        };
+        identity.pid = job.pid();
+        let mut recorder = Recorder::new(&output.stem, identity.clone(), warn_stopped);
+        target::describe(&mut recorder, &job, &words);
+        recorder.flush();
+        let ending = watch(&mut job, &schedule, &mut recorder);
+        recorder.finish(ending);
+        if let Some(log) =
+            timing_logs.iter().find_map(TimingLog::written).filter(|_| speaks && recorder.is_writing())
+        {
+            take_in(log, &output, &identity);
+        }
+        let is_launched = job.is_launched();
+        drop(job);
+
+        if speaks && settings.get(VERBOSE) >= 0 {
+            summarise(&output.directory, launch.is_some());
+        }
+        Ok(match ending {
+            Ending::Killed(signal) if is_launched => die_of(signal),
+            Ending::Exited(code) if is_launched => ExitCode::from(code as u8),
+            _ => ExitCode::SUCCESS,
+        })
+    }
+
+    fn load_settings(&self, context: &KeyContext) -> Result<Settings> {
+        let verbosity = [(self.quiet, "-1"), (self.verbose, "1")]
+            .into_iter()
+            .find(|level| level.0)
+            .map(|level| level.1.to_owned());
+        let shorthands = [
+            ("PROCESS_SAMPLING_FREQ", self.process_freq.clone()),
+            ("TRACE_DELAY", self.delay.clone()),
+            ("TRACE_DURATION", self.duration.clone()),
+            ("VERBOSE", verbosity),
+        ];
+        self.settings.load(context, &shorthands)
+    }
+}
+
+/// Becomes the job, as if perfloom had not been there.
+fn run_unrecorded(command: Option<Command>, words: &[String], settings: &Settings) -> ExitCode {
+    if !settings.get(ENABLED) && settings.get(VERBOSE) >= 0 {
+        console::note("PERFLOOM_ENABLED is off, so nothing is recorded");
+    }
+    match command {
+        Some(mut command) => target::cannot_run(&words[0], &command.env("PERFLOOM_ENABLED", "false").exec()),
+        None if settings.get(ENABLED) => ExitCode::FAILURE,
+        None => ExitCode::SUCCESS,
+    }
+}
+
+fn schedule(settings: &Settings, started: u64) -> Schedule {
+    let nanoseconds = |seconds: f64| (seconds * 1e9) as u64;
+    let from = started + nanoseconds(settings.get(TRACE_DELAY));
+    let after = |seconds: f64| if seconds > 0.0 { from + nanoseconds(seconds) } else { u64::MAX };
+    let frequency = settings.get(PROCESS_SAMPLING_FREQ);
+    Schedule {
+        started,
+        window: from..after(settings.get(TRACE_DURATION)),
+        periodic_until: if settings.get(USE_PROCESS_SAMPLING) {
+            after(settings.get(PROCESS_SAMPLING_DURATION))
+        } else {
+            0
+        },
+        period: (frequency > 0.0).then(|| nanoseconds((1.0 / frequency).min(1e9))),
+        always_thorough: false,
+    }
+}
+
+/// Copies a Mantid timing log into the recording. The job's own file stays as it is.
+fn take_in(log: &Path, output: &Output, identity: &Identity) {
+    let copied = std::fs::File::open(log).and_then(|mut original| {
+        io::copy(&mut original, &mut naming::create(&output.stem, identity, naming::TIMING_LOG)?.0)
+    });
+    if let Err(cause) = copied {
+        console::warn(&format!(
+            "{}: cannot take it into the recording: {cause}; name it beside the recording instead",
+            log.display()
+        ));
+    }
+}
+
+/// The report runs as a process of its own: whatever becomes of it, we still exit as the job did.
+fn summarise(directory: &Path, has_siblings: bool) {
+    let files = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    let bytes = || files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum::<u64>();
+    let is_summarised = !has_siblings && (1..=SUMMARY_LIMIT_BYTES).contains(&bytes()) && {
+        let mut report = Command::new("/proc/self/exe");
+        report
+            .arg0("perfloom")
+            .args(["report", "--"])
+            .arg(directory)
+            .stdin(Stdio::null())
+            .stdout(io::stderr());
+        report.status().is_ok_and(|status| status.success())
+    };
+    let when = match (has_siblings, is_summarised) {
+        (true, _) => "when all ranks have ended, run",
+        (_, true) => "to see this again, run",
+        _ => "to see the result, run",
+    };
+    console::note(&printable(&format!(
+        "{when}: perfloom report {}",
+        console::shell_word(&directory.to_string_lossy())
+    )));
+}

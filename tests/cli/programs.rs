@@ -1,0 +1,140 @@
+//! Builds the C and C++ programs that the tests record, each once.
+
+use std::ffi::OsString;
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+
+use tempfile::TempDir;
+
+use crate::support::{Outcome, command, project, run};
+
+pub static SDK: LazyLock<PathBuf> = LazyLock::new(|| {
+    let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sdk");
+    run("sdk --force --prefix", &[&prefix]).ok();
+    prefix
+});
+
+pub static JOB: LazyLock<PathBuf> = LazyLock::new(|| build("cc", "tests/programs/job.c", &[]));
+pub static STAMPING: LazyLock<PathBuf> =
+    LazyLock::new(|| build("cc", "tests/programs/stamping.c", &sdk_flags()));
+
+pub fn sdk_flags() -> Vec<OsString> {
+    let sdk = SDK.display();
+    [
+        format!("-I{sdk}/include"),
+        format!("-L{sdk}/lib"),
+        format!("-Wl,-rpath,{sdk}/lib"),
+        "-lperfloom_stamp".into(),
+    ]
+    .map(Into::into)
+    .into()
+}
+
+/// Warnings are errors, which is the lint for these languages.
+pub fn build(compiler: &str, source: &str, flags: &[OsString]) -> PathBuf {
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .join(Path::new(source).file_name().unwrap().to_string_lossy().replace('.', "_"));
+    let mut compile = Command::new(compiler);
+    Outcome::of(
+        compile
+            .args(["-O1", "-Wall", "-Wextra", "-Werror", "-pthread", "-o"])
+            .arg(&program)
+            .arg(project(source))
+            .args(flags),
+    )
+    .ok();
+    program
+}
+
+/// A scratch directory, and a recording inside it.
+pub struct Scratch {
+    pub directory: TempDir,
+    pub recording: PathBuf,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        Self { recording: directory.path().join("out"), directory }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    /// `perfloom record FLAGS -o out -- PROGRAM ARGUMENTS`, run in the scratch directory.
+    pub fn record(&self, flags: &str, program: &Path, arguments: &str) -> Command {
+        let mut record = command(&format!("record {flags} -o out --"), &[&program]);
+        record.args(arguments.split_whitespace()).current_dir(self.directory.path());
+        record
+    }
+
+    pub fn files(&self) -> Vec<PathBuf> {
+        let mut files: Vec<PathBuf> =
+            self.recording.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
+        files.sort();
+        files
+    }
+
+    pub fn report(&self) -> String {
+        run("report", &[&self.recording]).ok().stdout
+    }
+}
+
+/// A child in a process group of its own, all of which is killed when this is dropped.
+pub struct Running(Option<Child>, pub i32);
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        let child = command
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let pid = child.id() as i32;
+        Self(Some(child), pid)
+    }
+
+    /// Reads a byte at a time, so that the rest is left for `finish`.
+    pub fn line(&mut self) -> String {
+        let mut line = String::new();
+        BufReader::with_capacity(1, self.0.as_mut().unwrap().stdout.as_mut().unwrap())
+            .read_line(&mut line)
+            .unwrap();
+        line.trim().to_owned()
+    }
+
+    /// Waits for a job's `ready` step, and returns its pid.
+    pub fn ready(&mut self) -> i32 {
+        self.line().parse().unwrap()
+    }
+
+    /// Lets a job's `listen` step go on.
+    pub fn proceed(&mut self) {
+        self.0.as_mut().unwrap().stdin = None;
+    }
+
+    pub fn finish(mut self) -> Outcome {
+        Outcome::from(self.0.take().unwrap().wait_with_output().unwrap())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.0 {
+            signal(-self.1, libc::SIGKILL);
+            let _ = child.wait();
+        }
+    }
+}
+
+/// Only for processes and groups that the test itself started.
+pub fn signal(pid: i32, number: i32) {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::kill(pid, number) };
+}

@@ -1,0 +1,6 @@
+//! `record`, on real processes.
+
+mod crashes;
+mod output;
+mod signals;
+mod totals;
