@@ -81,6 +81,9 @@ impl Destination {
 
     /// The same for an output that is one file.
     pub fn file(path: &Path, force: bool) -> Result<Self> {
+        if path == Path::new("-") {
+            bail!("-: this output goes to a file and not to stdout; name one");
+        }
         if path.exists() && !path.is_file() {
             bail!("{}: this is a directory or a device; name a file", path.display());
         }

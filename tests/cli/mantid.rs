@@ -99,6 +99,13 @@ fn older_and_related_forms_read() {
         );
     }
 
+    let scratch = Scratch::new();
+    let resaved = "\"MEM_REAL\"; note;elapsed_time;cpu;mem_virtual;nproc\r2,5;x;0,1;0;5;1\r;;;;;\r;x;0,2;0;5;1\r3;;0,3;50;5;1\r";
+    fs::write(scratch.path("resaved.csv"), resaved).unwrap();
+    let figures = summary(&scratch.path("resaved.csv"));
+    assert_eq!((figures.float("cpu_seconds"), figures.int("peak_rss_bytes")), (0.05, 3 << 20));
+    assert_eq!(health(&scratch.path("resaved.csv"))["bad_text_record"], 1);
+
     let disk = mantid.join("threads-v1.4/mantiddisk.txt");
     let stored = |flags: &str| {
         table(&format!("counters {flags}"), &disk).iter().map(|row| row.float("value")).fold(0.0, f64::max)

@@ -55,7 +55,7 @@ fn later_sources_win_and_say_so() {
 #[test]
 fn the_text_syntax_has_none_of_upstreams_faults() {
     let scratch = Scratch::new();
-    let config = "\u{feff}$A = one\r\n$AB = two\r\n$A = three\r\nPERFLOOM_OUTPUT_PATH = my runs/$AB-${A}x#1 # a comment\r\n\r\n\
+    let config = "\u{feff}$A = \"tw\"\r$AB = \"${A}o\"\r\n$A = three\r\nPERFLOOM_OUTPUT_PATH = my runs/$AB-${A}x#1 # a comment\r\n\r\n\
                   PERFLOOM_USE_NVTX = OFF # for now\r\nPERFLOOM_OUTPUT_PREFIX = $env:WHO$env{WHO}";
     fs::write(scratch.path("c"), config).unwrap();
     let values = values(avail(&scratch, "--config c").env("WHO", "zo\u{eb}"));
@@ -98,6 +98,7 @@ fn mistakes_name_the_file_the_line_and_the_nearest() {
             .stderr
             .contains("PERFLOOM_ENABLED")
     );
+    Outcome::of(avail(&scratch, "").env("PERFLOOM_ROOT", "/opt")).ok();
     run("record --process-freq fast true", &[]).fails_with(2, &["PROCESS_SAMPLING_FREQ"]);
 }
 

@@ -147,6 +147,11 @@ fn default_ranges_junctures_and_odd_tags() {
     );
     assert_eq!(health(&file), HashMap::from([("truncated_record".into(), 1)]));
 
+    for (last, marks) in [("b:1700000000000001,9,23536", 2), ("b:1700000000000001,9,235", 1)] {
+        fs::write(&file, format!("a:1700000000000000,9,23448\n{last}")).unwrap();
+        assert_eq!((table("marks", &file).len(), health(&file).len()), (marks, 2 - marks));
+    }
+
     fs::write(&file, "source:SEvt\n_hidden:1700000000000000\nbegin:1700000000000005\nSEvt__setIndex_A000:1700000000000007,9,8\n").unwrap();
     assert_eq!(
         table("marks", &file).iter().map(|mark| mark.text("rss_bytes")).collect::<Vec<_>>(),

@@ -20,7 +20,7 @@ pub fn example() -> PathBuf {
 /// Written past the test harness's capture, so that a skip is always seen.
 fn announce_skip(what: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: {what}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {what}\n").as_bytes()).unwrap();
 }
 
 /// A path in the corpus, which lies beside the project because it holds third-party files.

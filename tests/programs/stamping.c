@@ -135,6 +135,8 @@ int main(int argc, char **argv) {
             printf("%lld %lld %lld %lld\n", before, begun, ending, wall_ns());
         }
     } else if (!strcmp(mode, "steady")) {
+        perfloom_begin("outer");
+        spans((void *)1000);
         for (int i = 0; i < 100; i++) {
             perfloom_begin("tick");
             usleep(10000);

@@ -48,7 +48,8 @@ impl Kind {
 pub fn warning(profile: &Profile) -> Option<String> {
     let mut text = String::new();
     let mut last_source = String::new();
-    for kind in by_kind(profile) {
+    let kinds = by_kind(profile);
+    for kind in &kinds {
         let source = kind.source(profile);
         text += &match (text.is_empty(), source == last_source) {
             (true, _) => format!("{source}: "),
@@ -60,6 +61,12 @@ pub fn warning(profile: &Profile) -> Option<String> {
             printable(&profile.strings[kind.first.kind]).replace('_', " "),
             kind.first.count
         );
+        if kinds.len() == 1 {
+            return Some(format!(
+                "{text}: {}; `perfloom table health` lists it",
+                printable(&profile.strings[kind.first.description])
+            ));
+        }
         last_source = source;
     }
     (!text.is_empty()).then(|| text + "; the rest was kept, and `perfloom table health` has the details")

@@ -14,8 +14,8 @@ fn three_digits(value: f64, unit: &str) -> String {
 pub fn duration(time: Nanos) -> String {
     match time.unsigned_abs() {
         ..1_000 => format!("{time} ns"),
-        ..999_500 => three_digits(time as f64 / 1e3, "us"),
-        ..999_500_000 => three_digits(time as f64 / 1e6, "ms"),
+        1_000..999_500 => three_digits(time as f64 / 1e3, "us"),
+        999_500..999_500_000 => three_digits(time as f64 / 1e6, "ms"),
         _ => three_digits(time as f64 / 1e9, "s"),
     }
 }

@@ -169,12 +169,13 @@ pub(crate) fn whole(path: &Path, progress: &Progress, losses: &mut Losses) -> Re
 
 /// The lines of a text that are not blank, trimmed, with their numbers from 1.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)).filter(|(_, line)| !line.is_empty())
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    (1..).zip(lines.map(str::trim)).filter(|(_, line)| !line.is_empty())
 }
 
 /// Counts a line of `text` that could not be read.
 pub(crate) fn note_bad_line(losses: &mut Losses, text: &str, (number, line): (usize, &str)) {
-    let is_last_and_open = !text.ends_with('\n')
+    let is_last_and_open = !text.ends_with(['\n', '\r'])
         && line.as_bytes().as_ptr_range().end == text.trim_end().as_bytes().as_ptr_range().end;
     losses.add(if is_last_and_open { CUT_LINE } else { BAD_LINE }, 1, || format!("first on line {number}"));
 }

@@ -41,6 +41,12 @@ fn time_only(line: &str) -> Option<Line<'_>> {
     Some(Line { name: name.into(), time_us, vm_kib: -1, rss_kib: -1, meta: "".into() })
 }
 
+/// A file may lack its last line end and still be whole. But an RSS at its very end that fell by a
+/// digit or more was far more likely cut.
+fn has_lost_digits(last: &Line, before: Option<&Line>) -> bool {
+    last.meta.is_empty() && before.is_some_and(|before| (0..before.rss_kib / 8).contains(&last.rss_kib))
+}
+
 fn read_file(path: &Path, rank: Rank, options: &ReadOptions) -> Result<Profile, ReadError> {
     let mut losses = Losses::default();
     let bytes = input::whole(path, &options.progress, &mut losses)?;
@@ -52,7 +58,8 @@ fn read_file(path: &Path, rank: Rank, options: &ReadOptions) -> Result<Profile, 
 
     let mut stamps: Vec<Line> = Vec::new();
     let mut is_run_meta = false;
-    let last_line = input::lines(&text).last().map(|(number, _)| number).filter(|_| !text.ends_with('\n'));
+    let last_line =
+        input::lines(&text).last().map(|(number, _)| number).filter(|_| !text.ends_with(['\n', '\r']));
     for (number, line) in input::lines(&text) {
         let is_near = |stamp: &Line| {
             let first = stamps.first().map_or(stamp.time_us, |first| first.time_us);
@@ -67,7 +74,7 @@ fn read_file(path: &Path, rank: Rank, options: &ReadOptions) -> Result<Profile, 
         let entry =
             line.split_once(':').filter(|(_, value)| (is_whole || is_run_meta) && !is_broken_stamp(value));
         match (Line::parse(line).or_else(|| time_only(line).filter(|_| is_whole || is_run_meta)), entry) {
-            (Some(stamp), _) if is_near(&stamp) => {
+            (Some(stamp), _) if is_near(&stamp) && (is_whole || !has_lost_digits(&stamp, stamps.last())) => {
                 is_run_meta |= stamp.vm_kib < 0;
                 stamps.push(stamp);
             }

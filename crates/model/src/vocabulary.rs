@@ -36,6 +36,10 @@ pub mod fact {
     pub const CUT_SHORT: &str = "cut_short";
     /// 1 if the out-of-memory killer ended it, 0 if it is known not to have.
     pub const OOM_KILLED: &str = "oom_killed";
+    /// Present if it ran on after the recording's window, or ended before that.
+    pub const END_NOT_WATCHED: &str = "end_not_watched";
+    /// Present if it was attached to, and ended without our learning how.
+    pub const EXIT_UNKNOWN: &str = "exit_unknown";
     pub const OOM_KILLS: &str = "oom_kills";
     pub const MEMORY_LIMIT: &str = "memory_limit_bytes";
     pub const HOST_MEMORY: &str = "host_memory_bytes";

@@ -80,3 +80,12 @@ pub fn fresh(path: &Path) -> Result<PathBuf, DirectoryError> {
         made.filter(|made| !made.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists));
     made.next().unwrap_or_else(|| Err(io::ErrorKind::AlreadyExists.into())).map_err(unusable(path))
 }
+
+/// Like [`fresh`], for a rank: the first numbered name that [`claim`] accepts. Every rank's
+/// second recording then goes to the same second directory.
+pub fn fresh_for_rank(path: &Path, owner: (u64, u32)) -> Result<PathBuf, DirectoryError> {
+    let claims = numbered(path).map(|candidate| claim(&candidate, owner, true, false).map(|()| candidate));
+    let mut settled = claims
+        .filter(|claim| !matches!(claim, Err(DirectoryError::Occupied(_) | DirectoryError::Foreign(_))));
+    settled.next().unwrap_or_else(|| Err(DirectoryError::Occupied(path.to_owned())))
+}

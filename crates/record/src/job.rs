@@ -2,14 +2,15 @@
 
 use std::fs;
 use std::io;
-use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, getpgid, getpgrp};
+use nix::unistd::{Pid, geteuid, getpgid, getpgrp};
 
 use crate::monitor::{Monitor, Reaped, Stat, Totals, keyed_number, parse_io};
 use crate::signals::Signals;
@@ -127,7 +128,7 @@ impl Job {
         }
         if let Hold::Attached { started, .. } = self.hold {
             let is_stopped = self.signals.next().is_some_and(|(signal, _)| signal != Signal::SIGCHLD);
-            return self.attached_ending(started).or(is_stopped.then_some(Ending::Detached));
+            return self.attached_ending(started, pidfd).or(is_stopped.then_some(Ending::Detached));
         }
         while let Some((signal, sender)) = self.signals.next() {
             match signal {
@@ -141,15 +142,21 @@ impl Job {
         None
     }
 
-    fn attached_ending(&self, started: u64) -> Option<Ending> {
+    fn attached_ending(&self, started: u64, pidfd: Option<&OwnedFd>) -> Option<Ending> {
         let text = fs::read(format!("/proc/{}/stat", self.pid)).unwrap_or_default();
         let text = String::from_utf8_lossy(&text);
-        let Some(stat) = Stat::parse(&text).filter(|stat| stat.started == started) else {
-            return Some(Ending::Vanished);
+        let status = match Stat::parse(&text).filter(|stat| stat.started == started) {
+            Some(stat) if !stat.has_exited() => return None,
+            // A zombie's last field is its status, but reads 0 for other users.
+            Some(_) => {
+                let is_ours = fs::metadata(format!("/proc/{}", self.pid))
+                    .is_ok_and(|entry| entry.uid() == geteuid().as_raw());
+                let status = text.split_ascii_whitespace().next_back().and_then(|status| status.parse().ok());
+                status.filter(|&status| status != 0 || is_ours || geteuid().is_root())
+            }
+            None => None,
         };
-        // A zombie's last field is its status. It reads 0 for other users, so 0 says nothing.
-        let status = text.split_ascii_whitespace().next_back().and_then(|status| status.parse().ok());
-        stat.has_exited().then(|| status.filter(|&status| status != 0).map_or(Ending::Vanished, Ending::of))
+        Some(status.or_else(|| status_after_reaping(pidfd?)).map_or(Ending::Vanished, Ending::of))
     }
 
     fn relay(&mut self, signal: Signal, sender: u32) {
@@ -207,6 +214,24 @@ impl Job {
             }
         }
     }
+}
+
+/// From Linux 6.15 on, a pidfd keeps the status that the process's parent has taken.
+fn status_after_reaping(pidfd: &OwnedFd) -> Option<i32> {
+    /// The first version of `struct pidfd_info`.
+    #[repr(C)]
+    struct Info {
+        mask: u64,
+        ids: [u32; 13],
+        status: i32,
+    }
+    const EXIT: u64 = 1 << 3;
+    let mut info = Info { mask: EXIT, ids: [0; 13], status: 0 };
+    // SAFETY: the request says the size of `info`, which is a live local.
+    let result = unsafe {
+        libc::ioctl(pidfd.as_raw_fd(), nix::request_code_readwrite!(0xff, 11, size_of::<Info>()), &mut info)
+    };
+    (result == 0 && info.mask & EXIT != 0).then_some(info.status)
 }
 
 impl Drop for Job {

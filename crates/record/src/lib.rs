@@ -16,4 +16,4 @@ pub mod witness;
 pub use job::{AttachError, Ending, Job};
 pub use recorder::Recorder;
 pub use schedule::{Observer, Schedule, watch};
-pub use signals::die_of;
+pub use signals::{die_of, keep_inherited_sigpipe};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use perfloom_recording::host::{Identity, monotonic_ns};
@@ -93,6 +94,10 @@ impl Recorder {
         self.file.is_some()
     }
 
+    pub fn is_deleted(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| file.metadata().is_ok_and(|file| file.nlink() == 0))
+    }
+
     pub fn flush(&mut self) {
         let mut records = Vec::new();
         self.identity.record().encode(&mut records);
@@ -124,7 +129,8 @@ impl Recorder {
         match ending {
             Ending::Exited(code) => self.fact("exit_code", code),
             Ending::Killed(signal) => self.fact("exit_signal", signal),
-            Ending::Vanished | Ending::Detached => {}
+            Ending::Vanished => self.fact("exit_unknown", 1),
+            Ending::Detached => {}
         }
         self.count_oom_kills();
         // A shell reports a killed child as 128 + the signal.

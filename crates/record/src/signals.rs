@@ -1,6 +1,9 @@
 //! Signals are blocked and read from a descriptor, so that none interrupts the recording.
 
 use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, raise, signal};
@@ -61,4 +64,28 @@ pub fn die_of(number: i32) -> ! {
         let _ = SigSet::from(fatal).thread_unblock().and_then(|()| raise(fatal));
     }
     std::process::exit(128 + number)
+}
+
+static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Runs before `main`, because Rust's start-up ignores SIGPIPE and forgets how it was.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: `sigaction` is plain data, for which zero is valid.
+        let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
+        // SAFETY: with no new action, the call only fills in the old one.
+        unsafe { libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action) };
+        SIGPIPE_WAS_IGNORED.store(action.sa_sigaction == libc::SIG_IGN, Ordering::Relaxed);
+    }
+    note
+};
+
+/// A `Command` resets SIGPIPE, which would kill a job that was started with it ignored.
+pub fn keep_inherited_sigpipe(command: &mut Command) {
+    if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
+        // SAFETY: ignoring a signal runs no code, and is safe between fork and exec.
+        unsafe { command.pre_exec(|| Ok(signal(Signal::SIGPIPE, SigHandler::SigIgn).map(drop)?)) };
+    }
 }

@@ -51,7 +51,11 @@ impl Launch {
         let size =
             size.or_else(|| number("SLURM_NTASKS").filter(|_| source == "SLURM_PROCID" && step.is_some()));
         // A batch script has SLURM_PROCID too, but is no step of its job.
-        if source == "SLURM_PROCID" && step.is_none() && rank == 0 && variable("SLURM_NODELIST").is_some() {
+        if source == "SLURM_PROCID"
+            && step.is_none()
+            && rank == 0
+            && variable("SLURM_JOB_NODELIST").or_else(|| variable("SLURM_NODELIST")).is_some()
+        {
             return None;
         }
         // Under mpirun only the ranks on other hosts have a step: that of mpirun's daemons.

@@ -37,25 +37,31 @@ fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
-/// The text that a written value stands for. In double quotes it is a JSON string, taken as it is.
+/// The text that a written value stands for. In double quotes it has JSON's escapes.
 pub fn evaluate(
     written: &str,
     variables: &HashMap<String, String>,
     environment: impl Fn(&str) -> Option<String>,
 ) -> Result<String, String> {
-    if written.starts_with('"') {
-        let mut strings = serde_json::Deserializer::from_str(written).into_iter::<String>();
-        let text = strings.next().and_then(Result::ok);
-        let rest = written[strings.byte_offset()..].trim_start();
-        let text = text.filter(|_| rest.is_empty() || rest.starts_with('#'));
-        return text.ok_or_else(|| {
-            format!("{written} is not one closed string; write \\\\ for a backslash in quotes")
-        });
+    if !written.starts_with('"') {
+        let starts_comment = |at: &usize| *at == 0 || written[..*at].ends_with(char::is_whitespace);
+        let end = written.match_indices('#').map(|(at, _)| at).find(starts_comment).unwrap_or(written.len());
+        return expand(written[..end].trim_end(), variables, environment);
     }
-    let starts_comment = |at: &usize| *at == 0 || written[..*at].ends_with(char::is_whitespace);
-    let end = written.match_indices('#').map(|(at, _)| at).find(starts_comment).unwrap_or(written.len());
-    let mut rest = written[..end].trim_end();
+    let mut strings = serde_json::Deserializer::from_str(written).into_iter::<String>();
+    let text = strings.next().and_then(Result::ok);
+    let rest = written[strings.byte_offset()..].trim_start();
+    let text = text.filter(|_| rest.is_empty() || rest.starts_with('#'));
+    let unclosed = || format!("{written} is not one closed string; write \\\\ for a backslash in quotes");
+    expand(&text.ok_or_else(unclosed)?, variables, environment)
+}
 
+/// Replaces variables. `$$` is a dollar.
+fn expand(
+    mut rest: &str,
+    variables: &HashMap<String, String>,
+    environment: impl Fn(&str) -> Option<String>,
+) -> Result<String, String> {
     let mut text = String::new();
     while let Some((before, after)) = rest.split_once('$') {
         text += before;
@@ -77,6 +83,10 @@ pub fn evaluate(
                 text += &environment(name).unwrap_or_default();
                 tail
             }
+            (_, "", Some('$')) => {
+                text += "$";
+                &tail[1..]
+            }
             // An output key, or a dollar that starts no name.
             (_, "env" | "cfg", Some('{')) | (_, "", _) => {
                 text += "$";
@@ -96,6 +106,7 @@ pub fn evaluate(
 
 /// How to write `text` so that [`evaluate`] gives it back.
 pub fn quote(text: &str) -> String {
-    let is_plain = text.trim() == text && !text.contains(|c: char| c.is_control() || "#$\"".contains(c));
-    if is_plain { text.to_owned() } else { serde_json::Value::from(text).to_string() }
+    let is_plain = text.trim() == text && !text.contains(|c: char| c.is_control() || "#\"".contains(c));
+    let text = text.replace('$', "$$");
+    if is_plain { text } else { serde_json::Value::from(text).to_string() }
 }

@@ -12,6 +12,10 @@ use crate::*;
 /// Read from the home directory unless files are named. Ours come last, so they win.
 const HOME_FILES: [&str; 4] = [".omnitrace", ".rocprofiler-systems", ".rocprof-sys", ".perfloom"];
 
+/// Environment modules set these for any package, so they are no misspelt settings.
+const MODULE_VARIABLES: [&str; 10] =
+    ["BIN", "DIR", "HOME", "INC", "INCLUDE", "LIB", "PATH", "PREFIX", "ROOT", "VERSION"];
+
 const FILE_BYTES_LIMIT: u64 = 4 << 20;
 const FILE_COUNT_LIMIT: usize = 256;
 
@@ -84,7 +88,9 @@ impl Loader<'_> {
     ) -> Result<(), SettingsError> {
         let mut environment: Vec<(String, String)> = self.settings.exports.clone().into_iter().collect();
         environment.extend(self.context.environment.clone());
-        environment.retain(|(name, _)| name.starts_with(PREFIX) && wanted(name));
+        environment.retain(|(name, _)| {
+            name.strip_prefix(PREFIX).is_some_and(|short| !MODULE_VARIABLES.contains(&short)) && wanted(name)
+        });
         let suppression = |(name, _): &&(String, String)| matches!(names::resolve(name), Name::Known(setting) if setting.name == "SUPPRESS_PARSING");
         for (name, value) in environment.iter().filter(suppression) {
             self.apply(name, value, &Origin::Environment)?;
@@ -174,7 +180,7 @@ impl Loader<'_> {
 
     fn read_text(&mut self, file: &mut FileState, text: &str) -> Result<(), SettingsError> {
         let mut variables = HashMap::new();
-        for (number, line) in (1..).zip(text.lines()) {
+        for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
             let origin = Origin::File(file.path.to_owned(), number);
             let evaluate =
                 |loader: &Self, value| cfg::evaluate(value, &variables, |name| loader.variable(name));
@@ -226,7 +232,10 @@ impl Loader<'_> {
 
     fn finish(mut self) -> Result<Settings, SettingsError> {
         if self.settings.get(STRICT_CONFIG) && !self.unknown.is_empty() {
-            return Err(self.unknown.remove(0));
+            let SettingsError { origin, problem } = self.unknown.remove(0);
+            return Err(
+                origin.error(format!("{problem}; with {PREFIX}STRICT_CONFIG=off this is only a warning"))
+            );
         }
         self.settings.notes.extend(self.unknown.iter().map(ToString::to_string));
         if !self.ignored.is_empty() {

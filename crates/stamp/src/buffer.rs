@@ -37,6 +37,8 @@ pub struct Buffer {
     /// Whether the chunk says that the thread that holds the buffer now is writing.
     is_announced: bool,
     is_past_window: bool,
+    /// For each span begun in this chunk before the window: the chunk's length and `is_announced` then.
+    early_begins: Vec<(usize, bool)>,
     next_chunk_bytes: usize,
     slots: [Slot; 256],
     scratch: Vec<u8>,
@@ -51,6 +53,7 @@ impl Buffer {
             window,
             is_announced: false,
             is_past_window: false,
+            early_begins: Vec::new(),
             next_chunk_bytes: CHUNK_BYTES.start,
             slots: [Slot::default(); 256],
             scratch: Vec::new(),
@@ -58,36 +61,59 @@ impl Buffer {
     }
 
     /// The present time in ticks, if an event with `text_bytes` of text can be written at once.
-    #[inline]
+    #[inline(always)]
     pub fn ready(&self, text_bytes: usize) -> Option<u32> {
         let ticks = self.clock.ticks().wrapping_sub(self.anchor.ticks);
         (ticks < self.anchor.horizon && self.chunk.as_ref()?.room() >= text_bytes + OVERHEAD_BYTES)
             .then_some(ticks as u32)
     }
 
-    /// Makes room and a fresh anchor for an event, of a thread with `depth` spans open.
+    /// Makes room and a fresh anchor for an event that changes the thread's `depth` by `nesting`.
     /// `None` if the event is not to be recorded.
-    pub fn prepare(&mut self, text_bytes: usize, depth: u32) -> Option<u32> {
+    pub fn prepare(&mut self, text_bytes: usize, depth: u32, nesting: i32) -> Option<u32> {
         self.anchor.horizon = 0;
         let now = monotonic_ns();
-        if !self.window.contains(&now) {
-            if now >= self.window.end && !std::mem::replace(&mut self.is_past_window, true) {
+        if now >= self.window.end {
+            if !std::mem::replace(&mut self.is_past_window, true) {
                 self.put(Record::Stop { time: self.window.end, reason: stop::ASKED });
             }
+            return None;
+        }
+        let is_early = now < self.window.start;
+        if is_early && (nesting == 0 || (nesting < 0 && self.take_back_begin())) {
             return None;
         }
         let needed = text_bytes + OVERHEAD_BYTES;
         if self.chunk.as_ref().is_none_or(|chunk| chunk.room() < needed) {
             self.next_chunk(needed)?;
         }
+        if is_early && nesting > 0 {
+            self.early_begins.push((self.chunk.as_ref()?.used(), self.is_announced));
+        }
         if !std::mem::replace(&mut self.is_announced, true) {
             self.put(Record::Thread { tid: thread_id().into(), depth: depth.into() });
         }
-        let anchor = self.clock.anchor();
+        let at_start = Anchor { time: self.window.start, ..Anchor::default() };
+        let anchor = if is_early { at_start } else { self.clock.anchor() };
         self.put(Record::Anchor { time: anchor.time, tick_ns: anchor.tick_ns });
         let ticks_left = self.window.end.saturating_sub(anchor.time) as f64 / anchor.tick_ns;
         self.anchor = Anchor { horizon: anchor.horizon.min(ticks_left as u64), ..anchor };
         Some(0)
+    }
+
+    /// Before the window opens, a begin is written as if at its start, and taken back if the span
+    /// ends first. So the spans that are open at that start are there, and no others take space.
+    fn take_back_begin(&mut self) -> bool {
+        let (Some((used, is_announced)), Some(chunk)) = (self.early_begins.pop(), &mut self.chunk) else {
+            return false;
+        };
+        chunk.truncate(used);
+        self.is_announced = is_announced;
+        self.slots
+            .iter_mut()
+            .filter(|slot| slot.end as usize > used)
+            .for_each(|slot| *slot = Slot::default());
+        true
     }
 
     fn next_chunk(&mut self, needed: usize) -> Option<()> {
@@ -99,6 +125,7 @@ impl Buffer {
         chunk.populate();
         self.chunk.replace(chunk).into_iter().for_each(Chunk::seal);
         self.next_chunk_bytes = (2 * self.next_chunk_bytes).min(CHUNK_BYTES.end);
+        self.early_begins.clear();
         (self.slots, self.is_announced) = ([Slot::default(); 256], false);
         Some(())
     }
@@ -120,7 +147,7 @@ impl Buffer {
 
     /// The slot that stands for `name`, after defining it if need be. Slots are chosen by the
     /// name's address, so names that change in one buffer take turns in one slot.
-    #[inline]
+    #[inline(always)]
     pub fn slot(&mut self, name: Name) -> u8 {
         let address = name.text.as_ptr().addr();
         let number = ((address ^ name.text.len()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;
@@ -136,6 +163,7 @@ impl Buffer {
     }
 
     #[cold]
+    #[inline(never)]
     fn define(&mut self, slot: u8, name: Name) {
         self.put(Record::Name { slot, category: name.category, text: name.text });
         self.slots[usize::from(slot)] = Slot {
@@ -148,7 +176,9 @@ impl Buffer {
 
     /// Readies the buffer for another thread. Spans that this one left open end here.
     pub fn release(&mut self, depth: u32) {
-        if depth > 0 && self.is_announced && self.prepare(0, depth).is_some() {
+        while monotonic_ns() < self.window.start && self.take_back_begin() {}
+        self.early_begins.clear();
+        if depth > 0 && self.is_announced && self.prepare(0, depth, 0).is_some() {
             self.put(Record::Thread { tid: thread_id().into(), depth: 0 });
         }
         (self.is_announced, self.anchor.horizon) = (false, 0);

@@ -19,6 +19,16 @@ fn in_whole_pages(bytes: usize) -> usize {
     bytes.next_multiple_of(getpagesize() as usize)
 }
 
+/// Writing zeros would count among the job's own I/O, so it is only for file systems that cannot
+/// allocate.
+fn reserve(file: &File, offset: usize, length: usize) -> io::Result<()> {
+    // SAFETY: the descriptor is open, and the call takes no pointers.
+    if unsafe { fallocate(file.as_raw_fd(), 0, offset as i64, length as i64) } == 0 {
+        return Ok(());
+    }
+    file.write_all_at(&vec![0; length], offset as u64)
+}
+
 pub struct Output {
     path: PathBuf,
     /// Where the next chunk goes.
@@ -46,11 +56,7 @@ impl Output {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         let file = self.open()?;
-        // Written zeros reserve blocks on every file system, and leave the pages in the cache.
-        static ZEROS: [u8; 1 << 16] = [0; 1 << 16];
-        for at in (0..length).step_by(ZEROS.len()) {
-            file.write_all_at(&ZEROS[..ZEROS.len().min(length - at)], (offset + at) as u64)?;
-        }
+        reserve(&file, offset, length)?;
         // SAFETY: a new mapping, at an address that the kernel chooses, changes no existing memory.
         let base = unsafe {
             mmap(std::ptr::null_mut(), length, PROT_READ_WRITE, MAP_SHARED, file.as_raw_fd(), offset as i64)
@@ -134,9 +140,23 @@ impl Chunk {
             // SAFETY: the range is inside the mapping, as was just checked.
             unsafe { self.base.add(self.used).copy_from_nonoverlapping(records.as_ptr(), records.len()) };
             self.used += records.len();
-            self.header_word(1)
-                .store(((self.used - self.start - HEADER_BYTES) as u32).to_le(), Ordering::Release);
+            self.commit();
         }
+    }
+
+    #[inline]
+    fn commit(&self) {
+        self.header_word(1)
+            .store(((self.used - self.start - HEADER_BYTES) as u32).to_le(), Ordering::Release);
+    }
+
+    /// Takes back all that was appended since [`Self::used`] was `used`.
+    pub fn truncate(&mut self, used: usize) {
+        let (before, used) = (self.used, used.clamp(self.start + HEADER_BYTES, self.used));
+        self.used = used;
+        self.commit();
+        // SAFETY: the range had been written, so it is inside the mapping.
+        unsafe { self.base.add(used).write_bytes(0, before - used) };
     }
 
     pub fn seal(self) {

@@ -195,7 +195,10 @@ extern "C" fn at_exit() {
     let mut shared = lock();
     let Some(Recording { file: Some((output, _)), idle, .. }) = &mut shared.recording else { return };
     for mut buffer in idle.drain(..).chain(own.map(|(buffer, _)| buffer)) {
-        buffer.put(Record::Stop { time: monotonic_ns(), reason: stop::ENDED });
+        buffer.put(Record::Stop {
+            time: monotonic_ns(),
+            reason: if is_off() { stop::NO_SPACE } else { stop::ENDED },
+        });
         buffer.take_chunk().into_iter().for_each(|chunk| output.give_back(chunk));
     }
 }

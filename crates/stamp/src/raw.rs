@@ -49,15 +49,20 @@ impl<'a> Name<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn begin(name: Name) {
-    event(name.bytes(), 1, |buffer, ticks| {
-        let slot = buffer.slot(name);
-        buffer.append(&begin_bytes(ticks, slot));
-    });
+    event(
+        name.bytes(),
+        1,
+        #[inline(always)]
+        |buffer, ticks| {
+            let slot = buffer.slot(name);
+            buffer.append(&begin_bytes(ticks, slot));
+        },
+    );
 }
 
-#[inline]
+#[inline(always)]
 pub fn end() {
     event(0, -1, |buffer, ticks| buffer.append(&end_bytes(ticks)));
 }

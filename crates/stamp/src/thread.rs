@@ -25,39 +25,41 @@ thread_local! {
 
 impl Local {
     #[cold]
-    fn prepare(&self, text_bytes: usize) -> Option<u32> {
+    #[inline(never)]
+    fn prepare(&self, text_bytes: usize, nesting: i32) -> Option<u32> {
         keeping_errno(|| {
             if self.buffer.get().is_null() {
                 self.buffer.set(Box::into_raw(process::take_buffer()?));
             }
             // SAFETY: the pointer is this thread's own, and `is_busy` keeps other uses of it out.
-            unsafe { &mut *self.buffer.get() }.prepare(text_bytes, self.depth.get())
+            unsafe { &mut *self.buffer.get() }.prepare(text_bytes, self.depth.get(), nesting)
         })
     }
 }
 
 /// Calls `write` with a buffer that has room for `text_bytes` of text, and the time in ticks.
 /// The event changes the number of open spans by `nesting`.
-#[inline]
+#[inline(always)]
 pub fn event(text_bytes: usize, nesting: i32, write: impl FnOnce(&mut Buffer, u32)) {
     if process::is_off() {
         return;
     }
-    LOCAL.with(|local| {
-        if local.is_busy.replace(true) {
-            return;
-        }
-        compiler_fence(Ordering::SeqCst);
-        // SAFETY: the pointer is null or this thread's own, and `is_busy` keeps other uses of it out.
-        let ready = unsafe { local.buffer.get().as_ref() }.and_then(|buffer| buffer.ready(text_bytes));
-        if let Some(ticks) = ready.or_else(|| local.prepare(text_bytes)) {
-            // SAFETY: as above, and it is not null once there are ticks.
-            write(unsafe { &mut *local.buffer.get() }, ticks);
-        }
-        local.depth.set(local.depth.get().saturating_add_signed(nesting));
-        compiler_fence(Ordering::SeqCst);
-        local.is_busy.set(false);
-    });
+    // SAFETY: it has no destructor, so it lives as long as this thread. Doing the work inside
+    // `with` would keep it from being inlined.
+    let local = unsafe { &*LOCAL.with(std::ptr::from_ref) };
+    if local.is_busy.replace(true) {
+        return;
+    }
+    compiler_fence(Ordering::SeqCst);
+    // SAFETY: the pointer is null or this thread's own, and `is_busy` keeps other uses of it out.
+    let ready = unsafe { local.buffer.get().as_ref() }.and_then(|buffer| buffer.ready(text_bytes));
+    if let Some(ticks) = ready.or_else(|| local.prepare(text_bytes, nesting)) {
+        // SAFETY: as above, and it is not null once there are ticks.
+        write(unsafe { &mut *local.buffer.get() }, ticks);
+    }
+    local.depth.set(local.depth.get().saturating_add_signed(nesting));
+    compiler_fence(Ordering::SeqCst);
+    local.is_busy.set(false);
 }
 
 /// Takes this thread's buffer from it, with its number of open spans. Its next event gets another.

@@ -12,7 +12,7 @@ use anyhow::Result;
 use clap::Args;
 use perfloom_analysis::printable;
 use perfloom_record::timing_log::TimingLog;
-use perfloom_record::{Ending, Job, Recorder, Schedule, die_of, watch};
+use perfloom_record::{Ending, Job, Recorder, Schedule, die_of, keep_inherited_sigpipe, watch};
 use perfloom_recording::host::{self, Identity};
 use perfloom_recording::launcher::Launch;
 use perfloom_recording::{naming, stable_hash};
@@ -89,7 +89,7 @@ impl Record {
 
         let mut command = self.command.split_first().map(|(program, arguments)| {
             let mut command = Command::new(program);
-            command.args(arguments).envs(&settings.exports);
+            keep_inherited_sigpipe(command.args(arguments).envs(&settings.exports));
             command
         });
         if let Some(Err(cause)) = command.as_ref().map(target::check_runnable) {
@@ -132,7 +132,21 @@ impl Record {
         target::describe(&mut recorder, &job, &words);
         recorder.flush();
         let ending = watch(&mut job, &schedule, &mut recorder);
+        let ended = host::monotonic_ns();
+        if !schedule.window.contains(&ended) && ending != Ending::Detached {
+            recorder.fact("end_not_watched", 1);
+        }
         recorder.finish(ending);
+        if ended < schedule.window.start {
+            console::warn("the delay was not yet over, so nothing was measured");
+        }
+        let is_gone = recorder.is_deleted();
+        if is_gone {
+            console::warn(&format!(
+                "{}: the recording was deleted or replaced while the job ran",
+                output.directory.display()
+            ));
+        }
         if let Some(log) =
             timing_logs.iter().find_map(TimingLog::written).filter(|_| speaks && recorder.is_writing())
         {
@@ -141,7 +155,7 @@ impl Record {
         let is_launched = job.is_launched();
         drop(job);
 
-        if speaks && settings.get(VERBOSE) >= 0 {
+        if speaks && !is_gone && settings.get(VERBOSE) >= 0 {
             summarise(&output.directory, launch.is_some());
         }
         Ok(match ending {

@@ -62,12 +62,7 @@ impl Output {
             _ => path.into(),
         };
         directory.extend(below.split('/').filter(|part| !part.is_empty()));
-        Choice {
-            directory,
-            file_prefix,
-            may_be_numbered: !has_siblings && (is_default || by_time),
-            has_siblings,
-        }
+        Choice { directory, file_prefix, may_be_numbered: is_default || by_time, has_siblings }
     }
 }
 
@@ -75,6 +70,7 @@ impl Choice {
     /// `None` if the disk is full: the job then runs unrecorded.
     pub fn claim(self, run: u64, rank: u32, force: bool) -> Result<Option<Output>> {
         let claimed: Result<PathBuf, DirectoryError> = match self.may_be_numbered && !force {
+            true if self.has_siblings => directory::fresh_for_rank(&self.directory, (run, rank)),
             true => directory::fresh(&self.directory),
             false => directory::claim(&self.directory, (run, rank), self.has_siblings, force)
                 .map(|()| self.directory),

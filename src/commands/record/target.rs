@@ -51,6 +51,9 @@ pub fn check_runnable(command: &Command) -> io::Result<()> {
 /// Exits as a shell would.
 pub fn cannot_run(program: &str, cause: &io::Error) -> ExitCode {
     let (code, advice) = match cause.kind() {
+        io::ErrorKind::NotFound if program.contains('/') => {
+            (127, "check its path, and a script's first line")
+        }
         io::ErrorKind::NotFound => (127, "check its name; a program in this directory needs ./ in front"),
         _ => (126, "check that it is a program, and that you may execute it"),
     };
@@ -67,6 +70,10 @@ pub fn describe(recorder: &mut Recorder, job: &Job, words: &[String]) {
         }
         None => std::env::var(name).ok(),
     };
+    if !job.is_launched() && fs::read(format!("/proc/{}/io", job.pid())).is_err() {
+        console::warn("the job belongs to another user, so its I/O cannot be read");
+        recorder.fact("io_unreadable", 1);
+    }
     let launch = Launch::from(variable);
     let size = launch.as_ref().and_then(|launch| launch.size).filter(|_| job.is_launched());
     let facts = [

@@ -171,3 +171,24 @@ fn an_out_of_memory_kill_is_named_with_the_limit_and_the_rate() {
     fs::write(scratch.path("made"), &file).unwrap();
     run("report", &[&scratch.path("made")]).fails_with(1, &["version 2", "upgrade"]);
 }
+
+#[test]
+fn a_death_after_the_recorded_window_gets_no_figures() {
+    let scratch = Scratch::new();
+    let said = Outcome::of(&mut scratch.record("--duration 0.1", &JOB, "grow=40 raise=9")).stderr;
+    assert!(
+        said.contains("signal 9") && said.contains("no more is known") && !said.contains("Memory peaked"),
+        "{said}"
+    );
+}
+
+#[test]
+fn an_attached_job_that_is_killed_gets_a_post_mortem() {
+    let scratch = Scratch::new();
+    let mut job = Running::start(isolated(&*JOB).args(["ready", "listen", "raise=9"]));
+    let recorder =
+        Running::start(&mut command(&format!("record --pid {} -o", job.ready()), &[&scratch.recording]));
+    wait_for(|| !scratch.files().is_empty());
+    job.proceed();
+    assert!(recorder.finish().ok().stderr.contains("killed by signal 9"));
+}

@@ -106,3 +106,20 @@ fn settings_choose_the_place() {
     let file = scratch.path("runs/printenv-me/T%/a").read_dir().unwrap().next().unwrap().unwrap();
     assert!(file.file_name().to_string_lossy().starts_with("b-"));
 }
+
+#[test]
+fn ranks_that_record_twice_under_the_default_name_meet_in_a_second_directory() {
+    let scratch = Scratch::new();
+    for rank in ["0", "0", "1", "1"] {
+        let mut record = command("record -q true", &[]);
+        Outcome::of(record.env("PMI_RANK", rank).env("PMI_SIZE", "2").current_dir(scratch.directory.path()))
+            .ok();
+    }
+    let ranks = scratch
+        .directory
+        .path()
+        .read_dir()
+        .unwrap()
+        .map(|entry| summary(&entry.unwrap().path()).int("ranks"));
+    assert_eq!(ranks.collect::<Vec<_>>(), [2, 2]);
+}

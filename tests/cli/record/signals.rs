@@ -82,3 +82,17 @@ fn an_attached_job_is_never_signalled() {
     assert!(health(&scratch.recording).is_empty());
     assert_eq!(job.finish().code, Some(4));
 }
+
+#[test]
+fn a_signal_that_the_caller_ignores_stays_ignored() {
+    let scratch = Scratch::new();
+    let ignored = |wrapper: &str| {
+        let script = format!("trap '' PIPE HUP; exec {wrapper} grep SigIgn /proc/self/status");
+        Outcome::of(isolated("sh").args(["-c", &script]).current_dir(scratch.directory.path())).ok().stdout
+    };
+    // The C library keeps two signals above 31 for itself.
+    let standard = |mask: String| {
+        u64::from_str_radix(mask.trim().trim_start_matches("SigIgn:\t"), 16).unwrap() & 0x7fff_ffff
+    };
+    assert_eq!(standard(ignored(&format!("{PERFLOOM} record -q"))), standard(ignored("")));
+}

@@ -172,5 +172,10 @@ fn delay_and_duration_hold_for_stamps_too() {
                 .iter()
                 .all(|span| span.int("start_ns") >= 299_900_000 && span.int("end_ns") <= 700_100_000)
     );
+    assert_eq!(
+        (spans[0].text("name"), spans[0].int("start_ns"), spans[0].int("end_ns")),
+        ("outer", 300_000_000, 700_000_000)
+    );
+    assert!(spans[1..].iter().all(|span| span.int("depth") == 1) && spans.len() < 1000);
     assert!(health(&scratch.recording).is_empty());
 }

@@ -52,7 +52,10 @@ fn headline(profile: &Profile, jobs: &[Job], page: &mut Page) {
         Some(counted(profile.ranks().len() as u64, "rank") + &place),
         nonzero(summary::span_count(profile), "span"),
         nonzero(profile.marks.len(), "stamp"),
-        most(jobs, |job| job.number(fact::EXIT_CODE)).map(|code| format!("exit code {code}")),
+        most(jobs, |job| job.number(fact::EXIT_CODE))
+            .filter(|&code| code != 0.0 || most(jobs, |job| job.number(fact::EXIT_SIGNAL)).is_none())
+            .map(|code| format!("exit code {code}")),
+        most(jobs, |job| job.number(fact::EXIT_UNKNOWN)).map(|_| "exit status unknown".to_owned()),
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
     page.heading(&format!("{}: {}", profile.frame.formats.join(" + "), parts.join(", ")));
@@ -72,6 +75,6 @@ fn losses(profile: &Profile, page: &mut Page) {
     }
     for kind in kinds {
         let description = printable(&profile.strings[kind.first.description]);
-        page.line(&format!("{} x {}: {description}", kind.source(profile), kind.first.count));
+        page.line(&format!("{} x {description}; in {}", kind.first.count, kind.source(profile)));
     }
 }

@@ -76,6 +76,12 @@ pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
             (Some(_), None) => page.line("It was not the kernel's out-of-memory killer."),
             (None, None) => {}
         }
+        if job.number(fact::END_NOT_WATCHED).is_some() {
+            page.line(
+                "Its end lies outside the delay and duration that were recorded, so no more is known of it.",
+            );
+            continue;
+        }
         let processes = growth::processes(profile, job.track);
         memory(job, jobs, &processes, page);
         open_spans(profile, job.track, page);
@@ -137,12 +143,19 @@ fn memory(job: &Job, jobs: &[Job], processes: &[(Readings, Vec<TrackId>)], page:
         living.partition_point(|reading| reading.0 < last - (last - first) / 4).min(living.len() - 2);
     let points: Vec<(f64, f64)> =
         living[recent..].iter().map(|&(time, rss)| ((time - last) as f64 / 1e9, rss)).collect();
-    let over = duration(last - living[recent].0);
+    let end =
+        job.curve(counter::CPU).and_then(|cpu| cpu.points().next_back()).map_or(last, |point| point.time);
+    let over = match duration(last - living[recent].0) {
+        length if end - last > 1_500_000_000 => {
+            format!("the {length} up to its last reading, at {}", duration(last))
+        }
+        length => format!("the last {length}"),
+    };
     match slope(&points) {
         Some(rate) if rate >= 1024.0 => {
-            page.line(&format!("It was growing by {}/s over the last {over}.", bytes(rate)))
+            page.line(&format!("It was growing by {}/s over {over}.", bytes(rate)))
         }
-        _ => page.line(&format!("It was not growing over the last {over}.")),
+        _ => page.line(&format!("It was not growing over {over}.")),
     }
 }
 

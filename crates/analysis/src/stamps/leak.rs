@@ -17,10 +17,13 @@ pub struct Leak<'a> {
     pub bytes_per_event: f64,
 }
 
+/// The position of a stamp's first mark, and each of its marks' event number and RSS.
+type Recurrence = (usize, Vec<(f64, f64)>);
+
 /// The least-squares slope of RSS against the event's number, with the first event left out as
 /// warm-up. Events begin at `setIndex`, or failing that at the stamp that recurs most.
 fn on_track<'a>(profile: &'a Profile, marks: &[Mark]) -> Option<Leak<'a>> {
-    let mut series: BTreeMap<(&str, Option<char>), (usize, Vec<(f64, f64)>)> = BTreeMap::new();
+    let mut series: BTreeMap<(&str, Option<char>), Recurrence> = BTreeMap::new();
     for (position, mark) in marks.iter().enumerate().filter(|(_, mark)| mark.rss_bytes >= 0) {
         let (tag, name) = Tag::split(&profile.strings[mark.name]);
         let (_, points) = series.entry((name, tag.map(|tag| tag.letter))).or_insert((position, Vec::new()));

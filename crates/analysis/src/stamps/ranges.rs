@@ -42,8 +42,11 @@ pub struct RangeSpec {
 impl RangeSpec {
     /// Reads lines of the form `<begin>:<end> ## <label>`, and skips those without a colon.
     pub fn parse(text: &str) -> Vec<Self> {
-        let lines =
-            text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.starts_with('#'));
+        let lines = text
+            .trim_start_matches('\u{feff}')
+            .split(['\n', '\r'])
+            .map(str::trim)
+            .filter(|line| !line.starts_with('#'));
         let specs = lines.filter_map(|line| {
             let (names, label) =
                 line.split_once("##").map_or((line, ""), |(names, label)| (names.trim(), label.trim()));

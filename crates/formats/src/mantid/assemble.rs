@@ -159,7 +159,7 @@ impl Job {
 
     fn add_monitor(&mut self, log: &SampleLog, at: Nanos, max_threads: Option<u32>) {
         let time = |row: &Row| at + nanoseconds(row.seconds);
-        let is_csv = log.title.contains("nproc");
+        let is_csv = log.is_csv;
         let column = |position: usize, scale: f64| {
             log.rows.iter().filter_map(move |row| {
                 Some((time(row), row.values.get(position + usize::from(is_csv))? * scale))

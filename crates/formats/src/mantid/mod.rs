@@ -27,9 +27,9 @@ enum Kind {
 
 fn kind(text: &str) -> Option<Kind> {
     let (_, first) = input::lines(text).next()?;
-    match first.trim_start_matches(['#', ' ', '"']) {
+    match first.trim_start_matches(['#', ' ']) {
         title if title.starts_with("Elapsed time") && title.contains("per sec") => Some(Kind::Disk),
-        title if title.starts_with("Elapsed time") || title.starts_with("elapsed_time") => {
+        title if title.starts_with("Elapsed time") || samples::Csv::titled(first).is_some() => {
             Some(Kind::Monitor)
         }
         _ => (timing::header(first).is_some() || timing::call(first).is_some()).then_some(Kind::Timing),

@@ -17,6 +17,8 @@ pub struct Row<'a> {
 #[derive(Default)]
 pub struct SampleLog<'a> {
     pub title: &'a str,
+    /// Its rows then start with the number of processes.
+    pub is_csv: bool,
     /// Seconds since 1970. psrecord has none.
     pub start_time: Option<f64>,
     pub rows: Vec<Row<'a>>,
@@ -26,7 +28,7 @@ pub struct SampleLog<'a> {
 const EPOCH_SECONDS: std::ops::Range<f64> = 1e8..9e9;
 
 fn number(text: &str) -> Option<f64> {
-    text.trim_matches('"').parse().ok().filter(|number: &f64| number.is_finite())
+    text.parse().ok().filter(|number: &f64| number.is_finite())
 }
 
 /// Reads `[pthread(id=1, user_time=0.5, system_time=0.0), ...]`, from after its bracket.
@@ -38,58 +40,100 @@ fn threads(list: &str) -> Option<Vec<(&str, [f64; 2])>> {
     entries.collect()
 }
 
-/// Each row must have at least `least_values` numbers after its time, and as many as the first row.
+/// psrecord's CSV. It may have been saved again by a spreadsheet, so its columns go by name.
+pub struct Csv {
+    separator: char,
+    /// The positions of the time, the process count, and then of the plain form's columns.
+    positions: Vec<usize>,
+}
+
+impl Csv {
+    pub fn titled(title: &str) -> Option<Self> {
+        const COLUMNS: [&str; 9] = [
+            "elapsed_time",
+            "nproc",
+            "cpu",
+            "mem_real",
+            "mem_virtual",
+            "read_count",
+            "write_count",
+            "read_bytes",
+            "write_bytes",
+        ];
+        const REQUIRED: usize = 5;
+        let separator = title.chars().find(|c| ",;\t|".contains(*c))?;
+        let position = |column: &&str| {
+            title.split(separator).position(|name| name.trim_matches([' ', '"']).eq_ignore_ascii_case(column))
+        };
+        let positions: Vec<usize> = COLUMNS.iter().map_while(position).collect();
+        (positions.len() >= REQUIRED).then_some(Self { separator, positions })
+    }
+
+    fn numbers(&self, line: &str) -> Option<Vec<f64>> {
+        // Only a quoted cell can hold the separator, as a decimal comma.
+        let parts = line
+            .split('"')
+            .enumerate()
+            .map(|(at, part)| if at % 2 == 1 { part.replace(self.separator, ".") } else { part.to_owned() });
+        let line: String = parts.collect();
+        let cells: Vec<&str> = line.split(self.separator).collect();
+        self.positions
+            .iter()
+            .map(|&position| number(&cells.get(position)?.trim().replace(',', ".")))
+            .collect()
+    }
+}
+
+/// A row with its time as written.
+fn row<'a>(line: &'a str, csv: Option<&Csv>) -> Option<Row<'a>> {
+    let (numbers, list) = line
+        .split_once('[')
+        .filter(|_| csv.is_none())
+        .map_or((line, None), |(numbers, list)| (numbers, Some(list)));
+    let numbers =
+        csv.map_or_else(|| numbers.split_whitespace().map(number).collect(), |csv| csv.numbers(line))?;
+    let threads = match list {
+        Some(list) => Some(threads(list)?),
+        None => None,
+    };
+    Some(Row { seconds: *numbers.first()?, values: numbers[1..].to_vec(), threads })
+}
+
+impl<'a> SampleLog<'a> {
+    /// `None` if the row is unlike the first, or out of order.
+    fn push(&mut self, mut row: Row<'a>) -> Option<()> {
+        let start_time = self.start_time.or(EPOCH_SECONDS.contains(&row.seconds).then_some(row.seconds));
+        row.seconds -= start_time.unwrap_or(0.0);
+        let shape = |row: &Row| (row.values.len(), row.threads.is_some());
+        let is_alike = self.rows.first().is_none_or(|first| shape(first) == shape(&row));
+        let is_in_order =
+            (self.rows.last().map_or(0.0, |last| last.seconds)..EPOCH_SECONDS.start).contains(&row.seconds);
+        (is_alike && is_in_order).then(|| {
+            self.start_time = start_time;
+            self.rows.push(row);
+        })
+    }
+}
+
+/// Each row must have at least `least_values` numbers after its time.
 pub fn parse<'a>(text: &'a str, least_values: usize, losses: &mut Losses) -> SampleLog<'a> {
-    let mut log = SampleLog::default();
     let mut lines = input::lines(text);
-    log.title = lines.next().map_or("", |(_, title)| title);
-    // psrecord's CSV may have been saved again by a spreadsheet, with another separator.
-    let separator = log
-        .title
-        .trim_start_matches('"')
-        .strip_prefix("elapsed_time")
-        .and_then(|rest| rest.trim_start_matches('"').chars().next());
-    for (line_number, line) in
-        lines.filter(|(_, line)| !line.starts_with('#') && !line.chars().all(|c| Some(c) == separator))
-    {
-        if let Some(time) = line
-            .strip_prefix("START_TIME:")
-            .and_then(|time| number(time.trim()))
-            .filter(|time| EPOCH_SECONDS.contains(time))
-        {
+    let title = lines.next().map_or("", |(_, title)| title);
+    let csv = Csv::titled(title);
+    let mut log = SampleLog { title, is_csv: csv.is_some(), ..SampleLog::default() };
+    let is_data = |line: &str| {
+        !line.starts_with('#') && !line.chars().all(|c| csv.as_ref().is_some_and(|csv| c == csv.separator))
+    };
+    for (line_number, line) in lines.filter(|(_, line)| is_data(line)) {
+        let start_time = line.strip_prefix("START_TIME:").and_then(|time| number(time.trim()));
+        if let Some(time) = start_time.filter(|time| EPOCH_SECONDS.contains(time)) {
             log.start_time = log.start_time.or(Some(time));
-            continue;
-        }
-        let row = || {
-            let (numbers, list) =
-                line.split_once('[').map_or((line, None), |(numbers, list)| (numbers, Some(list)));
-            let cells = numbers
-                .split(|c: char| Some(c) == separator || c.is_whitespace())
-                .filter(|cell| !cell.is_empty());
-            let mut values: Vec<f64> =
-                cells.map(|cell| number(&cell.replace(',', "."))).collect::<Option<_>>()?;
-            let time = (values.len() > least_values).then(|| values.remove(0))?;
-            let row = Row {
-                seconds: time,
-                values,
-                threads: list.map(threads).map_or(Some(None), |threads| threads.map(Some))?,
-            };
-            let shape = |row: &Row| (row.values.len(), row.threads.is_some());
-            log.rows.first().is_none_or(|first| shape(first) == shape(&row)).then_some(row)
-        };
-        let start_time = |time: f64| log.start_time.or(EPOCH_SECONDS.contains(&time).then_some(time));
-        let placed = row()
-            .map(|row| (start_time(row.seconds), row))
-            .map(|(start, row)| (start, Row { seconds: row.seconds - start.unwrap_or(0.0), ..row }));
-        let is_in_order = |row: &Row| {
-            (log.rows.last().map_or(0.0, |last| last.seconds)..EPOCH_SECONDS.start).contains(&row.seconds)
-        };
-        match placed.filter(|(_, row)| is_in_order(row)) {
-            Some((start_time, row)) => {
-                log.start_time = start_time;
-                log.rows.push(row);
-            }
-            None => input::note_bad_line(losses, text, (line_number, line)),
+        } else if row(line, csv.as_ref())
+            .filter(|row| row.values.len() >= least_values)
+            .and_then(|row| log.push(row))
+            .is_none()
+        {
+            input::note_bad_line(losses, text, (line_number, line));
         }
     }
     log

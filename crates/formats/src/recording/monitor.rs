@@ -78,6 +78,9 @@ pub const JOB_COUNTERS: [(&str, &str, Shape); 13] = [
 /// The first of those are sizes of live processes, and mean nothing once there are none.
 const SIZE_COUNTERS: usize = 2;
 
+/// The last of them are of I/O.
+pub const IO_COUNTERS: usize = 4;
+
 #[derive(Default)]
 pub struct MonitorLog {
     pub facts: BTreeMap<String, String>,

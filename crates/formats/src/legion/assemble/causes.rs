@@ -1,7 +1,5 @@
 //! Turns creators and the event graph into the model's launches and edges.
 
-use std::mem::take;
-
 use foldhash::HashSet;
 use perfloom_model::*;
 
@@ -10,30 +8,37 @@ use super::event_graph::{Cause, EventGraph};
 use crate::legion::gather::{Log, Origin, Subject};
 use crate::legion::{defects, realm};
 
-pub fn add(run: &mut Run, logs: &[Log]) {
-    let deferred = deferred_instances(run);
+/// How many spans are linked after each warming of the cache.
+const BATCH_SPANS: usize = 256;
+
+/// Settles the origins that [`link`] reads.
+pub fn prepare(run: &mut Run, logs: &[Log]) {
+    run.deferred_instances = deferred_instances(run);
     give_profiler_spans_their_origin(run);
-    add_launches(run);
-    // From here on `create` is the creation time as the creator saw it.
-    for (span, &sent) in run.builder.messages.span.iter().zip(&run.builder.messages.sent) {
-        run.origins[span.index()].create = sent;
-    }
 
     // A log that was cut may lack every event record, and its items still explain each other.
     let is_cut = |log: &Log| log.machine.calibration_error.is_none() || log.is_cut;
-    let has_graph = logs.iter().any(|log| log.activity.has_critical)
+    run.has_event_graph = logs.iter().any(|log| log.activity.has_critical)
         && (!run.events.records.is_empty() || logs.iter().any(is_cut));
-    if !has_graph {
+    if !run.has_event_graph {
         let reason = "the logs have no event graph: Legion writes one from 24.09 on, unless run with \
                       -lg:prof_no_critical_paths";
         run.builder.frame.no_causes = Some(reason.to_owned());
     }
-    let mut edges = take(&mut run.builder.edges);
-    let mut notes = Vec::new();
-    let graph = EventGraph::new(&run.events, &run.index, &run.builder.spans.end);
-    let mut linker = Linker { run, graph, deferred };
-    let mut push = |target, wait: Option<WaitId>, Link { kind, source, time, note }| {
-        let row = edges.push(Edge {
+}
+
+/// The edges of a run, whose notes are not yet interned.
+#[derive(Default)]
+pub struct Links {
+    edges: EdgeDraft,
+    notes: Vec<(usize, String)>,
+    cycles: u64,
+}
+
+impl Links {
+    fn push(&mut self, target: SpanId, wait: Option<WaitId>, link: Option<Link>) {
+        let Some(Link { kind, source, time, note }) = link else { return };
+        let row = self.edges.push(Edge {
             target,
             wait: wait.into(),
             kind,
@@ -41,26 +46,38 @@ pub fn add(run: &mut Run, logs: &[Log]) {
             time,
             note: StrId::EMPTY,
         });
-        notes.extend(note.map(|note| (row, note)));
-    };
-    for span in ids::<SpanId>(0..run.origins.len()) {
-        linker.creator(span).into_iter().for_each(|link| push(span, None, link));
-        if has_graph {
-            linker.precondition(span).into_iter().for_each(|link| push(span, None, link));
-        }
-    }
-    for (wait, &event) in ids::<WaitId>(0..run.awaited.len()).zip(&run.awaited) {
-        if has_graph && event != 0 {
-            push(run.builder.waits.span[wait.index()], Some(wait), linker.event(event));
-        }
+        self.notes.extend(note.map(|note| (row, note)));
     }
 
-    let cycles = linker.graph.cycles;
-    run.losses.add(defects::EVENT_CYCLE, cycles, String::new);
-    for (row, note) in notes {
-        edges.note[row] = run.builder.intern(&note);
+    pub fn add_to(mut self, run: &mut Run) {
+        run.losses.add(defects::EVENT_CYCLE, self.cycles, String::new);
+        for (row, note) in self.notes {
+            self.edges.note[row] = run.builder.intern(&note);
+        }
+        run.builder.edges = self.edges;
     }
-    run.builder.edges = edges;
+}
+
+/// Of the builder, it reads only the spans and the messages.
+pub fn link(run: &Run) -> Links {
+    let mut linker = Linker { run, graph: EventGraph::new(&run.events, &run.index, &run.builder.spans.end) };
+    let mut links = Links::default();
+    // Messages were added in the order of their spans.
+    let mut sends = run.builder.messages.span.iter().zip(&run.builder.messages.sent).peekable();
+    for (first, batch) in (0..).step_by(BATCH_SPANS).zip(run.origins.chunks(BATCH_SPANS)) {
+        linker.graph.warm(batch.iter().map(|origin| origin.critical));
+        let creators: Vec<Option<SpanId>> =
+            batch.iter().map(|origin| run.index.find(origin.creator)).collect();
+        for (span, creator) in ids(first..first + batch.len()).zip(creators) {
+            let sent = sends.next_if(|(message, _)| **message == span).map(|(_, &sent)| sent);
+            links.push(span, None, linker.creation(span, creator, sent));
+            links.push(span, None, run.has_event_graph.then(|| linker.precondition(span)).flatten());
+        }
+    }
+    for (wait, &(span, event)) in ids(0..run.awaited.len()).zip(&run.awaited) {
+        links.push(span, Some(wait), (run.has_event_graph && event != 0).then(|| linker.event(event)));
+    }
+    Links { cycles: linker.graph.cycles, ..links }
 }
 
 /// The instances whose allocation was answered before it was ready: it had to wait for memory.
@@ -83,6 +100,12 @@ fn give_profiler_spans_their_origin(run: &mut Run) {
             run.index.find(own.creator).filter(|&measured| run.subject(measured) != Some(Subject::Profiler));
         run.origins[span.index()] = measured.map_or(Origin { creator: 0, ..own }, |measured| {
             let Origin { create, creator, ready, .. } = run.origins[measured.index()];
+            let create = run
+                .builder
+                .messages
+                .span
+                .binary_search(&measured)
+                .map_or(create, |row| run.builder.messages.sent[row]);
             let ready = if run.allocation_replies.contains(&span) {
                 ready
             } else {
@@ -94,7 +117,7 @@ fn give_profiler_spans_their_origin(run: &mut Run) {
     }
 }
 
-fn add_launches(run: &mut Run) {
+pub fn add_launches(run: &mut Run) {
     run.builder.launches.reserve(run.origins.len());
     for (span, origin) in ids::<SpanId>(0..run.origins.len()).zip(&run.origins) {
         if !run
@@ -116,7 +139,6 @@ struct Link {
 struct Linker<'a> {
     run: &'a Run,
     graph: EventGraph<'a>,
-    deferred: HashSet<SpanId>,
 }
 
 impl Linker<'_> {
@@ -125,8 +147,10 @@ impl Linker<'_> {
         self.run.index.find(event).map(|task| self.run.calls.open_at(&self.run.builder, task, time))
     }
 
-    fn creator(&self, span: SpanId) -> Option<Link> {
+    /// `task` is the creator, and `sent` the time at which it sent the span, if that is a message.
+    fn creation(&self, span: SpanId, task: Option<SpanId>, sent: Option<Nanos>) -> Option<Link> {
         let Origin { create, creator, .. } = self.run.origins[span.index()];
+        let create = sent.unwrap_or(create);
         match self.run.subject(span) {
             Some(Subject::Kernel { .. }) => {
                 // A kernel directly follows the host part of its task.
@@ -137,7 +161,7 @@ impl Linker<'_> {
             _ if creator == 0 => None,
             _ => Some(Link {
                 kind: EdgeKind::CREATION,
-                source: self.running(creator, create),
+                source: task.map(|task| self.run.calls.open_at(&self.run.builder, task, create)),
                 time: create,
                 note: None,
             }),
@@ -162,7 +186,7 @@ impl Linker<'_> {
         }
         let waited_for_memory =
             Link { kind: EdgeKind::FREE_MEMORY, source: None, time: origin.ready, note: None };
-        self.deferred.contains(&span).then_some(waited_for_memory)
+        self.run.deferred_instances.contains(&span).then_some(waited_for_memory)
     }
 
     fn event(&mut self, event: u64) -> Link {
@@ -183,13 +207,18 @@ impl Linker<'_> {
         match record.kind {
             EdgeKind::ALLOCATION | EdgeKind::REUSE => match run.index.find(record.owner) {
                 Some(instance)
-                    if record.kind == EdgeKind::ALLOCATION && self.deferred.contains(&instance) =>
+                    if record.kind == EdgeKind::ALLOCATION
+                        && self.run.deferred_instances.contains(&instance) =>
                 {
                     link(EdgeKind::DEFERRED_ALLOCATION, Some(instance), None)
                 }
-                instance => {
-                    link(record.kind, instance.and_then(|instance| self.creator(instance)?.source), None)
-                }
+                instance => link(
+                    record.kind,
+                    instance
+                        .map(|instance| run.origins[instance.index()])
+                        .and_then(|origin| self.running(origin.creator, origin.create)),
+                    None,
+                ),
             },
             EdgeKind::HANDSHAKE => {
                 link(record.kind, None, Some(format!("on rank {}", realm::event_owner(record.event))))

@@ -1,7 +1,5 @@
 //! The details of each item, as attributes. What follows from times and edges is not repeated here.
 
-use std::mem::take;
-
 use foldhash::HashMap;
 use perfloom_model::*;
 
@@ -10,29 +8,17 @@ use super::labels::{mapper_name, mapper_processor};
 use super::{Run, layouts};
 use crate::legion::gather::{Row, Side, Subject, TransferKind, Usage};
 
-pub fn add(run: &mut Run) {
-    let mut builder = take(&mut run.builder);
-    let subject = |label: &LabelId| run.subjects.get(label.index()).copied();
-    let subjects: Vec<Option<Subject>> =
-        (0..builder.labels.len()).map(|label| subject(&LabelId::new(label))).collect();
-    let tasks = ids::<SpanId>(0..run.first_piece)
-        .filter(|span| {
-            matches!(subjects[builder.spans.label[span.index()].index()], Some(Subject::Task { .. }))
-        })
-        .map(|span| (run.origins[span.index()].op, span));
-    let tasks = tasks.collect();
-    let mut writer = Writer {
-        run,
-        builder: &mut builder,
-        tasks,
-        operations: HashMap::default(),
-        keys: HashMap::default(),
-    };
+/// Reads spans from `run`, and writes attributes, strings and the details of waits to `builder`.
+pub fn add(run: &Run, builder: &mut Builder) {
+    let tasks =
+        ids(0..run.first_piece).filter(|&span| matches!(run.subject(span), Some(Subject::Task { .. })));
+    let tasks = tasks.map(|span: SpanId| (run.origins[span.index()].op, span)).collect();
+    let mut writer = Writer { run, builder, tasks, operations: HashMap::default(), keys: HashMap::default() };
 
     let mut calling_tasks: HashMap<SpanId, SpanId> = HashMap::default();
     calling_tasks.extend(run.calls.with_tasks().iter().map(|&(task, call)| (call, task)));
     for span in ids::<SpanId>(0..run.first_piece) {
-        if let Some(subject) = subjects[writer.builder.spans.label[span.index()].index()] {
+        if let Some(subject) = run.subject(span) {
             let task = if subject.is_call() { calling_tasks.get(&span).copied() } else { None };
             writer.processor_item(span, subject, task);
         }
@@ -45,9 +31,6 @@ pub fn add(run: &mut Run) {
     for instance in 0..run.regions.instances.len() {
         writer.instance(instance);
     }
-    run.builder = builder;
-    // Nothing after this needs them, and the event graph needs the room.
-    (run.pieces, run.regions.usages, run.events.wait_sites) = Default::default();
 }
 
 /// The text of an operation, and of its provenance, interned once.
@@ -83,14 +66,13 @@ impl Writer<'_> {
         let Self { run, builder, tasks, operations, .. } = self;
         operations.entry(op).or_insert_with(|| {
             let catalog = &run.catalog;
-            let task =
-                tasks.get(&op).and_then(|span| run.subjects.get(builder.spans.label[span.index()].index()));
+            let task = tasks.get(&op).and_then(|&span| run.subject(span));
             let kind = catalog
                 .operations
                 .get(&op)
                 .and_then(|operation| catalog.operation_kinds.get(&operation.kind));
             let title = match (task, catalog.index_launches.get(&op), kind) {
-                (Some(&Subject::Task { task, variant }), ..) => {
+                (Some(Subject::Task { task, variant }), ..) => {
                     match (catalog.task(task), catalog.variants.get(&(task, variant))) {
                         (Some(task), Some(variant)) if task != variant => {
                             format!("{task} [{variant}] <{op}>")
@@ -215,8 +197,7 @@ impl Writer<'_> {
     fn wait_sites(&mut self, calling_tasks: &HashMap<SpanId, SpanId>) {
         let (run, catalog) = (self.run, &self.run.catalog);
         let mut interned = HashMap::default();
-        for (wait, &event) in run.awaited.iter().enumerate() {
-            let span = self.builder.waits.span[wait];
+        for (wait, &(span, event)) in run.awaited.iter().enumerate() {
             let task = calling_tasks.get(&span).copied().unwrap_or(span);
             let Some(&site) = run.events.wait_sites.get(&(run.index.events[task.index()], event)) else {
                 continue;
@@ -248,7 +229,7 @@ impl Writer<'_> {
                 count => self.text(span, "Instances", &format!("Requirements {first}-{}", first + count - 1)),
             }
             first += rows.len();
-            let sides: [(_, fn(&Row) -> Side); 2] = [
+            let sides: [(_, SideOf); 2] = [
                 (if rows[0].indirect { "Source Indirection: " } else { "Source: " }, |row| row.source),
                 (if rows[0].indirect { "Destination Indirection: " } else { "Destination: " }, |row| {
                     row.destination
@@ -314,6 +295,9 @@ impl Writer<'_> {
     }
 }
 
+type SideOf = fn(&Row) -> Side;
+
+/// Bounds the walk up from a point to its launch, which a damaged log could make circular.
 const SLICE_DEPTH_LIMIT: usize = 64;
 
 /// Drops the ANSI colour codes that some backtraces carry.

@@ -8,7 +8,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use perfloom_model::{EdgeKind, Id, Nanos, SpanId};
 
-use super::EventIndex;
+use super::event_index::EventIndex;
 use crate::legion::gather::{EventRecord, Events};
 use crate::legion::realm;
 
@@ -91,6 +91,14 @@ impl<'a> EventGraph<'a> {
     fn newest_record(&self, event: u64) -> Option<u32> {
         let is_same = |&record: &u32| self.record(record).event == event;
         self.newest.find(self.hasher.hash_one(event), is_same).copied()
+    }
+
+    /// Brings the entries of `events` into the cache. Here their misses overlap, which within
+    /// [`Self::resolve`] they cannot.
+    pub fn warm(&self, events: impl Iterator<Item = u64>) {
+        for event in events.filter(|&event| event != 0) {
+            std::hint::black_box((self.newest_record(event), self.spans.find(event)));
+        }
     }
 
     pub fn record(&self, number: u32) -> &'a EventRecord {

@@ -6,54 +6,25 @@ mod channels;
 mod clocks;
 mod details;
 mod event_graph;
+mod event_index;
 mod labels;
 mod layouts;
 mod tracks;
 
-use std::hash::BuildHasher;
 use std::mem::take;
 
-use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
-use hashbrown::HashTable;
 use perfloom_model::*;
 
 use super::gather::{Activity, Catalog, Events, Log, Origin, Regions, Subject, Transfer};
 use super::{FORMAT, defects};
 use calls::Calls;
 use channels::Piece;
+use event_index::EventIndex;
 use tracks::Tracks;
 
 /// The source of `health` rows that belong to no single file.
 const ALL_LOGS: &str = "Legion logs";
-
-/// Finds spans by the event that names them.
-#[derive(Default)]
-struct EventIndex {
-    /// Per span; for a call, the event that names its task.
-    events: Vec<u64>,
-    spans: HashTable<SpanId>,
-    hasher: RandomState,
-}
-
-impl EventIndex {
-    /// Of several spans with one event, such as the pieces of a copy, the last is found.
-    fn build(&mut self, is_named: impl Fn(SpanId) -> bool) {
-        let Self { events, spans, hasher } = self;
-        let rehash = |span: &SpanId| hasher.hash_one(events[span.index()]);
-        spans.reserve(events.len(), rehash);
-        for (span, &event) in
-            ids(0..events.len()).zip(&*events).filter(|&(span, &event)| event != 0 && is_named(span))
-        {
-            spans.entry(hasher.hash_one(event), |other| events[other.index()] == event, rehash).insert(span);
-        }
-    }
-
-    #[inline]
-    fn find(&self, event: u64) -> Option<SpanId> {
-        self.spans.find(self.hasher.hash_one(event), |span| self.events[span.index()] == event).copied()
-    }
-}
 
 /// The run while it is being assembled. Span ids are the builder's provisional ones.
 #[derive(Default)]
@@ -69,8 +40,11 @@ struct Run {
     subjects: Vec<Subject>,
     /// Per span, at full detail.
     origins: Vec<Origin>,
-    /// Per wait.
-    awaited: Vec<u64>,
+    /// Per wait: its span, and the event.
+    awaited: Vec<(SpanId, u64)>,
+    has_event_graph: bool,
+    /// Those that had to wait for memory to be freed.
+    deferred_instances: HashSet<SpanId>,
     /// The profiler's spans that handle the reply to an allocation.
     allocation_replies: HashSet<SpanId>,
     /// The first span of the pieces and of `regions.instances`, which follow in order.
@@ -108,8 +82,8 @@ pub fn profile(mut logs: Vec<Log>, file_losses: &[(String, Losses)], detail: Det
     run.count_what_is_missing(&mut logs);
 
     if detail == Detail::Full {
-        details::add(&mut run);
-        causes::add(&mut run, &logs);
+        causes::prepare(&mut run, &logs);
+        run.add_details_and_causes();
     }
 
     let Run { mut builder, losses, .. } = take(&mut run);
@@ -206,7 +180,7 @@ impl Run {
             let call = self.calls.open_at(&self.builder, task, start);
             let span = if end <= self.builder.spans.end[call.index()] { call } else { task };
             self.builder.waits.push(Wait { span, start, ready, end, ..Wait::default() });
-            self.awaited.push(wait.event);
+            self.awaited.push((span, wait.event));
         }
         self.builder.messages.reserve(activity.messages.len());
         for message in take(&mut activity.messages) {
@@ -221,6 +195,19 @@ impl Run {
                 received: message.received,
             });
         }
+    }
+
+    /// Both only read the spans, so with those set apart they run side by side.
+    fn add_details_and_causes(&mut self) {
+        let mut rest = take(&mut self.builder);
+        (self.builder.spans, self.builder.messages) = (take(&mut rest.spans), take(&mut rest.messages));
+        let ((), links) = rayon::join(|| details::add(self, &mut rest), || causes::link(self));
+        (rest.spans, rest.messages) = (take(&mut self.builder.spans), take(&mut self.builder.messages));
+        self.builder = rest;
+        links.add_to(self);
+        // These are done with, and the launches can have their memory.
+        (self.events, self.pieces) = Default::default();
+        causes::add_launches(self);
     }
 
     fn count_what_is_missing(&mut self, logs: &mut [Log]) {

@@ -1,5 +1,7 @@
 //! The names of record kinds and fields. Tags, order and sizes come from each log's own header.
 
+#![allow(clippy::enum_variant_names, reason = "the variants are the names in the log")]
+
 macro_rules! kinds {
     ($($kind:ident,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use perfloom_recording::stop;
 use crate::input::source_name;
 use crate::recording::defects;
 use crate::recording::file::{File, Writer};
-use crate::recording::monitor::{Curve, JOB_COUNTERS, MonitorLog};
+use crate::recording::monitor::{Curve, IO_COUNTERS, JOB_COUNTERS, MonitorLog};
 
 /// Facts that may look like numbers and are none.
 const TEXT_FACTS: [&str; 5] = ["command", "cpu_affinity", "slurm_job_id", "launch_id", "perfloom_version"];
@@ -114,10 +114,11 @@ impl<'a> Job<'a> {
         }
         let percent = |name| (name, "percent", Shape::RATE);
         self.add_curve(self.track, percent(counter::CPU), &monitor.cpu.curve);
-        JOB_COUNTERS
-            .into_iter()
-            .zip(&monitor.job)
-            .for_each(|(counter, curve)| self.add_curve(self.track, counter, curve));
+        let known =
+            JOB_COUNTERS.len() - if monitor.facts.contains_key("io_unreadable") { IO_COUNTERS } else { 0 };
+        for (counter, curve) in JOB_COUNTERS.into_iter().zip(&monitor.job).take(known) {
+            self.add_curve(self.track, counter, curve);
+        }
         for (&pid, log) in &monitor.processes {
             let process = self.process(pid, &log.name);
             if let Some(parent) = log.parent {

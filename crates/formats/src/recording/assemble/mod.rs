@@ -64,6 +64,11 @@ pub fn profile(files: Vec<File>, mut losses: Losses) -> Profile {
         })
         .collect();
 
+    if jobs.iter().any(|job| job.writer.run != jobs[0].writer.run) {
+        let note =
+            "these recordings are of separate runs, and the figures add them up as if they were ranks of one";
+        builder.frame.notes.push(note.to_owned());
+    }
     let launched: Option<u64> = jobs.iter().filter_map(|job| job.fact("launch_size")?.parse().ok()).max();
     let missing = launched.unwrap_or(0).saturating_sub(jobs.len() as u64);
     losses
