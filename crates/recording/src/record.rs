@@ -1,4 +1,5 @@
-//! The records inside a chunk: a tag, a length, and fields.
+//! The records inside a chunk: a tag, a length, and fields. From tag 128 on there is no
+//! length, and the fields take three bytes.
 //!
 //! A reader skips tags that it does not know, and bytes after the fields that it knows. So later
 //! writers can add both without a new version. Times are `CLOCK_MONOTONIC` nanoseconds.
@@ -10,6 +11,9 @@ macro_rules! records {
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum Record<'a> {
             $($(#[$doc])* $name { $($(#[$field_doc])* $field: $type),* },)*
+            /// Like `Begin` and `End`, with `ticks` since the last begin, end or anchor.
+            ShortBegin { ticks: u16, slot: u8 },
+            ShortEnd { ticks: u16 },
             /// A record from a later writer.
             Unknown,
         }
@@ -22,6 +26,8 @@ macro_rules! records {
                         out.extend([$tag, 0]);
                         $($field.put(out);)*
                     })*
+                    Self::ShortBegin { ticks, slot } => return out.extend(short_begin(*ticks, *slot)),
+                    Self::ShortEnd { ticks } => return out.extend(short_end(*ticks)),
                     Self::Unknown => return,
                 }
                 match out.len() - start - 2 {
@@ -38,6 +44,15 @@ macro_rules! records {
             #[inline]
             pub fn decode(bytes: &mut &'a [u8]) -> Option<Self> {
                 let tag = u8::take(bytes)?;
+                if tag >= SHORT_BEGIN {
+                    let &[slot, low, high] = bytes.split_off(..3)? else { return None };
+                    let ticks = u16::from_le_bytes([low, high]);
+                    return Some(match tag {
+                        SHORT_BEGIN => Self::ShortBegin { ticks, slot },
+                        SHORT_END => Self::ShortEnd { ticks },
+                        _ => Self::Unknown,
+                    });
+                }
                 let fields = &mut <&[u8]>::take(bytes)?;
                 Some(match tag {
                     0 => return None,
@@ -112,17 +127,18 @@ records! {
     29 PastStamp { wall: u64, slot: u8, virtual_size: u64, rss: u64, meta: &'a [u8] }
 }
 
-/// The two records of the hot path, encoded without a buffer.
+const SHORT_BEGIN: u8 = 128;
+const SHORT_END: u8 = 129;
+
+/// The hot path's records are one word each, as every byte costs it a share of a page fault.
 #[inline]
-pub fn begin_bytes(ticks: u32, slot: u8) -> [u8; 7] {
-    let [a, b, c, d] = ticks.to_le_bytes();
-    [23, 5, a, b, c, d, slot]
+pub fn short_begin(ticks: u16, slot: u8) -> [u8; 4] {
+    (u32::from(SHORT_BEGIN) | u32::from(slot) << 8 | u32::from(ticks) << 16).to_le_bytes()
 }
 
 #[inline]
-pub fn end_bytes(ticks: u32) -> [u8; 6] {
-    let [a, b, c, d] = ticks.to_le_bytes();
-    [24, 4, a, b, c, d]
+pub fn short_end(ticks: u16) -> [u8; 4] {
+    (u32::from(SHORT_END) | u32::from(ticks) << 16).to_le_bytes()
 }
 
 /// Why a writer stopped.
@@ -148,8 +164,9 @@ mod tests {
     #[test]
     fn bytes_are_as_documented() {
         assert_eq!(encoded(Record::Stop { time: 300, reason: 2 }), [3, 3, 0xac, 0x02, 2]);
-        assert_eq!(encoded(Record::Begin { ticks: 0x0102_0304, slot: 9 }), begin_bytes(0x0102_0304, 9));
-        assert_eq!(encoded(Record::End { ticks: 77 }), end_bytes(77));
+        assert_eq!(encoded(Record::Begin { ticks: 0x0102_0304, slot: 9 }), [23, 5, 4, 3, 2, 1, 9]);
+        assert_eq!(encoded(Record::ShortBegin { ticks: 0x0102, slot: 9 }), [128, 9, 2, 1]);
+        assert_eq!(Record::decode(&mut &[129, 0, 2, 1][..]), Some(Record::ShortEnd { ticks: 0x0102 }));
     }
 
     #[test]
@@ -162,7 +179,8 @@ mod tests {
 
     #[test]
     fn later_writers_may_add_records_and_fields() {
-        let mut bytes = &[200, 2, 1, 1, 3, 4, 5, 0, 9, 9][..];
+        let mut bytes = &[100, 2, 1, 1, 200, 7, 7, 7, 3, 4, 5, 0, 9, 9][..];
+        assert_eq!(Record::decode(&mut bytes), Some(Record::Unknown));
         assert_eq!(Record::decode(&mut bytes), Some(Record::Unknown));
         assert_eq!(Record::decode(&mut bytes), Some(Record::Stop { time: 5, reason: 0 }));
         assert!(bytes.is_empty());

@@ -1,6 +1,6 @@
 //! Spans, counters and stamps for C. `files/perfloom.h` documents each function.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 
 use perfloom_stamp::raw::{self, Name};
 
@@ -13,15 +13,24 @@ extern "C" fn perfloom_is_recording() -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn perfloom_begin(name: CText) {
-    if !raw::is_off() {
+    #[cold]
+    #[inline(never)]
+    fn measured(name: CText) {
         raw::begin(Name::copied(name.bytes()));
+    }
+    if !raw::is_off() && raw::begin_again(name.address(), |text| name.is(text)).is_none() {
+        measured(name);
     }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn perfloom_begin_n(name: CText, length: usize) {
     // SAFETY: the header asks the caller for that many bytes.
-    raw::begin(Name::copied(unsafe { name.counted(length) }));
+    let name = unsafe { name.counted(length) };
+    if !raw::is_off() {
+        // As for every C name, a NUL ends it; `CText::is` relies on that.
+        raw::begin(Name::copied(CStr::from_bytes_until_nul(name).map_or(name, CStr::to_bytes)));
+    }
 }
 
 #[unsafe(no_mangle)]

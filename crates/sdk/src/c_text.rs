@@ -1,6 +1,6 @@
 //! Strings at the border with C.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_int};
 
 /// A C string that a caller passed, or null. It is valid for the length of the call.
 #[derive(Clone, Copy)]
@@ -13,6 +13,25 @@ impl CText {
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: a `CText` is made only by a C caller, whose contract is null or a terminated string.
         if self.0.is_null() { b"" } else { unsafe { CStr::from_ptr(self.0) }.to_bytes() }
+    }
+
+    #[inline]
+    pub fn address(self) -> usize {
+        self.0.addr()
+    }
+
+    /// Whether it is `text`, which holds no NUL, in one pass over both.
+    #[inline]
+    pub fn is(self, text: &[u8]) -> bool {
+        unsafe extern "C" {
+            fn strncmp(one: *const c_char, other: *const c_char, length: usize) -> c_int;
+        }
+        // SAFETY: `strncmp` stops at this string's terminator and at the end of `text`. If they
+        // agree and `text` has no NUL, this string is at least as long, so the next byte is its own.
+        !self.0.is_null()
+            && unsafe {
+                strncmp(self.0, text.as_ptr().cast(), text.len()) == 0 && *self.0.add(text.len()) == 0
+            }
     }
 
     pub fn text(&self) -> std::borrow::Cow<'_, str> {

@@ -23,16 +23,19 @@ pub const OVERHEAD_BYTES: usize = 160;
 struct Slot {
     /// The address of a name that never changes, else 0.
     lasting: usize,
+    /// The category's address; 0 if the slot is free.
     category: usize,
-    /// Where its text ends in the chunk; 0 if the slot is free.
+    /// Where its text lies in the chunk.
+    start: u32,
     end: u32,
-    length: u32,
 }
 
 pub struct Buffer {
     chunk: Option<Chunk>,
     clock: Clock,
     anchor: Anchor,
+    /// From the anchor to the last begin or end.
+    last_ticks: u32,
     window: Range<u64>,
     /// Whether the chunk says that the thread that holds the buffer now is writing.
     is_announced: bool,
@@ -50,6 +53,7 @@ impl Buffer {
             chunk: None,
             clock,
             anchor: Anchor::default(),
+            last_ticks: 0,
             window,
             is_announced: false,
             is_past_window: false,
@@ -96,6 +100,7 @@ impl Buffer {
         let at_start = Anchor { time: self.window.start, ..Anchor::default() };
         let anchor = if is_early { at_start } else { self.clock.anchor() };
         self.put(Record::Anchor { time: anchor.time, tick_ns: anchor.tick_ns });
+        self.last_ticks = 0;
         let ticks_left = self.window.end.saturating_sub(anchor.time) as f64 / anchor.tick_ns;
         self.anchor = Anchor { horizon: anchor.horizon.min(ticks_left as u64), ..anchor };
         Some(0)
@@ -130,11 +135,20 @@ impl Buffer {
         Some(())
     }
 
-    #[inline]
-    pub fn append(&mut self, records: &[u8]) {
-        if let Some(chunk) = &mut self.chunk {
-            chunk.append(records);
-        }
+    /// Appends the short form of a begin or an end, if the time since the last one fits it.
+    #[inline(always)]
+    pub fn put_short(&mut self, encode: impl FnOnce(u16) -> [u8; 4]) -> Option<()> {
+        let ticks = self.ready(0)?;
+        let since = u16::try_from(ticks.wrapping_sub(self.last_ticks)).ok()?;
+        self.last_ticks = ticks;
+        self.chunk.as_mut()?.append(&encode(since));
+        Some(())
+    }
+
+    /// Appends the long form of a begin or an end.
+    pub fn put_long(&mut self, ticks: u32, record: Record) {
+        self.last_ticks = ticks;
+        self.put(record);
     }
 
     pub fn put(&mut self, record: Record) {
@@ -145,33 +159,51 @@ impl Buffer {
         }
     }
 
-    /// The slot that stands for `name`, after defining it if need be. Slots are chosen by the
-    /// name's address, so names that change in one buffer take turns in one slot.
+    /// Slots are chosen by a name's address, so names that change in one buffer take turns in one slot.
     #[inline(always)]
-    pub fn slot(&mut self, name: Name) -> u8 {
-        let address = name.text.as_ptr().addr();
-        let number = ((address ^ name.text.len()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;
-        let Slot { lasting, category, end, length } = self.slots[usize::from(number)];
-        let defined = || self.chunk.as_ref()?.bytes().get((end - length) as usize..end as usize);
-        let is_same = length as usize == name.text.len()
-            && category == name.category.as_ptr().addr()
-            && ((name.is_lasting && lasting == address) || defined() == Some(name.text));
-        if !is_same {
-            self.define(number, name);
-        }
-        number
+    fn slot_number(address: usize) -> u8 {
+        (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8
     }
 
-    #[cold]
-    #[inline(never)]
-    fn define(&mut self, slot: u8, name: Name) {
+    /// The slot for the name at `address`, if `is_same` agrees that it holds that name. It is given
+    /// the slot's text, and whether that was a lasting name at the same address.
+    #[inline(always)]
+    pub fn known_slot(
+        &self,
+        address: usize,
+        category: &[u8],
+        is_same: impl FnOnce(&[u8], bool) -> bool,
+    ) -> Option<u8> {
+        let number = Self::slot_number(address);
+        let slot = &self.slots[usize::from(number)];
+        let text = self.chunk.as_ref()?.bytes().get(slot.start as usize..slot.end as usize)?;
+        (slot.category == category.as_ptr().addr() && is_same(text, slot.lasting == address))
+            .then_some(number)
+    }
+
+    #[inline(always)]
+    pub fn slot_of(&self, name: Name) -> Option<u8> {
+        self.known_slot(name.text.as_ptr().addr(), name.category, |text, is_at_address| {
+            if name.is_lasting && is_at_address { text.len() == name.text.len() } else { text == name.text }
+        })
+    }
+
+    /// The slot that stands for `name`, after defining it if need be.
+    pub fn slot(&mut self, name: Name) -> u8 {
+        self.slot_of(name).unwrap_or_else(|| self.define(name))
+    }
+
+    fn define(&mut self, name: Name) -> u8 {
+        let slot = Self::slot_number(name.text.as_ptr().addr());
         self.put(Record::Name { slot, category: name.category, text: name.text });
+        let end = self.chunk.as_ref().map_or(0, Chunk::used) as u32;
         self.slots[usize::from(slot)] = Slot {
             lasting: if name.is_lasting { name.text.as_ptr().addr() } else { 0 },
             category: name.category.as_ptr().addr(),
-            end: self.chunk.as_ref().map_or(0, Chunk::used) as u32,
-            length: name.text.len() as u32,
+            start: end.saturating_sub(name.text.len() as u32),
+            end,
         };
+        slot
     }
 
     /// Readies the buffer for another thread. Spans that this one left open end here.

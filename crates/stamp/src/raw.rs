@@ -3,15 +3,19 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use perfloom_recording::{Record, begin_bytes, end_bytes};
+use perfloom_recording::{Record, short_begin, short_end};
 
+use crate::buffer::Buffer;
 pub use crate::process::{intern, is_off};
-use crate::thread::event;
+use crate::thread::{event, quick_event};
 use crate::{Span, memory};
 
 /// Longer names and metas are cut.
 const NAME_LIMIT: usize = 1 << 12;
 const META_LIMIT: usize = 1 << 14;
+
+/// A static, so that it has one address.
+static SPAN: [u8; 4] = *b"span";
 
 #[inline]
 fn cut(text: &[u8], limit: usize) -> &[u8] {
@@ -30,7 +34,7 @@ pub struct Name<'a> {
 impl<'a> Name<'a> {
     #[inline]
     pub fn copied(text: &'a [u8]) -> Self {
-        Self { text: cut(text, NAME_LIMIT), category: b"span", is_lasting: false }
+        Self { text: cut(text, NAME_LIMIT), category: &SPAN, is_lasting: false }
     }
 
     #[inline]
@@ -51,20 +55,58 @@ impl<'a> Name<'a> {
 
 #[inline(always)]
 pub fn begin(name: Name) {
-    event(
-        name.bytes(),
+    if !is_off()
+        && quick_begin(
+            #[inline(always)]
+            move |buffer| buffer.slot_of(name),
+        )
+        .is_none()
+    {
+        long_begin(name.text, name.category, name.is_lasting);
+    }
+}
+
+/// Begins a span if this thread has just used its name, which lies at `address` and for which
+/// `is_same` holds. That spares C the measuring of the name. On `None`, use [`begin`].
+#[inline(always)]
+pub fn begin_again(address: usize, is_same: impl FnOnce(&[u8]) -> bool) -> Option<()> {
+    quick_begin(|buffer| buffer.known_slot(address, &SPAN, |text, _| is_same(text)))
+}
+
+#[inline(always)]
+fn quick_begin(slot: impl FnOnce(&Buffer) -> Option<u8>) -> Option<()> {
+    quick_event(
         1,
         #[inline(always)]
-        |buffer, ticks| {
-            let slot = buffer.slot(name);
-            buffer.append(&begin_bytes(ticks, slot));
+        |buffer| {
+            let slot = slot(buffer)?;
+            buffer.put_short(|ticks| short_begin(ticks, slot))
         },
-    );
+    )
+}
+
+/// Takes a name's parts, which travel in registers; a `Name` would be stored on the hot path too.
+#[cold]
+#[inline(never)]
+fn long_begin(text: &[u8], category: &'static [u8], is_lasting: bool) {
+    let name = Name { text, category, is_lasting };
+    event(name.bytes(), 1, |buffer, ticks| {
+        let slot = buffer.slot(name);
+        buffer.put_long(ticks, Record::Begin { ticks, slot });
+    });
 }
 
 #[inline(always)]
 pub fn end() {
-    event(0, -1, |buffer, ticks| buffer.append(&end_bytes(ticks)));
+    if !is_off() && quick_event(-1, |buffer| buffer.put_short(short_end)).is_none() {
+        long_end();
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn long_end() {
+    event(0, -1, |buffer, ticks| buffer.put_long(ticks, Record::End { ticks }));
 }
 
 #[inline]

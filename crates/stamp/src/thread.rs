@@ -37,29 +37,53 @@ impl Local {
     }
 }
 
-/// Calls `write` with a buffer that has room for `text_bytes` of text, and the time in ticks.
-/// The event changes the number of open spans by `nesting`.
+/// Runs `work`, unless it would interrupt other work on this thread. If it returns `Some`, the
+/// number of open spans changes by `nesting`.
 #[inline(always)]
-pub fn event(text_bytes: usize, nesting: i32, write: impl FnOnce(&mut Buffer, u32)) {
-    if process::is_off() {
-        return;
-    }
+fn exclusively(nesting: i32, work: impl FnOnce(&Local) -> Option<()>) -> Option<()> {
     // SAFETY: it has no destructor, so it lives as long as this thread. Doing the work inside
     // `with` would keep it from being inlined.
     let local = unsafe { &*LOCAL.with(std::ptr::from_ref) };
     if local.is_busy.replace(true) {
-        return;
+        return None;
     }
     compiler_fence(Ordering::SeqCst);
-    // SAFETY: the pointer is null or this thread's own, and `is_busy` keeps other uses of it out.
-    let ready = unsafe { local.buffer.get().as_ref() }.and_then(|buffer| buffer.ready(text_bytes));
-    if let Some(ticks) = ready.or_else(|| local.prepare(text_bytes, nesting)) {
-        // SAFETY: as above, and it is not null once there are ticks.
-        write(unsafe { &mut *local.buffer.get() }, ticks);
+    let done = work(local);
+    if done.is_some() {
+        local.depth.set(local.depth.get().saturating_add_signed(nesting));
     }
-    local.depth.set(local.depth.get().saturating_add_signed(nesting));
     compiler_fence(Ordering::SeqCst);
     local.is_busy.set(false);
+    done
+}
+
+/// The hot path: calls `write` with the buffer as it is. If that gives `None`, use [`event`].
+#[inline(always)]
+pub fn quick_event(nesting: i32, write: impl FnOnce(&mut Buffer) -> Option<()>) -> Option<()> {
+    // SAFETY: the pointer is null or this thread's own, and `exclusively` keeps other uses of it out.
+    exclusively(
+        nesting,
+        #[inline(always)]
+        |local| write(unsafe { local.buffer.get().as_mut() }?),
+    )
+}
+
+/// Calls `write` with a buffer that has room for `text_bytes` of text, and the time in ticks.
+/// The event changes the number of open spans by `nesting`.
+#[inline]
+pub fn event(text_bytes: usize, nesting: i32, write: impl FnOnce(&mut Buffer, u32)) {
+    if process::is_off() {
+        return;
+    }
+    exclusively(nesting, |local| {
+        // SAFETY: the pointer is null or this thread's own, and `exclusively` keeps other uses of it out.
+        let ready = unsafe { local.buffer.get().as_ref() }.and_then(|buffer| buffer.ready(text_bytes));
+        if let Some(ticks) = ready.or_else(|| local.prepare(text_bytes, nesting)) {
+            // SAFETY: as above, and it is not null once there are ticks.
+            write(unsafe { &mut *local.buffer.get() }, ticks);
+        }
+        Some(())
+    });
 }
 
 /// Takes this thread's buffer from it, with its number of open spans. Its next event gets another.

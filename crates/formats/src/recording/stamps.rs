@@ -71,12 +71,14 @@ pub struct StampReader<'a> {
     thread: Option<(u64, ThreadStamps)>,
     slots: [Option<u32>; 256],
     anchor: Option<(Nanos, f64)>,
+    /// From the anchor to the last begin or end.
+    ticks: u32,
 }
 
 impl Default for StampReader<'_> {
     fn default() -> Self {
         let (log, name_numbers) = Default::default();
-        Self { log, name_numbers, thread: None, slots: [None; 256], anchor: None }
+        Self { log, name_numbers, thread: None, slots: [None; 256], anchor: None, ticks: 0 }
     }
 }
 
@@ -113,8 +115,16 @@ impl<'a> StampReader<'a> {
     /// `None` if the record cannot be right.
     #[inline]
     pub fn add(&mut self, record: Record<'a>, writer: &Writer, losses: &mut Losses) -> Option<()> {
+        let record = match record {
+            Record::ShortBegin { ticks, slot } => {
+                Record::Begin { ticks: self.ticks.checked_add(ticks.into())?, slot }
+            }
+            Record::ShortEnd { ticks } => Record::End { ticks: self.ticks.checked_add(ticks.into())? },
+            other => other,
+        };
         match record {
             Record::Begin { ticks, slot } => {
+                self.ticks = ticks;
                 let (name, thread) = (self.slots[usize::from(slot)]?, self.at(ticks)?);
                 let parent = thread.open.last().map_or(NO_PARENT, |open| open.0);
                 thread.open.push((thread.spans.len() as u32, thread.depth));
@@ -122,6 +132,7 @@ impl<'a> StampReader<'a> {
                 thread.depth = thread.depth.saturating_add(1);
             }
             Record::End { ticks } => {
+                self.ticks = ticks;
                 let thread = self.at(ticks)?;
                 match thread.depth.checked_sub(1) {
                     Some(depth) => thread.depth = depth,
@@ -144,6 +155,7 @@ impl<'a> StampReader<'a> {
             Record::Anchor { time: at, tick_ns } => {
                 self.anchor =
                     Some((time(at)?, Some(tick_ns).filter(|tick| *tick >= 0.0)?.min(LONGEST_TICK_NS)));
+                self.ticks = 0;
                 self.at(0)?;
             }
             Record::Name { slot, category, text: name } => {
