@@ -58,8 +58,11 @@ fn read_file(path: &Path, rank: Rank, options: &ReadOptions) -> Result<Profile, 
 
     let mut stamps: Vec<Line> = Vec::new();
     let mut is_run_meta = false;
-    let last_line =
-        input::lines(&text).last().map(|(number, _)| number).filter(|_| !text.ends_with(['\n', '\r']));
+    let last_line = if text.ends_with(['\n', '\r']) {
+        None
+    } else {
+        input::lines(&text).last().map(|(number, _)| number)
+    };
     for (number, line) in input::lines(&text) {
         let is_near = |stamp: &Line| {
             let first = stamps.first().map_or(stamp.time_us, |first| first.time_us);

@@ -67,6 +67,20 @@ impl Builder {
         job
     }
 
+    /// A counter with its name, unit and shape, and all its points. Without points it is left out.
+    pub fn curve(
+        &mut self,
+        track: TrackId,
+        (name, unit, shape): (&str, &str, Shape),
+        points: impl Iterator<Item = (Nanos, f64)>,
+    ) {
+        let mut series = None;
+        for (time, value) in points {
+            let series = *series.get_or_insert_with(|| self.counter(track, name, unit, shape));
+            self.points.push(Point { series, time, value });
+        }
+    }
+
     /// A host. It holds no times, so any clock will do.
     pub fn host(&mut self, name: &str, clock: ClockId) -> TrackId {
         let name = self.intern(name);

@@ -37,9 +37,8 @@ mod counter {
 
     /// The kernel offers the counter as a clock source only while it is steady and in step.
     pub fn is_trusted() -> bool {
-        let text = |path| std::fs::read_to_string(path).unwrap_or_default();
-        let is_offered = |path| text(path).split_ascii_whitespace().any(|source| source == "tsc");
-        is_offered("/sys/devices/system/clocksource/clocksource0/available_clocksource")
+        std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/available_clocksource")
+            .is_ok_and(|sources| sources.split_ascii_whitespace().any(|source| source == "tsc"))
     }
 }
 

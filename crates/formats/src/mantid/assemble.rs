@@ -144,19 +144,6 @@ impl Job {
         threads.values_mut().for_each(|(_, spans)| builder.nest_by_time(spans));
     }
 
-    fn add_curve(
-        &mut self,
-        track: TrackId,
-        (name, unit, shape): (&str, &str, Shape),
-        points: impl Iterator<Item = (Nanos, f64)>,
-    ) {
-        let mut series = None;
-        for (time, value) in points {
-            let series = *series.get_or_insert_with(|| self.builder.counter(track, name, unit, shape));
-            self.builder.points.push(Point { series, time, value });
-        }
-    }
-
     fn add_monitor(&mut self, log: &SampleLog, at: Nanos, max_threads: Option<u32>) {
         let time = |row: &Row| at + nanoseconds(row.seconds);
         let is_csv = log.is_csv;
@@ -167,25 +154,25 @@ impl Job {
         };
         // CPU is a mean over each interval, but mantid-profiler joins its points by lines. Doing
         // the same keeps old fill factors comparable.
-        self.add_curve(self.track, (counter::CPU, "percent", Shape::SAMPLED), column(0, 1.0));
-        self.add_curve(
+        self.builder.curve(self.track, (counter::CPU, "percent", Shape::SAMPLED), column(0, 1.0));
+        self.builder.curve(
             self.track,
             (counter::RSS, "bytes", Shape::SAMPLED),
             column(1, MEBIBYTE).map(|(time, bytes)| (time, bytes.round())),
         );
-        self.add_curve(
+        self.builder.curve(
             self.track,
             (counter::VIRTUAL, "bytes", Shape::SAMPLED),
             column(2, MEBIBYTE).map(|(time, bytes)| (time, bytes.round())),
         );
-        self.add_curve(self.track, (counter::STORAGE_READ, "bytes", Shape::TOTAL), column(5, 1.0));
-        self.add_curve(self.track, (counter::STORAGE_WRITTEN, "bytes", Shape::TOTAL), column(6, 1.0));
+        self.builder.curve(self.track, (counter::STORAGE_READ, "bytes", Shape::TOTAL), column(5, 1.0));
+        self.builder.curve(self.track, (counter::STORAGE_WRITTEN, "bytes", Shape::TOTAL), column(6, 1.0));
         let processes = log.rows.iter().filter(|_| is_csv).map(|row| (time(row), row.values[0]));
-        self.add_curve(self.track, (counter::PROCESSES, "count", Shape::LEVEL), processes);
+        self.builder.curve(self.track, (counter::PROCESSES, "count", Shape::LEVEL), processes);
         let threads = log.rows.iter().filter_map(|row| Some((time(row), row.threads.as_ref()?.len() as f64)));
-        self.add_curve(self.track, (counter::THREADS, "count", Shape::LEVEL), threads);
+        self.builder.curve(self.track, (counter::THREADS, "count", Shape::LEVEL), threads);
         let active = log.rows.iter().map(time).zip(samples::active_threads(&log.rows));
-        self.add_curve(self.track, (counter::ACTIVE_THREADS, "count", Shape::RATE), active);
+        self.builder.curve(self.track, (counter::ACTIVE_THREADS, "count", Shape::RATE), active);
 
         let mut by_thread: BTreeMap<&str, Vec<(Nanos, f64)>> = BTreeMap::new();
         for row in &log.rows {
@@ -199,7 +186,7 @@ impl Job {
             let rates = steps.map(|pair| {
                 (pair[1].0, 1e11 * (pair[1].1 - pair[0].1).max(0.0) / (pair[1].0 - pair[0].0) as f64)
             });
-            self.add_curve(
+            self.builder.curve(
                 track,
                 (counter::THREAD_CPU, "percent", Shape::RATE),
                 [(totals[0].0, 0.0)].into_iter().chain(rates),
@@ -227,7 +214,7 @@ impl Job {
                 .rows
                 .iter()
                 .map(|row| (at + nanoseconds(row.seconds), row.values[position] * bytes_per_unit));
-            self.add_curve(self.track, (name, "bytes/s", Shape::RATE), points);
+            self.builder.curve(self.track, (name, "bytes/s", Shape::RATE), points);
         }
     }
 }

@@ -97,13 +97,8 @@ impl<'a> Job<'a> {
         self.nest_mixed_threads();
     }
 
-    fn add_curve(&mut self, track: TrackId, (name, unit, shape): (&str, &str, Shape), curve: &Curve) {
-        if !curve.0.is_empty() {
-            let series = self.builder.counter(track, name, unit, shape);
-            for &(time, value) in &curve.0 {
-                self.builder.points.push(Point { series, time: time - self.origin, value });
-            }
-        }
+    fn add_curve(&mut self, track: TrackId, counter: (&str, &str, Shape), curve: &Curve) {
+        self.builder.curve(track, counter, curve.0.iter().map(|&(time, value)| (time - self.origin, value)));
     }
 
     fn add_monitor(&mut self, monitor: &MonitorLog) {
