@@ -154,6 +154,7 @@ impl ReadFlags {
             detail: needs.detail,
             // Aligning clocks takes every rank's messages, so only as-logged commands skip ranks.
             only_ranks: self.input_filter().filter(|_| needs.as_logged).cloned(),
+            as_logged: needs.as_logged,
             disk_log_in_bytes: self.bytes,
             symbols: self.symbols.options(),
             ..ReadOptions::default()

@@ -74,6 +74,7 @@ const fn of_calls(analysis: Analysis) -> Analysis {
 
 pub const TABLES: &[Analysis] = &[
     table("summary", "The run's key figures", |profile, _| summary::table(profile)),
+    full(table("findings", "What is wrong, what it cost, where, and what to try", findings::table)),
     table("tracks", "Hosts, processes, threads, processors, memories and channels", |profile, _| {
         tracks::table(profile)
     }),

@@ -11,6 +11,7 @@ mod copies;
 mod counters;
 mod critical_path;
 mod curves;
+pub mod findings;
 mod growth;
 mod health;
 mod memories;
@@ -32,6 +33,7 @@ mod tracks;
 pub mod units;
 mod utilization;
 pub mod view;
+mod work;
 
 pub use catalog::{Analysis, Options, TABLES};
 pub use health::warning as health_warning;

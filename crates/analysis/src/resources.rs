@@ -7,6 +7,7 @@ use perfloom_model::*;
 use crate::curves::Curve;
 use crate::table::Table;
 
+#[derive(Clone)]
 pub struct Job<'a> {
     pub profile: &'a Profile,
     pub track: TrackId,

@@ -9,6 +9,7 @@ use perfloom_model::vocabulary::{counter, fact};
 use crate::resources::{self, Job, most, sum};
 use crate::stamps::leak;
 use crate::table::Table;
+use crate::work::{Balance, Work};
 
 pub fn table(profile: &Profile) -> RecordBatch {
     let nonzero = |count: usize| (count > 0).then(|| count.to_string());
@@ -19,6 +20,9 @@ pub fn table(profile: &Profile) -> RecordBatch {
     let whole = |value: Option<f64>| decimal(value.map(f64::round));
     let amount = |name| whole(sum(&jobs, |job| job.amount(name)));
     let worst = |key| whole(most(&jobs, |job| job.number(key)));
+    let work = Work::of(profile);
+    let balance = Balance::of(&work);
+    let efficiency = |figure: &dyn Fn(&Balance) -> f64| decimal(balance.as_ref().map(figure));
     let figures = [
         ("format", Some(profile.frame.formats.join(", "))),
         ("epoch_ns", profile.epoch_ns().map(|epoch| epoch.to_string())),
@@ -32,6 +36,9 @@ pub fn table(profile: &Profile) -> RecordBatch {
         ("cpu_seconds", decimal(sum(&jobs, Job::cpu_seconds))),
         ("cores", decimal(sum(&jobs, |job| job.number(fact::CORES)))),
         ("fill_factor_percent", decimal(resources::fill_factor(&jobs))),
+        ("load_balance", efficiency(&|balance| balance.load_balance())),
+        ("communication_efficiency", efficiency(&|balance| balance.communication_efficiency(work.length))),
+        ("parallel_efficiency", efficiency(&|balance| balance.parallel_efficiency(work.length))),
         ("peak_rss_bytes", whole(most(&jobs, Job::peak_rss))),
         ("memory_limit_bytes", worst(fact::MEMORY_LIMIT)),
         ("read_bytes", amount(counter::READ)),

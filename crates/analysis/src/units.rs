@@ -1,6 +1,8 @@
-//! Numbers for people to read.
+//! Numbers and names for people to read.
 
 use perfloom_model::Nanos;
+
+use crate::printable;
 
 fn three_digits(value: f64, unit: &str) -> String {
     let decimals = match value.abs() {
@@ -47,6 +49,14 @@ pub fn counted(number: u64, noun: &str) -> String {
 
 pub fn percent(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { 100.0 * part / whole } else { 0.0 }
+}
+
+/// `text` made printable, and cut to `width` characters.
+pub fn fitted(text: &str, width: usize) -> String {
+    match printable(text) {
+        text if text.chars().count() > width => text.chars().take(width - 3).chain("...".chars()).collect(),
+        text => text.into_owned(),
+    }
 }
 
 #[cfg(test)]

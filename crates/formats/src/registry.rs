@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use perfloom_model::align::correct_clocks;
 use perfloom_model::{Builder, Defect, Detail, Losses, Profile, RankSet, merge, store};
 use perfloom_symbols::SymbolOptions;
 use rayon::prelude::*;
@@ -49,6 +50,8 @@ pub struct ReadOptions {
     pub detail: Detail,
     /// The caller will drop all other ranks, so a reader may skip them.
     pub only_ranks: Option<RankSet>,
+    /// The caller shows only durations as logged, so clocks need no correction.
+    pub as_logged: bool,
     /// A Mantid disk log that does not say its unit is in bytes, not bits.
     pub disk_log_in_bytes: bool,
     pub symbols: SymbolOptions,
@@ -248,7 +251,10 @@ impl Inputs {
     pub fn read(&self, options: &ReadOptions) -> Result<Profile, ReadError> {
         let mut profiles = Vec::new();
         for (format, files) in self.files.iter().enumerate().filter(|(_, files)| !files.is_empty()) {
-            let profile = (FORMATS[format].read)(files, options)?;
+            let mut profile = (FORMATS[format].read)(files, options)?;
+            if !options.as_logged {
+                correct_clocks(&mut profile);
+            }
             let has_addresses = matches!(format, RECORDING | MEASUREMENTS);
             profiles.push(if has_addresses { profile } else { attribute_again(profile, &options.symbols) });
         }

@@ -36,6 +36,8 @@ codes! {
         AS_LOGGED = 0 "as-logged",
         /// By the wall-clock time at which it started, and the drift that its rank measured.
         WALL_CLOCK = 1 "wall-clock",
+        /// By the rule that no message arrives before it is sent.
+        MESSAGES = 2 "messages",
     }
 }
 

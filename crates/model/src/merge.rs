@@ -16,6 +16,12 @@ pub fn merge(mut profiles: Vec<Profile>) -> Profile {
     let mut merged = Merged::default();
     let epoch_ns = profiles.iter().filter_map(Profile::epoch_ns).min();
     merged.builder.frame.epoch_ns = epoch_ns;
+    let first_host = profiles
+        .iter()
+        .find(|profile| !profile.clocks.is_empty())
+        .and_then(anchoring_host)
+        .map(str::to_owned);
+    let anchored = profiles.iter().filter(|profile| profile.epoch_ns().is_some()).count();
     for profile in profiles {
         let first_clock = merged.builder.clocks.len();
         merged.absorb(&profile, &Filter::everything(&profile));
@@ -38,16 +44,30 @@ pub fn merge(mut profiles: Vec<Profile>) -> Profile {
         );
         let later = profile.epoch_ns().zip(epoch_ns).map_or(0, |(own, first)| own.saturating_sub(first));
         let trimmed = profile.frame.window_ns.map_or(0, |(start, _)| start);
+        // One host has one wall clock. How well two hosts agree is not known.
+        let shares_first_clock = first_clock == 0
+            || first_host.as_deref().is_some_and(|host| anchoring_host(&profile) == Some(host));
         let clocks = &mut merged.builder.clocks;
         for clock in first_clock..clocks.len() {
             clocks.offset[clock] =
                 (clocks.offset[clock] - trimmed).saturating_add(later).clamp(-TIME_LIMIT, TIME_LIMIT);
-            if later != 0 {
+            if anchored > 1 && profile.epoch_ns().is_some() && clocks.method[clock] == ClockMethod::AS_LOGGED
+            {
                 clocks.method[clock] = ClockMethod::WALL_CLOCK;
+            }
+            if !shares_first_clock {
+                clocks.error[clock] = -1;
             }
         }
     }
     merged.builder.finish()
+}
+
+/// The host whose wall clock gave the profile's epoch, by the name that it has without its domain.
+fn anchoring_host(profile: &Profile) -> Option<&str> {
+    profile.epoch_ns()?;
+    let host = profile.tracks.ids().find(|&track| profile.tracks.kind[track] == TrackKind::HOST)?;
+    profile.track_name(host).split('.').next()
 }
 
 /// What to copy of a profile.

@@ -14,7 +14,7 @@ table! {
         rank: Rank,
         offset: Nanos,
         drift: f64,
-        /// How far off the mapped times may be; negative if that is not known.
+        /// How far the mapped times may be off those of the first clock; negative if that is not known.
         error: Nanos,
         method: ClockMethod,
     }

@@ -14,6 +14,8 @@ pub mod counter {
     pub const MINOR_FAULTS: &str = "minor_faults";
     pub const MAJOR_FAULTS: &str = "major_faults";
     pub const CONTEXT_SWITCHES: &str = "context_switches";
+    /// Nanoseconds so far that threads were ready to run, and had to wait for a core.
+    pub const QUEUED: &str = "queued";
     /// These four are bytes so far, or else bytes per second.
     pub const READ: &str = "read";
     pub const WRITTEN: &str = "written";
@@ -44,8 +46,16 @@ pub mod fact {
     pub const SAMPLER: &str = "sampler";
     /// Why nothing did, and what to try.
     pub const SAMPLER_NOTE: &str = "sampler_note";
+    /// The options of a runtime's build or start that slow it down, with commas between them.
+    pub const SLOW_SETTINGS: &str = "slow_settings";
+    /// The most by which its host's wall clock can be off true time, as the kernel last heard.
+    pub const WALL_CLOCK_ERROR: &str = "wall_clock_error_ns";
     pub const OOM_KILLS: &str = "oom_kills";
     pub const MEMORY_LIMIT: &str = "memory_limit_bytes";
+    /// The least limit of any of its processes on their virtual size.
+    pub const ADDRESS_SPACE_LIMIT: &str = "address_space_limit_bytes";
+    /// Of a track that is a whole processor or device, and not one of its streams.
+    pub const PROCESSOR_ID: &str = "realm_id";
     pub const HOST_MEMORY: &str = "host_memory_bytes";
 }
 

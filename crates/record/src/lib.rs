@@ -6,6 +6,7 @@ mod cgroup;
 pub mod directory;
 pub mod hardware;
 mod job;
+mod limits;
 pub mod monitor;
 mod recorder;
 pub mod sampler;

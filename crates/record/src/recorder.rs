@@ -10,6 +10,7 @@ use perfloom_recording::host::{Identity, monotonic_ns};
 use perfloom_recording::{Record, chunk, file_header, naming, stop};
 
 use crate::cgroup::Cgroups;
+use crate::limits::{address_space_limit, wall_clock_error_ns};
 use crate::monitor::{CpuSet, Monitor, Sample, keyed_number};
 use crate::{Ending, Observer};
 
@@ -74,6 +75,7 @@ impl Recorder {
             ),
             ("cpu_limit_cores", self.cgroups.cpu_limit().map(|cores| cores.to_string())),
             ("memory_limit_bytes", self.cgroups.memory_limit().map(|bytes| bytes.to_string())),
+            ("wall_clock_error_ns", wall_clock_error_ns().map(|error| error.to_string())),
             ("host_memory_bytes", host_memory.map(|kib| (kib << 10).to_string())),
         ];
         for (key, value) in facts {
@@ -154,6 +156,7 @@ impl Observer for Recorder {
             time,
             totals,
             context_switches,
+            queued,
             rss,
             virtual_size,
             peak_rss,
@@ -174,6 +177,7 @@ impl Observer for Recorder {
             minor_faults: totals.minor_faults,
             major_faults: totals.major_faults,
             context_switches,
+            queued,
             read: totals.read,
             written: totals.written,
             storage_read: totals.storage_read,
@@ -218,6 +222,9 @@ impl Observer for Recorder {
             let affinity = monitor.affinity();
             if !affinity.is_empty() {
                 self.fact("cpu_affinity", affinity);
+            }
+            if let Some(limit) = self.living.iter().filter_map(|&pid| address_space_limit(pid)).min() {
+                self.fact("address_space_limit_bytes", limit);
             }
             self.count_oom_kills();
             self.flush();

@@ -94,6 +94,7 @@ records! {
         minor_faults: u64,
         major_faults: u64,
         context_switches: u64,
+        queued: u64,
         read: u64,
         written: u64,
         storage_read: u64,

@@ -7,6 +7,7 @@ mod calls;
 mod critical;
 mod details;
 mod lanes;
+mod overview;
 pub mod page;
 mod range;
 mod scene;

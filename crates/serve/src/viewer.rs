@@ -1,11 +1,12 @@
 //! A profile made ready for the page.
 
-use perfloom_analysis::{Analysis, Options, TABLES, report};
+use perfloom_analysis::{Analysis, Options, TABLES};
 use perfloom_model::{Id, Nanos, Profile};
 use serde::Serialize;
 
 use crate::calls::{self, MetricEntry};
 use crate::lanes::{About, Kind, Lane};
+use crate::overview::Overview;
 use crate::tables::{self, Sorted};
 use crate::tiles::{ROWS_PER_BAND, Run, json};
 
@@ -62,12 +63,6 @@ struct Scene<'a> {
     omissions: &'a [String],
 }
 
-#[derive(Serialize)]
-struct Overview<'a> {
-    verdict: String,
-    notes: &'a [String],
-}
-
 impl Viewer {
     pub fn new(profile: Profile, options: Options, look: Look) -> Self {
         let run = Run::new(profile);
@@ -108,8 +103,7 @@ impl Viewer {
     }
 
     pub(crate) fn overview(&self) -> Vec<u8> {
-        let profile = &self.run.profile;
-        json(&Overview { verdict: report::text(profile, &self.options), notes: &profile.frame.notes })
+        json(&Overview::of(&self.run.profile, &self.options))
     }
 
     pub(crate) fn table(&self, table: &Analysis) -> Sorted {

@@ -64,7 +64,9 @@ fn kind_names(profile: &Profile, group: &Group) -> (String, String) {
 impl Presentation {
     pub fn new(profile: &Profile) -> Self {
         let (end, tracks) = (profile.duration(), 0..profile.tracks.len());
-        let warning = profile.facts_named("slow_settings").find_map(|(_, value)| value.as_text());
+        let warning = profile
+            .facts_named(perfloom_model::vocabulary::fact::SLOW_SETTINGS)
+            .find_map(|(_, value)| value.as_text());
         let wording = Wording::new(profile);
         let mut presentation = Self {
             profile: profile.clone(),

@@ -71,6 +71,7 @@ const COLLECTORS: &[Collector] = &[
     collector("threads", "count", "processes, threads, active_threads", "/proc/self/task", "process_sampling", "Processes and threads, and how many of those ran"),
     collector("page_faults", "count", "minor_faults, major_faults", "/proc/self/stat", "process_sampling", "Page faults"),
     collector("context_switches", "count", "context_switches", "/proc/self/schedstat", "process_sampling", "Context switches"),
+    collector("run_queue", "ns", "queued", "/proc/self/schedstat", "process_sampling", "Time that threads waited for a core"),
     collector("io", "bytes", "read, written, storage_read, storage_written", "/proc/self/io", "process_sampling", "Bytes read and written, in all and on storage"),
     collector("limits", "text", "cpu_affinity, cpu_limit_cores, memory_limit_bytes, oom_kills", "/proc/self/cgroup", "limits", "CPU affinity, the control group's limits, and out-of-memory kills"),
     collector("perf", "stacks", "CPUTIME (sec), other events", "/proc/sys/kernel/perf_event_paranoid", "sampling", "Call stacks from perf events"),

@@ -122,11 +122,12 @@ fn an_out_of_memory_kill_is_named_with_the_limit_and_the_rate() {
             minor_faults,
             major_faults,
             context_switches,
+            queued,
             read,
             written,
             storage_read,
             storage_written,
-        ] = [0; 9];
+        ] = [0; 10];
         let (cpu, processes, threads, active_threads) = (time, 1, 1, 1);
         Record::JobSample {
             time,
@@ -140,6 +141,7 @@ fn an_out_of_memory_kill_is_named_with_the_limit_and_the_rate() {
             minor_faults,
             major_faults,
             context_switches,
+            queued,
             read,
             written,
             storage_read,

@@ -171,8 +171,23 @@ export interface CriticalPath {
   steps: Step[];
 }
 
+export interface Finding {
+  rule: string;
+  severity: "high" | "medium" | "low";
+  cost: number;
+  /** Of the run's length, from 0 to 1. */
+  share: number;
+  message: string;
+  advice: string;
+  span: number | null;
+  time: [start: number, end: number] | null;
+  /** The keys lead through the flame graph. */
+  call: { metric: string; keys: number[] } | null;
+}
+
 export interface Overview {
   verdict: string;
+  findings: Finding[];
   notes: string[];
 }
 

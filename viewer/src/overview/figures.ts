@@ -2,7 +2,7 @@
 
 import type { Cell } from "../data/types";
 import { h } from "../dom";
-import { bytes, count, duration, number } from "../format";
+import { bytes, count, duration } from "../format";
 
 const FIGURES: [key: string, title: string, format: (value: number) => string][] = [
   ["duration_ns", "Duration", duration],
@@ -12,7 +12,8 @@ const FIGURES: [key: string, title: string, format: (value: number) => string][]
   ["samples", "Samples", count],
   ["cpu_seconds", "CPU time", (seconds) => duration(seconds * 1e9)],
   ["fill_factor_percent", "Fill factor", (share) => `${share.toFixed(1)}%`],
-  ["load_balance", "Load balance", number],
+  ["load_balance", "Load balance", (share) => share.toFixed(2)],
+  ["parallel_efficiency", "Parallel efficiency", (share) => share.toFixed(2)],
   ["peak_rss_bytes", "Peak memory", bytes],
   ["read_bytes", "Read", bytes],
   ["write_bytes", "Written", bytes],

@@ -3,6 +3,7 @@ import * as state from "../state";
 import type { Context, View } from "../view";
 import { charts } from "./charts";
 import { keyFigures } from "./figures";
+import { findingList } from "./findings";
 import { card, sections } from "./verdict";
 
 export class OverviewView implements View {
@@ -20,7 +21,7 @@ export class OverviewView implements View {
       this.context.open("tables");
     };
     void this.content.show(async () => {
-      const [{ verdict, notes }, summary, health] = await Promise.all([
+      const [{ verdict, findings, notes }, summary, health] = await Promise.all([
         source.overview(),
         source.table("summary", undefined, 0),
         source.table("health", undefined, 0),
@@ -33,6 +34,7 @@ export class OverviewView implements View {
           h("h2", {}, headline?.heading),
           [...(headline?.lines ?? []), ...notes].map((line) => h("p.faint", {}, line)),
         ),
+        findingList(findings, this.context),
         keyFigures(summary.rows, health.total),
         h("div.charts", {}, charts(this.context)),
         h(

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use perfloom_model::vocabulary::{fact, metric};
 use perfloom_model::*;
 
-use super::page::{Page, TOP, fitted, share};
+use super::page::{Page, TOP, share};
 use crate::calls::tables::thread_totals;
 use crate::calls::{self, Grouping, SourceLines, Totals, metric_name};
 use crate::resources::{Job, sum};
-use crate::units::{self, counted, percent};
+use crate::units::{self, counted, fitted, percent};
 
 /// What has a smaller share, in percent, is not listed.
 const LEAST_PERCENT: f64 = 0.5;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use perfloom_model::{ClockMethod, Nanos, Profile};
+use perfloom_model::{Clock, ClockMethod, Nanos, Profile};
 
 use super::page::{Page, share};
 use crate::messages::{self, Pair};
@@ -32,15 +32,20 @@ pub fn messages(profile: &Profile, options: &Options, page: &mut Page) {
             worst.to
         ));
     }
-    let clocks = clocks::shown(profile);
+    let clocks: Vec<Clock> = clocks::shown(profile).into_iter().map(|(clock, _)| clock).collect();
     if clocks.iter().any(|clock| clock.method != ClockMethod::AS_LOGGED) {
-        let moved: Nanos = clocks.iter().map(|clock| clock.offset).max().unwrap_or(0);
+        let moved: Nanos = clocks.iter().map(|clock| clock.offset.abs()).max().unwrap_or(0);
         page.line(&format!(
             "The ranks' clocks were aligned, by up to {}: {} arrived before being sent, and now {} do.",
             duration(moved),
             count(skewed),
             count(sum(|pair| pair.impossible))
         ));
+        if let Some(error) =
+            clocks.iter().try_fold(0, |most, clock| (clock.error >= 0).then(|| clock.error.max(most)))
+        {
+            page.line(&format!("Each is now within {} of the first rank's.", duration(error)));
+        }
     } else if skewed > 0 {
         page.line(&format!(
             "{} arrive before they are sent: times on different ranks do not compare.",

@@ -2,6 +2,7 @@
 
 mod calls;
 mod data;
+mod findings;
 mod page;
 mod post_mortem;
 mod resources;
@@ -12,17 +13,29 @@ use perfloom_model::{Profile, TrackKind};
 
 use perfloom_model::vocabulary::fact;
 
+use crate::findings::Finding;
 use crate::resources::{Job, most};
-use crate::units::{counted, duration};
+use crate::units::{counted, duration, fitted};
 use crate::{Options, health, printable, summary};
 use page::Page;
 
 pub fn text(profile: &Profile, options: &Options) -> String {
+    compose(profile, options, Some(&crate::findings::findings(profile, options)))
+}
+
+/// For the viewer, which shows the findings in its own way.
+pub fn without_findings(profile: &Profile, options: &Options) -> String {
+    compose(profile, options, None)
+}
+
+fn compose(profile: &Profile, options: &Options, found: Option<&[Finding]>) -> String {
     let mut page = Page::default();
     let jobs = crate::resources::jobs(profile);
     headline(profile, &jobs, &mut page);
+    found.into_iter().for_each(|found| findings::findings(found, &mut page));
     post_mortem::write(profile, &jobs, &mut page);
     resources::overview(profile, &jobs, &mut page);
+    findings::efficiency(profile, &mut page);
     resources::ranks(profile, &jobs, &mut page);
     resources::busiest(profile, &jobs, &mut page);
     calls::write(profile, &jobs, &mut page);
@@ -64,12 +77,8 @@ fn headline(profile: &Profile, jobs: &[Job], page: &mut Page) {
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
     page.heading(&format!("{}: {}", profile.frame.formats.join(" + "), parts.join(", ")));
-    let first_text = |key| profile.facts_named(key).find_map(|(_, value)| value.as_text());
-    if let Some(command) = first_text("command") {
-        page.line(&page::fitted(command, 110));
-    }
-    if let Some(settings) = first_text("slow_settings") {
-        page.line(&format!("The runtime ran with settings that slow it down: {settings}."));
+    if let Some(command) = profile.facts_named("command").find_map(|(_, value)| value.as_text()) {
+        page.line(&fitted(command, 110));
     }
 }
 

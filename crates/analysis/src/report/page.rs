@@ -1,6 +1,7 @@
 //! The layout of the report: headings, lines and small aligned tables.
 
 use crate::printable;
+use crate::units::fitted;
 
 /// How many rows of a ranking are shown.
 pub const TOP: usize = 10;
@@ -51,12 +52,4 @@ impl Page {
 
 pub fn share(percent: f64) -> String {
     format!("{percent:.1}%")
-}
-
-/// `text` made printable, and cut to `width` characters.
-pub fn fitted(text: &str, width: usize) -> String {
-    match printable(text) {
-        text if text.chars().count() > width => text.chars().take(width - 3).chain("...".chars()).collect(),
-        text => text.into_owned(),
-    }
 }

@@ -78,6 +78,9 @@ pub fn overview(profile: &Profile, jobs: &[Job], page: &mut Page) {
         let [all, major, switches] = [minor + major, major, switches].map(|number| count(number as u64));
         lines.push(("Kernel", format!("{all} page faults ({major} major), {switches} context switches")));
     }
+    if let Some(queued) = amount(counter::QUEUED).filter(|&queued| queued >= 1e8) {
+        lines.push(("Queued", format!("threads waited {} in all for a core", duration(queued as Nanos))));
+    }
     if !lines.is_empty() {
         page.heading("Resources");
     }

@@ -59,7 +59,7 @@ pub struct ProcessLog {
 }
 
 /// The job's counters besides CPU, in the order of [`MonitorLog::job`].
-pub const JOB_COUNTERS: [(&str, &str, Shape); 13] = [
+pub const JOB_COUNTERS: [(&str, &str, Shape); 14] = [
     (RSS, "bytes", Shape::SAMPLED),
     (VIRTUAL, "bytes", Shape::SAMPLED),
     (PROCESSES, "count", Shape::LEVEL),
@@ -69,6 +69,7 @@ pub const JOB_COUNTERS: [(&str, &str, Shape); 13] = [
     (MINOR_FAULTS, "count", Shape::TOTAL),
     (MAJOR_FAULTS, "count", Shape::TOTAL),
     (CONTEXT_SWITCHES, "count", Shape::TOTAL),
+    (QUEUED, "ns", Shape::TOTAL),
     (READ, "bytes", Shape::TOTAL),
     (WRITTEN, "bytes", Shape::TOTAL),
     (STORAGE_READ, "bytes", Shape::TOTAL),
@@ -120,6 +121,7 @@ impl MonitorLog {
                 minor_faults,
                 major_faults,
                 context_switches,
+                queued,
                 read,
                 written,
                 storage_read,
@@ -140,6 +142,7 @@ impl MonitorLog {
                     minor_faults,
                     major_faults,
                     context_switches,
+                    queued,
                     read,
                     written,
                     storage_read,

@@ -37,6 +37,9 @@ pub struct Sample {
     pub time: u64,
     pub totals: Totals,
     pub context_switches: u64,
+    /// Nanoseconds that threads waited for a CPU. The kernel hands none of this to a parent, so
+    /// each thread counts up to its last sample.
+    pub queued: u64,
     pub rss: u64,
     pub virtual_size: u64,
     pub peak_rss: u64,
@@ -57,12 +60,14 @@ pub struct Reaped {
 #[derive(Default)]
 struct Retired {
     turns: u64,
+    queued: u64,
     affinity: CpuSet,
 }
 
 impl Retired {
     fn add(&mut self, thread: &Thread) {
         self.turns += thread.turns;
+        self.queued += thread.queued;
         if thread.cpu >= WORKER_CPU_NS {
             self.affinity.add(&thread.affinity);
         }
@@ -81,6 +86,7 @@ pub struct Monitor {
     /// The absolute counts at the last sample, and at the start of measuring.
     reached: (Totals, u64),
     baseline: (Totals, u64),
+    queued_baseline: u64,
     peak_rss: u64,
     /// Set while a new process may not yet show among its parent's children.
     recent_births: bool,
@@ -96,6 +102,7 @@ impl Monitor {
             retired: Retired::default(),
             reached: Default::default(),
             baseline: Default::default(),
+            queued_baseline: 0,
             peak_rss: 0,
             recent_births: true,
         }
@@ -120,7 +127,8 @@ impl Monitor {
     /// Makes later samples count from the last one.
     pub(crate) fn start_from_here(&mut self, sample: Sample) -> Sample {
         self.baseline = self.reached;
-        Sample { totals: Totals::default(), context_switches: 0, ..sample }
+        self.queued_baseline += sample.queued;
+        Sample { totals: Totals::default(), context_switches: 0, queued: 0, ..sample }
     }
 
     pub(crate) fn sample(&mut self, reaped: Reaped, thorough: bool) -> Sample {
@@ -129,11 +137,12 @@ impl Monitor {
         let any_births = std::mem::replace(&mut self.recent_births, births) || births || thorough;
         self.refresh(Look { thorough, any_births });
 
-        let mut sample = Sample { time, ..Sample::default() };
+        let mut sample = Sample { time, queued: self.retired.queued, ..Sample::default() };
         let (mut totals, mut turns) = (self.departed.plus(reaped.totals), self.retired.turns);
         for process in &self.processes {
             totals = totals.plus(process.totals());
             turns += process.threads.values().map(|thread| thread.turns).sum::<u64>();
+            sample.queued += process.threads.values().map(|thread| thread.queued).sum::<u64>();
             self.peak_rss = self.peak_rss.max(process.peak_rss);
             if !process.stat.has_exited() {
                 sample.rss += process.stat.rss;
@@ -151,7 +160,8 @@ impl Monitor {
         self.peak_rss = self.peak_rss.max(sample.rss).max(reaped.peak_rss);
         let (totals, context_switches) =
             (self.reached.0.minus(self.baseline.0), self.reached.1 - self.baseline.1);
-        Sample { totals, context_switches, peak_rss: self.peak_rss, ..sample }
+        let queued = sample.queued.saturating_sub(self.queued_baseline);
+        Sample { totals, context_switches, queued, peak_rss: self.peak_rss, ..sample }
     }
 
     fn refresh(&mut self, look: Look) {

@@ -11,6 +11,8 @@ pub struct Thread {
     pub stat: Stat,
     /// Nanoseconds on a CPU.
     pub cpu: u64,
+    /// Nanoseconds spent ready to run, waiting for a CPU.
+    pub queued: u64,
     /// How often it was put on a CPU, which is once per context switch.
     pub turns: u64,
     pub affinity: CpuSet,
@@ -28,6 +30,7 @@ impl Thread {
             scheduler_file: file("schedstat"),
             stat: Stat::default(),
             cpu: 0,
+            queued: 0,
             turns: 0,
             affinity: CpuSet::default(),
             ran: false,
@@ -39,7 +42,7 @@ impl Thread {
     pub fn refresh(&mut self, tid: u32, thorough: bool) -> Option<()> {
         let scheduled = self.scheduler_file.read(|text| {
             let mut numbers = text.split_ascii_whitespace().map(|number| number.parse::<u64>().ok());
-            Some((numbers.next()??, numbers.nth(1)??)).filter(|&(cpu, _)| cpu > 0)
+            Some([numbers.next()??, numbers.next()??, numbers.next()??]).filter(|&[cpu, ..]| cpu > 0)
         });
         let is_new = self.affinity.is_empty();
         // Without scheduler statistics, the coarser times of `stat` must do.
@@ -48,9 +51,10 @@ impl Thread {
             self.is_renamed = is_new || stat.name != self.stat.name;
             self.stat = stat;
         }
-        let (cpu, turns) = scheduled.unwrap_or((self.stat.user + self.stat.system, 0));
+        let [cpu, queued, turns] = scheduled.unwrap_or([self.stat.user + self.stat.system, 0, 0]);
         self.ran = cpu > self.cpu;
-        (self.cpu, self.turns) = (cpu.max(self.cpu), turns.max(self.turns));
+        (self.cpu, self.queued, self.turns) =
+            (cpu.max(self.cpu), queued.max(self.queued), turns.max(self.turns));
         if self.ran || is_new {
             self.affinity = CpuSet::of(tid)?;
         }

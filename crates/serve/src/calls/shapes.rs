@@ -94,6 +94,18 @@ impl Shapes {
         })
     }
 
+    /// The keys of the flame graph's nodes from its root down to `context`.
+    pub fn flame_keys(&self, profile: &Profile, context: ContextId) -> Vec<u32> {
+        let holds =
+            |member: &Member| (member.context.0..self.ends[member.context.index()]).contains(&context.0);
+        let below = |node: &Node| {
+            self.children(profile, Shape::Flame, node)
+                .into_iter()
+                .find(|child| child.members.iter().any(holds))
+        };
+        std::iter::successors(below(&Node::default()), below).map(|node| node.key()).collect()
+    }
+
     pub fn children(&self, profile: &Profile, shape: Shape, node: &Node) -> Vec<Node> {
         let mut families: BTreeMap<(Kin, Option<ScopeId>), Vec<Member>> = BTreeMap::new();
         let mut add = |kin, site, context, shown| {

@@ -75,7 +75,11 @@ impl Tracks {
                 let process = builder.process(host, &format!("Node {rank}"), clock);
                 builder.fact(process, "pid", Value::Int(machine.process_id.into()));
                 if !machine.slow_settings.is_empty() {
-                    builder.fact(process, "slow_settings", Value::Text(&machine.slow_settings.join(", ")));
+                    builder.fact(
+                        process,
+                        vocabulary::fact::SLOW_SETTINGS,
+                        Value::Text(&machine.slow_settings.join(", ")),
+                    );
                 }
                 process
             });
@@ -143,7 +147,7 @@ fn add_slot(
     (track.name, track.group) = (builder.intern(&name), builder.intern(&group));
     let track = builder.tracks.push(track);
     if let Some(id) = id {
-        builder.fact(track, "realm_id", Value::Unsigned(id));
+        builder.fact(track, vocabulary::fact::PROCESSOR_ID, Value::Unsigned(id));
     }
     track
 }

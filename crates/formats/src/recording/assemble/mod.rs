@@ -29,6 +29,17 @@ impl JobFiles {
         self.files[0].1.monitor.facts.get(key).map(String::as_str)
     }
 
+    /// How far its times can be off those of `first`. Across hosts, each time service vouches for its own.
+    fn error_against(&self, first: &Self) -> Option<Nanos> {
+        let own = |job: &Self| -> Option<Nanos> {
+            job.fact(vocabulary::fact::WALL_CLOCK_ERROR)?
+                .parse()
+                .ok()
+                .filter(|error| (0..TIME_LIMIT / 2).contains(error))
+        };
+        if self.writer.host == first.writer.host { Some(0) } else { Some(own(self)? + own(first)?) }
+    }
+
     /// The time from which its logged times count.
     fn origin(&self) -> Nanos {
         let marks = self
@@ -93,11 +104,12 @@ pub fn profile(files: Vec<File>, mut losses: Losses, options: &ReadOptions) -> P
     builder.frame.epoch_ns = epoch.and_then(|epoch| epoch.try_into().ok());
 
     let (shares, is_alone) = (cores::shares(&jobs), jobs.len() == 1);
+    let errors: Vec<Option<Nanos>> = jobs.iter().map(|job| job.error_against(&jobs[0])).collect();
     let (mut hosts, mut labels, mut sampled) = (HashMap::default(), HashMap::default(), Sampled::default());
-    for ((files, (origin, wall)), cores) in jobs.into_iter().zip(origins).zip(shares) {
+    for (((files, (origin, wall)), cores), error) in jobs.into_iter().zip(origins).zip(shares).zip(errors) {
         let clock = builder.clocks.push(Clock {
             offset: (wall - epoch.unwrap_or(wall)).min(TIME_LIMIT.into()) as Nanos,
-            error: if boots.len() == 1 { 0 } else { -1 },
+            error: error.unwrap_or(-1),
             method: if is_alone { ClockMethod::AS_LOGGED } else { ClockMethod::WALL_CLOCK },
             ..Clock::as_logged(Rank(files.writer.rank))
         });

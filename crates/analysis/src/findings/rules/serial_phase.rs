@@ -1,0 +1,131 @@
+//! A parallel program did part of its work on one thread.
+//!
+//! A thread that goes on alone with what all were doing is imbalance. One that turns to something
+//! else is a serial phase.
+
+use foldhash::HashMap;
+use perfloom_model::*;
+
+use crate::findings::cores::{Cores, Slice};
+use crate::findings::run::Run;
+use crate::findings::{Finding, LEAST_SHARE, Place};
+use crate::work::{Activity, Measure, Sampling, Worker, working};
+
+/// A thread went on with the same thing if its call paths alone and in company overlap this much.
+const SAME_WORK: f64 = 0.3;
+
+const ADVICE: &str = "Share this work among the threads, or overlap it with the parallel part. More cores cannot make \
+    the run shorter than this phase.";
+
+/// Work that one thread did alone, in a program that otherwise runs `width` at once.
+pub struct Serial {
+    pub thread: Option<TrackId>,
+    pub time: f64,
+    width: f64,
+    context: Option<(ContextId, MetricId)>,
+    longest: Option<(Nanos, Nanos)>,
+}
+
+/// Time by the program's own innermost frame.
+type Paths = HashMap<Option<ContextId>, f64>;
+
+fn costliest(paths: &Paths, sampling: &Sampling) -> Option<(ContextId, MetricId)> {
+    let (&context, _) = paths.iter().max_by(|a, b| a.1.total_cmp(b.1).then(b.0.cmp(a.0)))?;
+    Some((context?, sampling.metrics[0].0))
+}
+
+/// OpenMP's regions say exactly what is serial, however short each phase is.
+fn outside_regions(run: &Run, sampling: &Sampling) -> Option<Serial> {
+    let mut processes: HashMap<Maybe<TrackId>, Vec<(TrackId, f64, Paths)>> = HashMap::default();
+    for thread in working(&run.work.threads) {
+        let (mut inside, mut outside) = (0.0, Paths::default());
+        let costs = sampling.costs(run.profile, thread.track());
+        for (_, _, context, time) in costs.filter(|cost| sampling.activity(cost.2, cost.1) == Activity::Work)
+        {
+            let reading = sampling.reading(context);
+            *if reading.is_in_region { &mut inside } else { outside.entry(reading.own).or_default() } += time;
+        }
+        processes.entry(run.profile.tracks.parent[thread.track()]).or_default().push((
+            thread.track(),
+            inside,
+            outside,
+        ));
+    }
+    let of_process = |mut team: Vec<(TrackId, f64, Paths)>| {
+        team.retain(|&(_, inside, _)| inside > 0.0);
+        let times = team.iter().map(|(thread, _, outside)| {
+            (outside.values().map(|&time| time as Nanos).sum::<Nanos>(), *thread, outside)
+        });
+        let (time, thread, outside) =
+            times.max_by_key(|&(time, thread, _)| (time, thread)).filter(|_| team.len() > 1)?;
+        let (width, context) = (team.len() as f64, costliest(outside, sampling));
+        Some(Serial { thread: Some(thread), time: time as f64, width, context, longest: None })
+    };
+    // What only some ranks do alone is imbalance between ranks.
+    let serials: Vec<Serial> = processes.into_values().filter_map(of_process).collect();
+    serials.into_iter().min_by_key(|serial| (serial.time as Nanos, serial.thread))
+}
+
+fn is_lone(slice: &Slice) -> bool {
+    slice.cores >= 2.0 && (0.5..1.3).contains(&slice.occupied())
+}
+
+fn is_parallel(slice: &Slice) -> bool {
+    slice.busy().min(slice.cores) >= 1.5
+}
+
+/// Otherwise the use of cores shows it, for phases longer than a slice.
+fn in_lone_slices(run: &Run, cores: &Cores) -> Option<Serial> {
+    let over = |test: fn(&Slice) -> bool, figure: fn(&Slice) -> f64| {
+        cores.total(&cores.all, |slice| if test(slice) { figure(slice) } else { 0.0 })
+    };
+    let parallel = Some(over(is_parallel, |_| 1.0)).filter(|&time| time >= LEAST_SHARE * run.length())?;
+    let mut serial = Serial {
+        thread: None,
+        time: over(is_lone, |slice| slice.busy().min(1.0)),
+        width: over(is_parallel, |slice| slice.busy().min(slice.cores)) / parallel,
+        context: None,
+        longest: Some(cores.longest(&cores.all, is_lone)),
+    };
+    let Some(sampling) = &run.work.sampling else { return Some(serial) };
+    let paths = |thread: &Worker, test: fn(&Slice) -> bool| {
+        let mut paths = Paths::default();
+        for (time, measure, context, cost) in sampling.samples(run.profile, thread.track()) {
+            if measure != Measure::Blocked
+                && sampling.activity(context, measure) == Activity::Work
+                && test(cores.slice_at(time))
+            {
+                *paths.entry(sampling.reading(context).own).or_default() += cost;
+            }
+        }
+        (paths.values().map(|&time| time as Nanos).sum::<Nanos>() as f64, paths)
+    };
+    let lone = run.work.threads.iter().map(|thread| (thread, paths(thread, is_lone)));
+    let (thread, (time, alone)) = lone.max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
+    // On a busy machine a thread gets only part of a core, in company as it does alone.
+    let (in_company, expected) = (paths(thread, is_parallel).1, parallel * time / serial.time);
+    let same = |(path, cost): (&Option<ContextId>, &f64)| {
+        (cost / time).min(in_company.get(path).unwrap_or(&0.0) / expected)
+    };
+    (serial.thread, serial.context) = (Some(thread.track()), costliest(&alone, sampling));
+    (alone.iter().map(same).sum::<f64>() < SAME_WORK).then_some(serial)
+}
+
+pub fn serial(run: &Run) -> Option<Serial> {
+    let in_openmp = run.work.sampling.as_ref().and_then(|sampling| outside_regions(run, sampling));
+    in_openmp.or_else(|| in_lone_slices(run, run.cores.as_ref().filter(|_| run.jobs.len() == 1)?))
+}
+
+pub fn check(run: &Run) -> Vec<Finding> {
+    let Some(serial) = serial(run) else { return Vec::new() };
+    let mut message = format!(
+        "For {} one thread worked alone, while the rest of the run kept {:.1} busy",
+        run.share(serial.time),
+        serial.width
+    );
+    if let Some((context, _)) = serial.context {
+        message += &format!(". It was mostly in {}", run.function(context));
+    }
+    let place = Place { track: serial.thread, span: None, context: serial.context, time: serial.longest };
+    vec![Finding::new("serial-phase", serial.time * (1.0 - 1.0 / serial.width), place, message + ".", ADVICE)]
+}

@@ -1,0 +1,81 @@
+//! Tasks or kernels took less time than it took to start them.
+//!
+//! The cost is the time in which that overhead ran and no work did.
+
+use std::collections::BTreeMap;
+
+use perfloom_model::*;
+
+use crate::findings::exposure::{Intervals, by_rank, exposed};
+use crate::findings::run::{Run, lasting, short};
+use crate::findings::{Finding, Place};
+use crate::units::counted;
+use crate::work::Activity;
+
+/// With fewer, the overhead is mostly the runtime's start.
+const LEAST_COUNT: usize = 30;
+
+const TASK_ADVICE: &str = "Give each task more to do: use fewer and larger pieces, index launches, and tracing for \
+    loops that repeat.";
+const KERNEL_ADVICE: &str = "Fuse kernels, use larger batches, or launch them together as a graph.";
+
+pub fn check(run: &Run) -> Vec<Finding> {
+    [tasks(run), kernels(run)].into_iter().flatten().collect()
+}
+
+fn tasks(run: &Run) -> Option<Finding> {
+    let (profile, overhead) = (run.profile, run.overhead.as_ref()?);
+    let spans = run.work.processors.iter().flat_map(|processor| profile.spans_of(processor.track()));
+    let tasks = spans
+        .filter(|&span| profile.span_role(span) == Role::WORK && profile.spans.depth[span] == 0)
+        .collect();
+    let cost = overhead.exposed - run.explained_by(&["debug-build"]);
+    finding(run, tasks, overhead.total, cost, "task", TASK_ADVICE)
+}
+
+fn kernels(run: &Run) -> Option<Finding> {
+    let profile = run.profile;
+    let (mut kernels, mut total) = (Vec::new(), 0.0);
+    let mut launches: BTreeMap<Maybe<Rank>, Intervals> = BTreeMap::new();
+    for edge in profile.edges.rows().filter(|edge| edge.kind == EdgeKind::LAUNCH) {
+        let Track { rank, hidden, .. } = profile.tracks.get(profile.spans.track[edge.target]);
+        let is_kernel = hidden == 0 && profile.span_role(edge.target) == Role::KERNEL;
+        let Some(call) =
+            edge.source.get().filter(|&call| is_kernel && profile.span_role(call) == Role::RUNTIME_CALL)
+        else {
+            continue;
+        };
+        kernels.push(edge.target);
+        total += profile.spans.self_time[call] as f64;
+        launches.entry(rank).or_default().push(profile.placed(call));
+    }
+    let on_rank = |(rank, tracks): (_, Vec<TrackId>)| {
+        exposed(&run.work, &tracks, launches.remove(&rank).unwrap_or_default())
+    };
+    let cost = by_rank(profile, &run.work.devices).into_iter().map(on_rank).fold(0.0, f64::max);
+    finding(run, kernels, total, cost, "kernel", KERNEL_ADVICE)
+}
+
+fn finding(
+    run: &Run,
+    mut spans: Vec<SpanId>,
+    overhead: f64,
+    cost: f64,
+    noun: &str,
+    advice: &'static str,
+) -> Option<Finding> {
+    let profile = run.profile;
+    spans.retain(|&span| run.work.labels.activity(profile, span) == Some(Activity::Work));
+    let count = Some(spans.len()).filter(|&count| count >= LEAST_COUNT)?;
+    let median =
+        *spans.select_nth_unstable_by_key(count / 2, |&span| (profile.spans.self_time[span], span)).1;
+    let (length, each) = (profile.spans.self_time[median] as f64, overhead / count as f64);
+    let message = format!(
+        "Half of the {} took {} or less, such as {}, and the runtime spent {} on each.",
+        counted(count as u64, noun),
+        lasting(length),
+        short(profile.span_name(median)),
+        lasting(each)
+    );
+    (length < each).then(|| Finding::new("small-tasks", cost, Place::span(profile, median), message, advice))
+}

@@ -1,0 +1,60 @@
+//! The verdict, and the findings with what the page needs to go to their places.
+
+use std::cell::LazyCell;
+
+use perfloom_analysis::calls::metric_name;
+use perfloom_analysis::findings::{Finding, findings};
+use perfloom_analysis::{Options, report};
+use perfloom_model::{Nanos, Profile};
+use serde::Serialize;
+
+use crate::calls::Shapes;
+
+#[derive(Serialize)]
+struct CallPlace<'a> {
+    metric: &'a str,
+    /// Of the flame graph.
+    keys: Vec<u32>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    rule: &'static str,
+    severity: &'static str,
+    cost: Nanos,
+    share: f64,
+    message: String,
+    advice: &'static str,
+    span: Option<u32>,
+    time: Option<(Nanos, Nanos)>,
+    call: Option<CallPlace<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Overview<'a> {
+    verdict: String,
+    findings: Vec<Entry<'a>>,
+    notes: &'a [String],
+}
+
+impl<'a> Overview<'a> {
+    pub fn of(profile: &'a Profile, options: &Options) -> Self {
+        let shapes = LazyCell::new(|| Shapes::of(profile));
+        let entry = |finding: Finding| Entry {
+            rule: finding.rule,
+            severity: finding.severity(),
+            cost: finding.cost as Nanos,
+            share: finding.share,
+            advice: finding.advice,
+            span: finding.place.span.map(|span| span.0),
+            time: finding.place.time,
+            call: finding.place.context.map(|(context, metric)| CallPlace {
+                metric: metric_name(profile, metric),
+                keys: shapes.flame_keys(profile, context),
+            }),
+            message: finding.message,
+        };
+        let findings = findings(profile, options).into_iter().map(entry).collect();
+        Self { verdict: report::without_findings(profile, options), findings, notes: &profile.frame.notes }
+    }
+}
