@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::measure::{at_most, figure, medians, once};
-use crate::perfloom;
+use crate::{compile, perfloom};
 
 const ROUNDS: usize = 11;
 
@@ -28,27 +28,87 @@ fn bytes(path: &Path, ending: &str) -> f64 {
     files.map(|file| file.metadata().map_or(0, |file| file.len())).sum::<u64>() as f64
 }
 
-pub fn run() {
-    let scratch = tempfile::tempdir().expect("a scratch directory");
-    let (job, source) =
-        (scratch.path().join("job"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/split.c"));
-    once(Command::new("cc").args(["-O2", "-g", "-fomit-frame-pointer", "-pthread", source, "-o"]).arg(&job));
-    let ours = |sampler: &str, flags: &str| {
-        let mut command =
-            perfloom(&format!("record -q --force {flags} -o {sampler}{} --", flags.replace(' ', "")));
-        command.env("PERFLOOM_SAMPLER", sampler);
-        command
-    };
-    let perf = |stack_bytes: u32| {
-        let mut command = Command::new("perf");
-        command.args(format!("record -e cpu-clock:u --user-callchains -F 1000 --call-graph dwarf,{stack_bytes} -o {stack_bytes}.data --").split(' '));
-        command
-    };
+fn ours(sampler: &str, flags: &str) -> Command {
+    let mut command =
+        perfloom(&format!("record -q --force {flags} -o {sampler}{} --", flags.replace(' ', "")));
+    command.env("PERFLOOM_SAMPLER", sampler);
+    command
+}
+
+fn perf(stack_bytes: u32) -> Command {
+    let mut command = Command::new("perf");
+    command.args(format!("record -e cpu-clock:u --user-callchains -F 1000 --call-graph dwarf,{stack_bytes} -o {stack_bytes}.data --").split(' '));
+    command
+}
+
+/// The plain job; ours at the default rate by both samplers, and at 1 kHz; and if it is there, perf at
+/// 1 kHz with its default of 8 KB of stack, and with 32 KB as we take.
+fn contenders(job: &Path, arguments: &str) -> Vec<Command> {
     let mut commands =
         vec![Command::new("env"), ours("perf", ""), ours("timer", ""), ours("perf", "-F 1000")];
     let has_perf = Command::new("perf").arg("--version").output().is_ok_and(|output| output.status.success());
     commands.extend([8192, 32768].into_iter().filter(|_| has_perf).map(perf));
-    commands.iter_mut().for_each(|command| _ = command.arg(&job).arg("work=40").current_dir(scratch.path()));
+    let directory = job.parent().expect("a scratch directory");
+    commands
+        .iter_mut()
+        .for_each(|command| _ = command.arg(job).args(arguments.split(' ')).current_dir(directory));
+    commands
+}
+
+/// `slowdowns` are in the order of [`contenders`].
+fn compare(slowdowns: &[f64]) {
+    at_most("slowdown at the default rate, perf events", slowdowns[1], "%", 2.0);
+    at_most("slowdown at the default rate, timers", slowdowns[2], "%", 2.0);
+    let [_, _, _, ours, perf, perf_whole] = *slowdowns else {
+        figure("slowdown at 1 kHz", slowdowns[3], "%");
+        return println!("  perf is not on the PATH, so it was not compared");
+    };
+    at_most(
+        "slowdown at 1 kHz, against perf with 32 KB of stack",
+        ours,
+        "%",
+        (100.0 * perf_whole).round() / 100.0,
+    );
+    at_most(
+        "slowdown at 1 kHz, against perf with 8 KB, which cuts these stacks",
+        ours,
+        "%",
+        (100.0 * perf).round() / 100.0,
+    );
+}
+
+pub fn run() {
+    one_thread();
+    every_core();
+}
+
+/// With no core to spare, the recorder's own work comes out of the job's time too.
+fn every_core() {
+    let scratch = tempfile::tempdir().expect("a scratch directory");
+    let job = compile("interrupted", scratch.path(), &["-pthread".into()]);
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut commands = contenders(&job, &format!("{cores} 4 20000"));
+    let mut taken = vec![Vec::new(); commands.len()];
+    for _ in 0..5 {
+        for (command, taken) in commands.iter_mut().zip(&mut taken) {
+            let output = command.stderr(Stdio::null()).output().expect("the command starts");
+            taken.extend(
+                String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| line.parse::<f64>().ok()),
+            );
+        }
+    }
+    let taken: Vec<f64> = taken.into_iter().map(median).collect();
+    println!("sampling a job that fills all {cores} cores");
+    figure("time taken from the job with nothing watching", taken[0], "%");
+    compare(&taken.iter().map(|percent| percent - taken[0]).collect::<Vec<_>>());
+}
+
+fn one_thread() {
+    let scratch = tempfile::tempdir().expect("a scratch directory");
+    let (job, source) =
+        (scratch.path().join("job"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/split.c"));
+    once(Command::new("cc").args(["-O2", "-g", "-fomit-frame-pointer", "-pthread", source, "-o"]).arg(&job));
+    let mut commands = contenders(&job, "work=40");
 
     // Each run is held against the plain runs just before and after it, as the machine's speed drifts.
     let mut ratios = vec![Vec::new(); commands.len()];
@@ -63,17 +123,12 @@ pub fn run() {
     let slowdowns: Vec<f64> = ratios.into_iter().map(|ratios| 100.0 * (median(ratios) - 1.0)).collect();
     println!("sampling a busy thread");
     figure("the job alone", plain, "s");
-    at_most("slowdown at the default rate, perf events", slowdowns[1], "%", 2.0);
-    at_most("slowdown at the default rate, timers", slowdowns[2], "%", 2.0);
+    compare(&slowdowns);
     let recorded = bytes(&scratch.path().join("perf-F1000"), ".rec");
     figure("recorded at 1 kHz", recorded / plain / 1e3, "kB a second");
-    let [_, _, _, ours, perf, perf_whole] = slowdowns[..] else {
-        figure("slowdown at 1 kHz", slowdowns[3], "%");
-        return println!("  perf is not on the PATH, so it was not compared");
-    };
-    figure("slowdown under perf record at 1 kHz, 8 KB of stack", perf, "%");
-    figure("slowdown under perf record at 1 kHz, 32 KB of stack", perf_whole, "%");
-    at_most("slowdown at 1 kHz", ours, "%", (100.0 * perf).round() / 100.0);
+    if commands.len() < 5 {
+        return;
+    }
     at_most("bytes at 1 kHz", recorded / bytes(scratch.path(), "8192.data"), "x perf's", 0.01);
     // The whole command, with the start and the end of each tool.
     let [perf, ours, alone] = medians(7, [4, 3, 0].map(|at| commands.remove(at)));
@@ -82,4 +137,5 @@ pub fn run() {
     at_most("wall time of record at 1 kHz", ours.seconds / perf.seconds, "x perf's", 1.0);
     figure("CPU time of job and perf record at 1 kHz", perf.cpu_seconds / alone.cpu_seconds, "x the job's");
     figure("CPU time of job and recorder at 1 kHz", ours.cpu_seconds / alone.cpu_seconds, "x the job's");
+    at_most("CPU time of job and recorder at 1 kHz", ours.cpu_seconds / perf.cpu_seconds, "x perf's", 1.0);
 }
