@@ -1,5 +1,7 @@
 //! Tests of the built program, run as a user would run it.
 
+mod clocks;
+mod findings;
 mod hpctoolkit;
 mod legion;
 mod mantid;

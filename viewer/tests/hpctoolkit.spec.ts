@@ -31,6 +31,15 @@ for (const way of WAYS) {
     await expect(frame("residual")).toHaveCount(0);
   });
 
+  test(`${way}: a finding links to its function`, async ({ page, open }) => {
+    await open(way, `${CASE}/../v4-skew/database`);
+    await button(page, "Overview").click();
+    await button(page.locator(".finding", { hasText: "load-imbalance" }), "Show the function").click();
+    await expect(page.locator(".spread .name")).toHaveText("step");
+    await page.goBack();
+    await expect(page.locator(".finding").first()).toContainText("thread 3");
+  });
+
   test(`${way}: top-down with its hot path, bottom-up and flat`, async ({ page, open }) => {
     await open(way, ...INPUT);
     const row = (name: string) =>

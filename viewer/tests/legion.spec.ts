@@ -116,6 +116,16 @@ for (const way of WAYS) {
     }
   });
 
+  test(`${way}: a finding leads the overview, and links to its span`, async ({ page, open }) => {
+    const [top] = table("findings", RUN);
+    await open(way, RUN);
+    await painted(page);
+    await button(page, "Overview").click();
+    await expect(page.locator(".finding").first()).toContainText(top.message);
+    await button(page.locator(".finding").first(), "Show the span").click();
+    await expect(page.locator(".pane h2")).toContainText(table("spans", RUN)[top.span].name);
+  });
+
   test(`${way}: the overview has the report's verdict, and tables sort and download`, async ({
     page,
     open,

@@ -3,6 +3,7 @@
 //! This crate is internal to perfloom: its Rust interface may change in any release.
 
 mod attributes;
+mod bottleneck;
 pub mod calls;
 mod catalog;
 mod causes;

@@ -17,7 +17,7 @@ pub struct Sketch {
 
 impl Sketch {
     /// Reads `p0: a 0..70, b 70..72; p1@1: c 10..75`. A track's first letter makes it a processor,
-    /// thread, memory or channel, `@` gives its rank, and `#` ends the shown part of a span's name.
+    /// thread, GPU stream, memory or channel, `@` gives its rank, and `#` ends the shown part of a span's name.
     pub fn of(text: &str) -> Self {
         let mut sketch =
             Self { builder: Builder::new("sketch"), spans: HashMap::new(), tracks: HashMap::new() };
@@ -32,6 +32,7 @@ impl Sketch {
             let (kind, role) = match &name[..1] {
                 "p" => (TrackKind::PROCESSOR, Role::WORK),
                 "t" => (TrackKind::THREAD, Role::WORK),
+                "g" => (TrackKind::GPU_STREAM, Role::KERNEL),
                 "m" => (TrackKind::MEMORY, Role::ALLOCATION),
                 _ => (TrackKind::CHANNEL, Role::TRANSFER),
             };
@@ -52,6 +53,14 @@ impl Sketch {
 
     pub fn nest(&mut self, child: &str, parent: &str) -> &mut Self {
         self.builder.set_parent(self.spans[child], self.spans[parent]);
+        self
+    }
+
+    /// Gives this role to every span whose name starts with `prefix`.
+    pub fn role(&mut self, prefix: &str, role: Role) -> &mut Self {
+        for (_, span) in self.spans.iter().filter(|(name, _)| name.starts_with(prefix)) {
+            self.builder.labels.role[self.builder.spans.label[span.index()].index()] = role;
+        }
         self
     }
 

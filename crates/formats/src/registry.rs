@@ -252,7 +252,8 @@ impl Inputs {
         let mut profiles = Vec::new();
         for (format, files) in self.files.iter().enumerate().filter(|(_, files)| !files.is_empty()) {
             let mut profile = (FORMATS[format].read)(files, options)?;
-            if !options.as_logged {
+            // An archive holds times as its viewer showed them, aligned or not.
+            if !options.as_logged && FORMATS[format].name != legion::viewer::FORMAT.name {
                 correct_clocks(&mut profile);
             }
             let has_addresses = matches!(format, RECORDING | MEASUREMENTS);

@@ -112,3 +112,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn errors_carry_over_to_another_tools_files_only_on_one_host() {
+    let on = |host: &str| {
+        let mut builder = Builder::new("test");
+        builder.frame.epoch_ns = Some(SECOND);
+        let clock = builder.clocks.push(Clock { error: 7, ..Clock::as_logged(Rank(0)) });
+        builder.host(host, clock);
+        builder.finish()
+    };
+    let errors = merge(vec![on("node1"), on("node1.cluster"), on("node2")]).clocks.error;
+    assert_eq!(*errors, [7, 7, -1]);
+}

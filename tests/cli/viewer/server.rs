@@ -125,7 +125,11 @@ fn a_busy_port_is_refused_with_advice() {
 #[test]
 fn the_page_is_given_the_figures_of_the_tables() {
     let served = serve("-j1");
-    assert_eq!(served.json("overview")["verdict"], run("report", &[&example()]).ok().stdout);
+    let (overview, report) = (served.json("overview"), run("report", &[&example()]).ok().stdout);
+    let sections: Vec<&str> =
+        report.split("\n\n").filter(|section| !section.starts_with("Findings")).collect();
+    assert_eq!(overview["verdict"], sections.join("\n\n"));
+    assert_eq!(overview["findings"][0]["message"], table("findings", &example())[0].text("message"));
     assert_eq!(
         served.ask("GET", "api/table/names.csv", "").body,
         run("table names --format csv", &[&example()]).ok().stdout.as_bytes()

@@ -7,6 +7,8 @@ mod cores;
 mod exposure;
 mod rules;
 mod run;
+#[cfg(test)]
+mod tests;
 
 use arrow_array::RecordBatch;
 use perfloom_model::*;
@@ -14,7 +16,6 @@ use perfloom_model::*;
 use crate::Options;
 use crate::table::Table;
 use crate::work::Site;
-pub(crate) use rules::critical_path::Bottleneck;
 use run::Run;
 
 /// A cost below this share of the run is no finding.

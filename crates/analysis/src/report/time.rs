@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use perfloom_model::*;
 
 use super::page::{Page, TOP, share};
+use crate::bottleneck::Bottleneck;
 use crate::critical_path::{self, State};
-use crate::findings::Bottleneck;
 use crate::names;
 use crate::units::{count, counted, duration, fitted, percent};
 use crate::utilization::{self, Usage};
@@ -134,7 +134,7 @@ pub fn critical_path(profile: &Profile, page: &mut Page) {
     });
     page.table(["time", "share", "<mostly", "<name"], rows);
     page.rest(names.len(), TOP, "critical-path");
-    if let Some(Bottleneck { name, gain, .. }) = Bottleneck::of(profile, &steps) {
+    if let Some((name, Bottleneck { gain, .. })) = Bottleneck::longest_name(profile, &steps) {
         let name = fitted(&profile.strings[name], 60);
         page.line(&format!("If {name} took no time, the run would be at most {} shorter.", duration(gain)));
     }

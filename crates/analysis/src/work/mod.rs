@@ -79,7 +79,7 @@ impl<'a> Work<'a> {
         if threads.is_empty() {
             (threads, is_measured) = (monitored(profile, counter::CPU), true);
         }
-        let longest = || threads.iter().map(|thread| thread.times.total()).fold(0.0, f64::max) as Nanos;
+        let longest = || threads.iter().map(|thread| nanos(thread.times.total())).max().unwrap_or(0);
         let length = Some(profile.duration()).filter(|&length| length > 0).unwrap_or_else(longest);
         let (processors, devices) = (labels.workers(profile, TrackKind::PROCESSOR), labels.devices(profile));
         Self { profile, length, sampling, labels, threads, is_measured, processors, devices }
@@ -118,6 +118,11 @@ fn monitored(profile: &Profile, name: &str) -> Vec<Worker> {
         Some(Worker::busy(vec![track], Times::only(Activity::Work, cpu_nanos(curve)), life.into()))
     };
     profile.shown_tracks().filter_map(worker).collect()
+}
+
+/// Costs in a damaged file may be any number at all.
+fn nanos(time: f64) -> Nanos {
+    (time as Nanos).clamp(0, TIME_LIMIT)
 }
 
 fn cpu_nanos(percent: Curve) -> f64 {

@@ -1,12 +1,12 @@
 //! Threads' times from their call paths.
 
 use foldhash::HashMap;
-use perfloom_model::vocabulary::{counter, metric};
+use perfloom_model::vocabulary::{counter, metric, thread};
 use perfloom_model::*;
 use rayon::prelude::*;
 
 use super::activity::{self, Activity, Times};
-use super::{Site, Worker, cpu_nanos};
+use super::{Site, Worker, cpu_nanos, nanos};
 use crate::calls::{metric_name, metrics, seconds_per_unit};
 use crate::curves::Curve;
 
@@ -133,7 +133,12 @@ impl Sampling {
 
     pub(super) fn threads(&self, profile: &Profile) -> Vec<Worker> {
         let is_thread = |&track: &TrackId| profile.tracks.kind[track] != TrackKind::GPU_STREAM;
-        let tracks: Vec<TrackId> = profile.sampled_tracks().filter(is_thread).collect();
+        let mut tracks: Vec<TrackId> = profile.sampled_tracks().filter(is_thread).collect();
+        // A database may hold only the sum over its threads, on a track that is none of them.
+        let is_numbered = |track: &TrackId| profile.fact(*track, thread::NUMBER).is_some();
+        if tracks.iter().any(is_numbered) {
+            tracks.retain(is_numbered);
+        }
         tracks.into_par_iter().map(|track| self.thread(profile, track)).collect()
     }
 
@@ -161,9 +166,8 @@ impl Sampling {
         let first = samples.next().map(|row| map.place(profile.samples.time[row]));
         let last = samples.next_back().map(|row| map.place(profile.samples.time[row])).or(first);
         let times = Times(std::array::from_fn(|at| on_cpu.0[at] + blocked.0[at]));
-        let life = first.zip(last).map_or((0, times.total() as Nanos), |(first, last)| {
-            (first, last.max(first.saturating_add(times.total() as Nanos)))
-        });
+        let (first, last) = first.zip(last).unwrap_or_default();
+        let life = (first, last.max(first + nanos(times.total())));
         Worker { tracks: vec![track], times, on_cpu, life }
     }
 

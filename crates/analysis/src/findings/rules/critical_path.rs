@@ -1,11 +1,10 @@
-//! One name dominates the critical path, while most workers have nothing to do.
+//! One name, or the runtime as a whole, dominates the critical path while most workers are idle.
 //!
 //! The path of a healthy run is made of its work too, so that alone is no finding.
 
-use foldhash::HashMap;
 use perfloom_model::*;
 
-use crate::critical_path::{State, Step};
+use crate::bottleneck::Bottleneck;
 use crate::findings::run::{Run, lasting, short};
 use crate::findings::{Finding, Place};
 use crate::running::covered;
@@ -16,64 +15,48 @@ const LEAST_SHARE_OF_PATH: f64 = 0.25;
 /// With this share of the workers busy beside it, a step is just part of parallel work.
 const CROWDED: f64 = 0.6;
 
-const ADVICE: &str = "Make it faster, or split it so that idle workers can share it. Speeding up anything off the \
-    critical path will not shorten the run.";
-
-/// The name that runs longest on the critical path.
-pub struct Bottleneck {
-    pub name: StrId,
-    steps: Vec<Step>,
-    pub time: Nanos,
-    /// If it took no time at all, the run would be shorter by at most this.
-    pub gain: Nanos,
-}
-
-impl Bottleneck {
-    pub fn of(profile: &Profile, path: &[Step]) -> Option<Self> {
-        let name_of = |span: SpanId| profile.labels.name[profile.spans.label[span]];
-        let mut by_name: HashMap<StrId, (Nanos, Vec<Step>)> = HashMap::default();
-        for &step in path.iter().filter(|step| step.state == State::Running) {
-            if let Some(span) = step.span.filter(|&span| profile.span_role(span) != Role::BYSTANDER) {
-                let (time, steps) = by_name.entry(name_of(span)).or_default();
-                *time += step.end - step.start;
-                steps.push(step);
-            }
-        }
-        let (name, (time, steps)) =
-            by_name.into_iter().max_by_key(|(name, (time, _))| (*time, &profile.strings[*name]))?;
-        // The rest of the path stays, and each processor still has its other work to get through.
-        let other_work = |track| {
-            let others = profile
-                .spans_of(track)
-                .filter(|&span| name_of(span) != name && profile.span_role(span) != Role::BYSTANDER);
-            others.fold(0, |sum: Nanos, span| sum.saturating_add(profile.spans.self_time[span]))
-        };
-        let processors =
-            profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::PROCESSOR);
-        let floor = processors.map(other_work).max().unwrap_or(0);
-        Some(Self { name, steps, time, gain: time.min(path.last()?.end - floor).max(0) })
-    }
-}
+const NAME_ADVICE: &str = "Make it faster, or split it so that idle workers can share it. Speeding up anything off \
+    the critical path will not shorten the run.";
+const RUNTIME_ADVICE: &str = "Ask less of the runtime, or give it more processors of its own. `perfloom table \
+    critical-path` shows which of its steps take the time.";
 
 pub fn check(run: &Run) -> Vec<Finding> {
     let profile = run.profile;
-    let dominates = |bottleneck: &Bottleneck| bottleneck.time as f64 >= LEAST_SHARE_OF_PATH * run.length();
-    let Some(bottleneck) = Bottleneck::of(profile, &run.path).filter(dominates) else { return Vec::new() };
+    let of_name = || {
+        let (name, bottleneck) = Bottleneck::longest_name(profile, &run.path)?;
+        finding(run, &short(&profile.strings[name]), &bottleneck, NAME_ADVICE)
+    };
+    let of_runtime = || {
+        let is_runtime = |span| run.work.labels.activity(profile, span) == Some(Activity::Runtime);
+        let is_explained = run.explained_by(&["small-tasks", "debug-build", "idle-gpu"]) > 0.0;
+        let bottleneck = Bottleneck::of(profile, &run.path, is_runtime).filter(|_| !is_explained)?;
+        finding(run, "The runtime's own work", &bottleneck, RUNTIME_ADVICE)
+    };
+    of_name().or_else(of_runtime).into_iter().collect()
+}
+
+fn finding(run: &Run, subject: &str, bottleneck: &Bottleneck, advice: &'static str) -> Option<Finding> {
+    let time = Some(bottleneck.time as f64).filter(|&time| time >= LEAST_SHARE_OF_PATH * run.length())?;
     let during: Vec<(Nanos, Nanos)> = bottleneck.steps.iter().map(|step| (step.start, step.end)).collect();
     let workers = working(run.work.engines());
     let beside = workers.iter().map(|worker| {
-        let useful = run.work.labels.intervals(profile, &worker.tracks, Activity::Work);
-        (bottleneck.time + covered(useful.clone()) - covered([useful, during.clone()].concat())) as f64
+        let useful = run.work.labels.intervals(run.profile, &worker.tracks, Activity::Work);
+        time + (covered(useful.clone()) - covered([useful, during.clone()].concat())) as f64
     });
-    let busy = beside.sum::<f64>() / bottleneck.time as f64;
-    let longest = bottleneck.steps.iter().max_by_key(|step| step.end - step.start).and_then(|step| step.span);
-    let Some(span) = longest.filter(|_| busy < CROWDED * workers.len() as f64) else { return Vec::new() };
+    let busy = Some(beside.sum::<f64>() / time).filter(|&busy| busy < CROWDED * workers.len() as f64)?;
+    let span = bottleneck.steps.iter().max_by_key(|step| step.end - step.start)?.span?;
     let message = format!(
-        "{} takes {} of the critical path, while {busy:.1} of {} workers are busy. If it took no time, the run would be at most {} shorter.",
-        short(&profile.strings[bottleneck.name]),
-        lasting(bottleneck.time as f64),
+        "{subject} takes {} of the critical path, while {busy:.1} of {} workers are busy. If it took no time, the \
+         run would be at most {} shorter.",
+        lasting(time),
         workers.len(),
         lasting(bottleneck.gain as f64)
     );
-    vec![Finding::new("critical-path", bottleneck.gain as f64, Place::span(profile, span), message, ADVICE)]
+    Some(Finding::new(
+        "critical-path",
+        bottleneck.gain as f64,
+        Place::span(run.profile, span),
+        message,
+        advice,
+    ))
 }

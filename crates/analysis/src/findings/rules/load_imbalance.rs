@@ -35,7 +35,7 @@ fn within(run: &Run, workers: Vec<&Worker>) -> Option<Finding> {
     let mut team = working(&workers);
     let (start, end) = team.iter().max_by(|a, b| a.useful().total_cmp(&b.useful()))?.life;
     team.retain(|worker| {
-        2 * (worker.life.1.min(end) - worker.life.0.max(start)) >= worker.life.1 - worker.life.0
+        worker.life.1.min(end) - worker.life.0.max(start) >= (worker.life.1 - worker.life.0) / 2
     });
     let mut finding = finding(run, &Balance::of_workers(team)?)?;
     // With more threads than cores, a light one hands its core to another.
@@ -88,7 +88,7 @@ fn finding(run: &Run, balance: &Balance) -> Option<Finding> {
             " It differs most in {}: {}, against {} on the others.",
             site.context.map_or_else(|| short(&site.name), |(context, _)| run.function(context)),
             lasting(site.time),
-            lasting(elsewhere(site))
+            if elsewhere(site) > 0.0 { lasting(elsewhere(site)) } else { "none".to_owned() }
         );
     }
     Some(Finding::new("load-imbalance", cost, Place::at(worker.track(), site), message, advice))

@@ -1,7 +1,7 @@
 //! The rules, in the order in which they are asked. Their names are a promise, as tables' are.
 
 mod blocked;
-pub(super) mod critical_path;
+mod critical_path;
 mod debug_build;
 mod idle_cores;
 mod idle_gpu;

@@ -1,9 +1,12 @@
 //! A parallel program did part of its work on one thread.
 //!
-//! A thread that goes on alone with what all were doing is imbalance. One that turns to something
-//! else is a serial phase.
+//! A thread that is left behind in the parallel part is imbalance. A serial phase is the main thread
+//! turning to something else.
 
-use foldhash::HashMap;
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+use perfloom_model::vocabulary::entry;
 use perfloom_model::*;
 
 use crate::findings::cores::{Cores, Slice};
@@ -27,7 +30,7 @@ pub struct Serial {
 }
 
 /// Time by the program's own innermost frame.
-type Paths = HashMap<Option<ContextId>, f64>;
+type Paths = BTreeMap<Option<ContextId>, f64>;
 
 fn costliest(paths: &Paths, sampling: &Sampling) -> Option<(ContextId, MetricId)> {
     let (&context, _) = paths.iter().max_by(|a, b| a.1.total_cmp(b.1).then(b.0.cmp(a.0)))?;
@@ -36,7 +39,7 @@ fn costliest(paths: &Paths, sampling: &Sampling) -> Option<(ContextId, MetricId)
 
 /// OpenMP's regions say exactly what is serial, however short each phase is.
 fn outside_regions(run: &Run, sampling: &Sampling) -> Option<Serial> {
-    let mut processes: HashMap<Maybe<TrackId>, Vec<(TrackId, f64, Paths)>> = HashMap::default();
+    let mut processes: BTreeMap<Maybe<TrackId>, Vec<(TrackId, f64, Paths)>> = BTreeMap::new();
     for thread in working(&run.work.threads) {
         let (mut inside, mut outside) = (0.0, Paths::default());
         let costs = sampling.costs(run.profile, thread.track());
@@ -53,17 +56,13 @@ fn outside_regions(run: &Run, sampling: &Sampling) -> Option<Serial> {
     }
     let of_process = |mut team: Vec<(TrackId, f64, Paths)>| {
         team.retain(|&(_, inside, _)| inside > 0.0);
-        let times = team.iter().map(|(thread, _, outside)| {
-            (outside.values().map(|&time| time as Nanos).sum::<Nanos>(), *thread, outside)
-        });
-        let (time, thread, outside) =
-            times.max_by_key(|&(time, thread, _)| (time, thread)).filter(|_| team.len() > 1)?;
+        let times = team.iter().map(|(thread, _, outside)| (outside.values().sum::<f64>(), *thread, outside));
+        let (time, thread, outside) = times.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|_| team.len() > 1)?;
         let (width, context) = (team.len() as f64, costliest(outside, sampling));
-        Some(Serial { thread: Some(thread), time: time as f64, width, context, longest: None })
+        Some(Serial { thread: Some(thread), time, width, context, longest: None })
     };
     // What only some ranks do alone is imbalance between ranks.
-    let serials: Vec<Serial> = processes.into_values().filter_map(of_process).collect();
-    serials.into_iter().min_by_key(|serial| (serial.time as Nanos, serial.thread))
+    processes.into_values().filter_map(of_process).min_by(|a, b| a.time.total_cmp(&b.time))
 }
 
 fn is_lone(slice: &Slice) -> bool {
@@ -98,7 +97,7 @@ fn in_lone_slices(run: &Run, cores: &Cores) -> Option<Serial> {
                 *paths.entry(sampling.reading(context).own).or_default() += cost;
             }
         }
-        (paths.values().map(|&time| time as Nanos).sum::<Nanos>() as f64, paths)
+        (paths.values().sum::<f64>(), paths)
     };
     let lone = run.work.threads.iter().map(|thread| (thread, paths(thread, is_lone)));
     let (thread, (time, alone)) = lone.max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
@@ -108,7 +107,26 @@ fn in_lone_slices(run: &Run, cores: &Cores) -> Option<Serial> {
         (cost / time).min(in_company.get(path).unwrap_or(&0.0) / expected)
     };
     (serial.thread, serial.context) = (Some(thread.track()), costliest(&alone, sampling));
-    (alone.iter().map(same).sum::<f64>() < SAME_WORK).then_some(serial)
+    let is_apart = serial.context.is_some_and(|(context, _)| is_outside_team(run, sampling, context));
+    (is_apart && alone.iter().map(same).sum::<f64>() < SAME_WORK).then_some(serial)
+}
+
+/// Whether `context` is on a main thread, and not within a function in which other threads start.
+fn is_outside_team(run: &Run, sampling: &Sampling, context: ContextId) -> bool {
+    let profile = run.profile;
+    let name = |context| profile.scope_of(context).name;
+    let is_below = |context, entry| {
+        profile.context_lineage(context).last().is_some_and(|root| &profile.strings[name(root)] == entry)
+    };
+    let is_start = |&frame: &ContextId| {
+        sampling.reading(frame).own == Some(frame)
+            && sampling.caller(profile, frame).is_none()
+            && is_below(frame, entry::OTHER_THREAD)
+    };
+    let starts: HashSet<StrId> =
+        profile.contexts.ids().filter(is_start).map(name).filter(|&name| name != StrId::EMPTY).collect();
+    is_below(context, entry::MAIN_THREAD)
+        && !profile.context_lineage(context).any(|above| starts.contains(&name(above)))
 }
 
 pub fn serial(run: &Run) -> Option<Serial> {

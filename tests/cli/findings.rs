@@ -1,0 +1,62 @@
+//! Findings on other tools' files. Programs with planted faults are in `tests/planted`.
+
+use crate::support::{Row, corpus, summary, table};
+
+fn findings(case: &str) -> Option<Vec<Row>> {
+    Some(table("findings", &corpus(case)?))
+}
+
+#[test]
+fn a_leak_of_a_mebibyte_per_event() {
+    let Some((leaking, healthy)) = findings("sprof/events-40-leak.txt").zip(findings("sprof/events-3.txt"))
+    else {
+        return;
+    };
+    assert_eq!((leaking[0].text("rule"), healthy), ("leak", vec![]));
+    assert!((leaking[0].float("cost_bytes") / f64::from(40 << 20) - 1.0).abs() < 0.15, "{leaking:?}");
+}
+
+#[test]
+fn openmp_threads_with_uneven_work() {
+    let Some(case) = corpus("hpctoolkit/v4-skew/database") else { return };
+    let top = &table("findings", &case)[0];
+    assert!(top.text("rule") == "load-imbalance" && top.text("message").contains("thread 3"), "{top:?}");
+    assert!(summary(&case).float("load_balance") < 0.8);
+    assert_eq!(findings("hpctoolkit/rice-loops-cputime-t/database"), Some(vec![]));
+}
+
+#[test]
+fn a_database_that_holds_only_sums_has_no_balance() {
+    let Some(case) = corpus("hpctoolkit/v3-halo/database") else { return };
+    assert!(!summary(&case).has("load_balance") && table("findings", &case).is_empty());
+}
+
+#[test]
+fn legion_tasks_that_only_add_two_numbers() {
+    let Some(case) = corpus("legion/fibonacci") else { return };
+    let top = &table("findings", &case)[0];
+    assert!(top.text("rule") == "small-tasks" && top.text("message").contains("fibonacci"), "{top:?}");
+    // The runtime's tasks and calls had two processors, so they took from half their sum to all of it.
+    let is_runtime =
+        |name: &&Row| ["runtime-task", "runtime-call", "mapper-call"].contains(&name.text("category"));
+    let runtime: f64 =
+        table("names", &case).iter().filter(is_runtime).map(|name| name.float("self_ns")).sum();
+    assert!((0.45 * runtime..runtime).contains(&top.float("cost_ns")), "{top:?}");
+}
+
+#[test]
+fn a_debug_build_of_legion_that_leaves_its_gpu_idle() {
+    let Some(case) = corpus("legion/v1006-flexflow-gpu") else { return };
+    let found = table("findings", &case);
+    assert_eq!(
+        found.iter().map(|finding| finding.text("rule")).collect::<Vec<_>>(),
+        ["idle-gpu", "debug-build"]
+    );
+    let busy = table("utilization", &case)
+        .iter()
+        .find(|usage| usage.text("group") == "GPU Device")
+        .unwrap()
+        .float("busy_percent");
+    let idle = summary(&case).float("duration_ns") * (1.0 - busy / 100.0);
+    assert!((found.iter().map(|finding| finding.float("cost_ns")).sum::<f64>() / idle - 1.0).abs() < 0.05);
+}
