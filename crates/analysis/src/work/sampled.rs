@@ -80,7 +80,9 @@ impl Sampling {
             let measure = match name {
                 metric::BLOCKED_TIME => Measure::Blocked,
                 _ if name.starts_with("CPUTIME") => Measure::Cpu,
-                _ if name.starts_with("REALTIME") || name.starts_with("WALLCLOCK") => Measure::Wall,
+                _ if ["REALTIME", "WALLCLOCK", "WALLTIME"].iter().any(|start| name.starts_with(start)) => {
+                    Measure::Wall
+                }
                 _ => continue,
             };
             // Two metrics of the same time would count it twice.
