@@ -35,6 +35,11 @@ struct Cli {
 #[error("{0}")]
 struct UsageError(String);
 
+/// The commands that run when we are called through a link of another tool's name. A link named
+/// `legion_prof` needs no entry, as that tool's commands are among ours.
+const LINKS: [(&str, &str); 3] =
+    [("hpcprof", "hpcprof"), ("hpcprof-mpi", "hpcprof"), ("mantidprofiler", "mantid")];
+
 fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
     if arguments.first().is_some_and(|name| name == witness::NAME) {
@@ -42,8 +47,8 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let called_as = arguments.first().and_then(|path| std::path::Path::new(path).file_name());
-    if called_as.is_some_and(|name| name == "hpcprof" || name == "hpcprof-mpi") {
-        arguments.splice(..1, ["perfloom".into(), "hpcprof".into()]);
+    if let Some((_, command)) = LINKS.iter().find(|(link, _)| called_as.is_some_and(|name| name == *link)) {
+        arguments.splice(..1, ["perfloom".into(), command.into()]);
     }
     match Cli::parse_from(commands::with_levels_joined(commands::with_joined_flag_values(arguments)))
         .command

@@ -121,3 +121,26 @@ impl Destination {
         written.with_context(|| format!("{}: cannot write it, so nothing was changed", self.path.display()))
     }
 }
+
+/// Puts files, by their names, into a directory that may hold others. Those that are already there stay.
+pub fn write_files(
+    directory: &Path,
+    files: &[(impl AsRef<Path>, impl AsRef<[u8]>)],
+    force: bool,
+) -> Result<()> {
+    // Every place is checked before any file is written. A rename leaves running programs their old library.
+    let mut pending = Vec::new();
+    for (name, bytes) in files {
+        let (path, bytes) = (directory.join(name), bytes.as_ref());
+        let parent = path.with_file_name("");
+        fs::create_dir_all(&parent).with_context(|| {
+            format!("{}: cannot make it; choose a directory that you may write to", parent.display())
+        })?;
+        if !fs::read(&path).is_ok_and(|present| present == bytes) {
+            pending.push((Destination::file(&path, force)?, bytes));
+        }
+    }
+    pending
+        .into_iter()
+        .try_for_each(|(destination, bytes)| destination.write_file(|out| out.write_all(bytes)))
+}

@@ -3,11 +3,13 @@
 mod archive;
 mod attach;
 mod avail;
+mod completions;
 mod dump;
 mod export;
 mod hpcprof;
 mod import;
 mod legacy;
+mod man;
 mod mantid;
 mod record;
 mod report;
@@ -42,6 +44,8 @@ pub enum Command {
     Mantid(mantid::Mantid),
     Avail(avail::Avail),
     Sdk(sdk::Sdk),
+    Completions(completions::Completions),
+    Man(man::Man),
 }
 
 impl Command {
@@ -63,6 +67,8 @@ impl Command {
             Self::Mantid(command) => command.run(),
             Self::Avail(command) => command.run(),
             Self::Sdk(command) => command.run(),
+            Self::Completions(command) => command.run(),
+            Self::Man(command) => command.run(),
         }
         .map(|()| ExitCode::SUCCESS)
     }

@@ -1,13 +1,11 @@
-use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Context;
 use clap::Args;
 use perfloom_sdk::FILES;
 
 use crate::console;
-use crate::staging::Destination;
+use crate::staging::write_files;
 
 /// Install the stamp library for C, C++ and Fortran: headers, library, pkg-config and CMake files
 #[derive(Args)]
@@ -23,21 +21,7 @@ pub struct Sdk {
 
 impl Sdk {
     pub fn run(self) -> anyhow::Result<()> {
-        // Every place is checked before any file is written. A rename leaves running programs their old library.
-        let mut pending = Vec::new();
-        for (name, bytes) in FILES {
-            let path = self.prefix.join(name);
-            let directory = path.with_file_name("");
-            fs::create_dir_all(&directory).with_context(|| {
-                format!("{}: cannot make it; choose a prefix that you may write to", directory.display())
-            })?;
-            if !fs::read(&path).is_ok_and(|present| present == *bytes) {
-                pending.push((Destination::file(&path, self.force)?, bytes));
-            }
-        }
-        pending
-            .into_iter()
-            .try_for_each(|(destination, bytes)| destination.write_file(|out| out.write_all(bytes)))?;
+        write_files(&self.prefix, FILES, self.force)?;
 
         let prefix = std::path::absolute(&self.prefix)?;
         let prefix = console::shell_word(&prefix.to_string_lossy());

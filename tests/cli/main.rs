@@ -2,6 +2,7 @@
 
 mod clocks;
 mod findings;
+mod help;
 mod hpctoolkit;
 mod legion;
 mod mantid;
