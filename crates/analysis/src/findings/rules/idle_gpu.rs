@@ -36,7 +36,7 @@ fn longest_gap(mut busy: Intervals, length: Nanos) -> (Nanos, Nanos) {
     longest
 }
 
-/// The span of the device's rank that itself ran for most of `gap`.
+/// The span of the device's rank that itself ran for most of `gap`, if that was a good part of it.
 fn culprit(run: &Run, device: &Worker, gap: (Nanos, Nanos)) -> Option<SpanId> {
     let profile = run.profile;
     let hosts = run.work.threads.iter().chain(&run.work.processors).map(Worker::track);
@@ -50,7 +50,11 @@ fn culprit(run: &Run, device: &Worker, gap: (Nanos, Nanos)) -> Option<SpanId> {
             }
         }
     }
-    times.into_iter().max_by_key(|&(_, time)| time).map(|(span, _)| span)
+    times
+        .into_iter()
+        .max_by_key(|&(_, time)| time)
+        .filter(|&(_, time)| time >= (gap.1 - gap.0) / 4)
+        .map(|(span, _)| span)
 }
 
 pub fn check(run: &Run) -> Vec<Finding> {
@@ -65,22 +69,24 @@ pub fn check(run: &Run) -> Vec<Finding> {
     }
     let gap = longest_gap(busy, run.work.length);
     let span = culprit(run, device, gap);
-    let message = format!(
-        "{}{} was idle for {}. Its longest pause was {}, from {} on{}.",
-        if run.work.devices.len() > 1 { "Even the busiest device, " } else { "" },
-        run.title(device) + if run.work.devices.len() > 1 { "," } else { "" },
+    let who = match run.work.devices.len() {
+        1 => run.title(device),
+        _ => format!("Even the busiest device, {},", run.title(device)),
+    };
+    let when =
+        if gap.0 == 0 { "at the start".to_owned() } else { format!("from {} on", lasting(gap.0 as f64)) };
+    let mut message = format!(
+        "{who} was idle for {}. Its longest pause was {}, {when}",
         run.share(idle),
-        lasting((gap.1 - gap.0) as f64),
-        lasting(gap.0 as f64),
-        span.map(|span| format!(", while the host was in {}", short(run.profile.span_name(span))))
-            .unwrap_or_default()
+        lasting((gap.1 - gap.0) as f64)
     );
+    if let Some(span) = span {
+        message += &format!(", while the host was in {}", short(run.profile.span_name(span)));
+    }
+    let explained = run.explained_by(&["small-tasks", "debug-build"]);
+    if explained > 0.0 {
+        message += &format!(". The runtime's overhead accounts for {} of the idle time", lasting(explained));
+    }
     let place = Place { span, ..Place::at(device.track(), None) }.during(gap);
-    vec![Finding::new(
-        "idle-gpu",
-        idle - run.explained_by(&["small-tasks", "debug-build"]),
-        place,
-        message,
-        ADVICE,
-    )]
+    vec![Finding::new("idle-gpu", idle - explained, place, message + ".", ADVICE)]
 }
