@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use perfloom_model::*;
 
 use crate::causes;
-use crate::table::Table;
+use crate::table::{Batches, Table, in_batches};
 use crate::timeline::Timeline;
 
 /// A value as text, with numbers plain.
@@ -27,8 +27,8 @@ struct Detail<'a> {
 }
 
 /// Latencies are as logged.
-fn details<'a>(timeline: &Timeline<'a>, span: SpanId, rows: &mut Vec<Detail<'a>>) {
-    let profile = timeline.profile;
+fn details<'a>(timeline: &Timeline<'a>, span: SpanId) -> Vec<Detail<'a>> {
+    let (profile, mut rows) = (timeline.profile, Vec::new());
     let Span { track, label, start, end, parent, .. } = profile.spans.get(span);
     let mut put = |key, value, unit| rows.push(Detail { span, key, value, unit });
     let link = |other: SpanId| Value::Link(profile.span_name(other), Some(other));
@@ -77,13 +77,16 @@ fn details<'a>(timeline: &Timeline<'a>, span: SpanId, rows: &mut Vec<Detail<'a>>
             put("Scheduling Overhead", Value::Int(start - previous.end), "ns");
         }
     }
+    rows
 }
 
-pub fn table(profile: &Profile) -> RecordBatch {
+pub fn batches(profile: &Profile, most: usize) -> Batches<'_> {
     let timeline = Timeline::new(profile);
-    let mut rows = Vec::new();
-    profile.shown_spans().for_each(|span| details(&timeline, span, &mut rows));
-    Table::of(&rows)
+    in_batches(profile.shown_spans().flat_map(move |span| details(&timeline, span)), most, columns)
+}
+
+fn columns(rows: &[Detail]) -> RecordBatch {
+    Table::of(rows)
         .id("span", |row| row.span)
         .text("key", |row| row.key)
         .text("value", |row| plain(row.value))

@@ -3,6 +3,7 @@
 use arrow_array::RecordBatch;
 use perfloom_model::{Detail, Nanos, Profile};
 
+use crate::table::Batches;
 use crate::*;
 
 /// What analyses take besides the profile.
@@ -42,6 +43,8 @@ pub struct Analysis {
     /// It is empty without call paths.
     pub needs_costs: bool,
     pub run: fn(&Profile, &Options) -> RecordBatch,
+    /// A table that grows with the events can also be made a given number of rows at a time.
+    pub batches: Option<fn(&Profile, usize) -> Batches<'_>>,
 }
 
 const fn table(
@@ -57,7 +60,18 @@ const fn table(
         needs_causes: false,
         needs_costs: false,
         run,
+        batches: None,
     }
+}
+
+/// A table from the function that makes its batches.
+macro_rules! long {
+    ($name:literal, $about:literal, $batches:path) => {
+        Analysis {
+            batches: Some($batches),
+            ..table($name, $about, |profile, _| $batches(profile, usize::MAX).next().expect("a first batch"))
+        }
+    };
 }
 
 const fn full(analysis: Analysis) -> Analysis {
@@ -79,11 +93,11 @@ pub const TABLES: &[Analysis] = &[
         tracks::table(profile)
     }),
     table("facts", "Details of each track", |profile, _| tracks::facts(profile)),
-    table("spans", "Every span, on the shared clock", |profile, _| spans::table(profile)),
-    full(table("waits", "When each span was blocked, and where", |profile, _| spans::waits(profile))),
-    full(table("attributes", "Details of each span", |profile, _| attributes::table(profile))),
+    long!("spans", "Every span, on the shared clock", spans::batches),
+    full(long!("waits", "When each span was blocked, and where", spans::waits)),
+    full(long!("attributes", "Details of each span", attributes::batches)),
     Analysis { as_logged: true, ..table("names", "Time per span name", |profile, _| names::table(profile)) },
-    full(table("counters", "Every value of every counter", |profile, _| counters::table(profile))),
+    full(long!("counters", "Every value of every counter", counters::batches)),
     table("jobs", "CPU, memory, I/O and exit status per rank", |profile, _| resources::table(profile)),
     table("marks", "Every stamp and mark", |profile, _| stamps::marks::table(profile)),
     table("ranges", "Time between pairs of marks, per label", stamps::ranges::table),
@@ -94,9 +108,7 @@ pub const TABLES: &[Analysis] = &[
     causal(table("critical-path", "The chain of steps that set the run's length", |profile, _| {
         critical_path::table(profile)
     })),
-    causal(table("causes", "What each span and each wait was last waiting for", |profile, _| {
-        causes::table(profile)
-    })),
+    causal(long!("causes", "What each span and each wait was last waiting for", causes::batches)),
     table("messages", "Latency and clock skew per pair of ranks", messages::table),
     table("copies", "Bytes and bandwidth per channel", |profile, _| copies::table(profile)),
     table("memories", "Peak use per memory", |profile, _| memories::table(profile)),

@@ -3,7 +3,7 @@
 use arrow_array::RecordBatch;
 use perfloom_model::*;
 
-use crate::table::Table;
+use crate::table::{Batches, Table, in_batches};
 
 /// The edge that came last, by the times as logged. An unknown one may have come at any time, so
 /// it wins; a creation wins a tie.
@@ -21,16 +21,19 @@ fn placed(profile: &Profile, edge: &Edge) -> Option<Nanos> {
     (edge.kind != EdgeKind::UNKNOWN).then(|| profile.time_map(track).place(edge.time))
 }
 
-pub fn table(profile: &Profile) -> RecordBatch {
-    let of_span = |span| {
+pub fn batches(profile: &Profile, most: usize) -> Batches<'_> {
+    let of_span = move |span| {
         let starts_and_waits = [None].into_iter().chain(ids(profile.waits_of(span)).map(Some));
         starts_and_waits.filter_map(move |wait| of(profile, span, wait))
     };
-    let rows: Vec<Edge> = profile.shown_spans().flat_map(of_span).collect();
+    in_batches(profile.shown_spans().flat_map(of_span), most, |rows| columns(profile, rows))
+}
+
+fn columns(profile: &Profile, rows: &[Edge]) -> RecordBatch {
     let wait_start = |edge: &Edge| {
         Some(profile.time_map(profile.spans.track[edge.target]).place(profile.waits.start[edge.wait.get()?]))
     };
-    Table::of(&rows)
+    Table::of(rows)
         .id("span", |edge| edge.target)
         .int("wait_start_ns", wait_start)
         .text("kind", |edge| edge.kind.name())

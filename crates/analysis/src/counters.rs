@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use perfloom_model::{Nanos, Profile, TrackId, TrackKind};
 
 use crate::memories::live_bytes;
-use crate::table::Table;
+use crate::table::{Batches, Table, in_batches};
 
 struct Reading<'a> {
     track: TrackId,
@@ -14,27 +14,36 @@ struct Reading<'a> {
     value: f64,
 }
 
-pub fn table(profile: &Profile) -> RecordBatch {
-    let mut rows = Vec::new();
-    for (id, series) in profile.series.ids().zip(profile.series.rows()) {
+pub fn batches(profile: &Profile, most: usize) -> Batches<'_> {
+    let stored = profile.series.ids().zip(profile.series.rows()).flat_map(move |(id, series)| {
         let (track, map) = (series.track, profile.time_map(series.track));
         let (name, unit) = (&profile.strings[series.name], &profile.strings[series.unit]);
-        let points = profile.points_of(id).filter(|_| profile.tracks.hidden[track] == 0);
-        rows.extend(points.map(|point| Reading {
+        let points = profile.points_of(id).filter(move |_| profile.tracks.hidden[track] == 0);
+        points.map(move |point| Reading {
             track,
             name,
             unit,
             time: map.place(point.time),
             value: point.value,
-        }));
-    }
+        })
+    });
     // What a memory holds follows from its allocations, so it is not stored a second time.
-    for track in profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::MEMORY) {
-        let reading =
-            |(time, bytes)| Reading { track, name: "allocated", unit: "bytes", time, value: bytes as f64 };
-        rows.extend(live_bytes(profile, track).into_iter().map(reading));
-    }
-    Table::of(&rows)
+    let memories = profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::MEMORY);
+    let allocated = memories.flat_map(move |track| {
+        let reading = move |(time, bytes)| Reading {
+            track,
+            name: "allocated",
+            unit: "bytes",
+            time,
+            value: bytes as f64,
+        };
+        live_bytes(profile, track).into_iter().map(reading)
+    });
+    in_batches(stored.chain(allocated), most, columns)
+}
+
+fn columns(rows: &[Reading]) -> RecordBatch {
+    Table::of(rows)
         .id("track", |row| row.track)
         .text("name", |row| row.name)
         .text("unit", |row| row.unit)

@@ -40,6 +40,21 @@ impl<T: Whole> Whole for Option<T> {
     }
 }
 
+/// A table's rows, in order. There is at least one batch, so that the columns are known.
+pub type Batches<'a> = Box<dyn Iterator<Item = RecordBatch> + 'a>;
+
+/// Holds no more than `most` of the `rows` at a time.
+pub fn in_batches<'a, R: 'a>(
+    rows: impl Iterator<Item = R> + 'a,
+    most: usize,
+    columns: impl Fn(&[R]) -> RecordBatch + 'a,
+) -> Batches<'a> {
+    let mut rows = rows.fuse();
+    let mut take = move || Vec::from_iter(rows.by_ref().take(most));
+    let (first, later) = (take(), std::iter::repeat_with(take).take_while(|rows| !rows.is_empty()));
+    Box::new(std::iter::once(first).chain(later).map(move |rows| columns(&rows)))
+}
+
 pub struct Table<'a, R> {
     rows: &'a [R],
     columns: Vec<(&'static str, ArrayRef, bool)>,
