@@ -108,7 +108,8 @@ impl Destination {
         })
     }
 
-    fn put(self, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+    /// `make` creates the output at the path that it is given.
+    pub fn put(self, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
         let (new, old) = (self.scratch.path().join("new"), self.scratch.path().join("old"));
         let swap_in = || {
             let _uninterrupted = SCRATCH.lock();

@@ -4,6 +4,7 @@ mod hpcprof;
 mod legion;
 mod measure;
 mod monitor;
+mod outputs;
 mod sampler;
 mod sharing;
 mod stamps;
@@ -20,6 +21,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("hpcprof", hpcprof::run),
     ("viewer", viewer::run),
     ("sharing", sharing::run),
+    ("outputs", outputs::run),
 ];
 
 fn perfloom(line: &str) -> Command {

@@ -18,6 +18,8 @@ enum Format {
     Folded,
     /// The call stacks with all their metrics, for pprof
     Pprof,
+    /// A directory with a Parquet file for each table
+    Parquet,
 }
 
 /// Write a profile in another tool's format
@@ -43,11 +45,14 @@ pub struct Export {
 impl Export {
     pub fn run(self) -> anyhow::Result<()> {
         let Input { paths, flags } = &self.input;
-        if self.metric.is_some() && self.format == Format::Sprof {
+        if self.metric.is_some() && !matches!(self.format, Format::Folded | Format::Pprof) {
             return Err(UsageError("--metric is for the formats folded and pprof".to_owned()).into());
         }
         let inputs = flags.find(paths)?;
         refuse_to_replace_input(&inputs, &self.output)?;
+        if self.format == Format::Parquet {
+            return super::parquet::export(flags, &inputs, &self.output, self.force);
+        }
         let destination = Destination::file(&self.output, self.force)?;
         let profile = flags.read(&inputs, Needs::EVERYTHING)?;
         match self.format {
@@ -68,6 +73,7 @@ impl Export {
                 let metrics = self.metrics(&profile)?;
                 destination.write_file(|out| pprof::write(&profile, &metrics, out))
             }
+            Format::Parquet => unreachable!("it is a directory, and was written above"),
         }
     }
 

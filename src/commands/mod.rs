@@ -4,6 +4,7 @@ mod archive;
 mod attach;
 mod avail;
 mod completions;
+mod duckdb;
 mod dump;
 mod export;
 mod hpcprof;
@@ -11,12 +12,16 @@ mod import;
 mod legacy;
 mod man;
 mod mantid;
+mod nvtxw;
+mod parquet;
 mod record;
 mod report;
 mod sdk;
 mod serve;
+mod sql;
 mod statistics;
 mod table;
+mod trace;
 mod view;
 
 use std::process::ExitCode;
@@ -35,6 +40,10 @@ pub enum Command {
     Attach(attach::Attach),
     Archive(archive::Archive),
     Legacy(legacy::Legacy),
+    Trace(trace::Trace),
+    Duckdb(duckdb::Duckdb),
+    Nvtxw(nvtxw::Nvtxw),
+    Sql(sql::Sql),
     Table(table::Table),
     Statistics(statistics::Statistics),
     Import(import::Import),
@@ -58,6 +67,10 @@ impl Command {
             Self::Attach(command) => command.run(),
             Self::Archive(command) => command.run(),
             Self::Legacy(command) => command.run(),
+            Self::Trace(command) => command.run(),
+            Self::Duckdb(command) => command.run(),
+            Self::Nvtxw(command) => command.run(),
+            Self::Sql(command) => command.run(),
             Self::Table(command) => command.run(),
             Self::Statistics(command) => command.run(),
             Self::Import(command) => command.run(),

@@ -10,10 +10,20 @@ use crate::mark_flags::MarkFlags;
 use crate::{UsageError, console};
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+pub enum Format {
     Text,
     Csv,
     Json,
+}
+
+impl From<Format> for Style {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Text => Self::Text,
+            Format::Csv => Self::Csv,
+            Format::Json => Self::Json,
+        }
+    }
 }
 
 /// Print one table of a profile, or list the tables
@@ -67,12 +77,7 @@ impl Table {
         {
             console::warn(&perfloom_analysis::printable(&absence));
         }
-        let style = match self.format {
-            Format::Text => Style::Text,
-            Format::Csv => Style::Csv,
-            Format::Json => Style::Json,
-        };
         let rows = (table.run)(&profile, &options);
-        console::to_stdout(|out| perfloom_analysis::print(&rows, style, out))
+        console::to_stdout(|out| perfloom_analysis::print(&rows, self.format.into(), out))
     }
 }

@@ -7,6 +7,7 @@ mod hpctoolkit;
 mod legion;
 mod mantid;
 mod mutations;
+mod outputs;
 mod programs;
 mod record;
 mod sampling;

@@ -45,7 +45,7 @@ def block(data, offset, count_layout, index_layout, value_layout):
     index_size, value_size = (struct.calcsize("<" + layout) for layout in (index_layout, value_layout))
     entries = [at(data, index + index_size * n, index_layout) for n in range(index_count)]
     assert entries == sorted(entries)
-    for (key, first), (_, end) in zip(entries, entries[1:] + [(0, value_count)]):
+    for (key, first), (_, end) in zip(entries, [*entries[1:], (0, value_count)]):
         for position in range(first, end):
             yield (key, *at(data, values + value_size * position, value_layout))
 
@@ -66,7 +66,12 @@ def version_4(path):
         name, _, summaries, _, count = at(meta, offset, "QQQHH")
         for n in range(count):
             scope, formula, combiner, number = at(meta, summaries + 24 * n, "QQBxH")
-            key = (text(meta, name), text(meta, at(meta, scope, "Q")[0]), text(meta, formula), ("sum", "min", "max")[combiner])
+            key = (
+                text(meta, name),
+                text(meta, at(meta, scope, "Q")[0]),
+                text(meta, formula),
+                ("sum", "min", "max")[combiner],
+            )
             assert key not in partials
             partials[key] = at_root.get(number, 0)
 

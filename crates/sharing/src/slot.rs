@@ -21,6 +21,15 @@ impl State {
             Self::Waiting(_) => 0.15,
         }
     }
+
+    /// What follows a name, where nothing else shows the state.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::Running => "",
+            Self::Waiting(_) => " (waiting)",
+            Self::Ready(_) => " (ready)",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -79,23 +88,50 @@ impl Slot {
         profile.tracks.get(self.tracks[0])
     }
 
-    /// The placed segments of a span, which tile it. A call is a wait of its caller. Some are empty.
-    pub fn segments(&self, profile: &Profile, span: SpanId) -> Vec<Segment> {
-        let placer = Placer::of(profile, profile.spans.track[span]);
-        let (mut reached, last) = Placer::span(profile, span);
-        let mut segments = Vec::new();
-        let mut until = |state, logged| {
-            let end = placer.at(logged).clamp(reached, last);
-            segments.push(Segment { state, start: std::mem::replace(&mut reached, end), end });
-        };
-        let later = &self.gaps[self.gaps.partition_point(|gap| gap.owner < span)..];
-        for gap in later.iter().take_while(|gap| gap.owner == span) {
-            let ready = if let Pause::Wait(wait) = gap.pause { profile.waits.ready[wait] } else { gap.end };
-            until(State::Running, gap.start);
-            until(State::Waiting(gap.pause), ready);
-            until(State::Ready(gap.pause), gap.end);
-        }
-        until(State::Running, profile.spans.end[span]);
-        segments
+    /// By track, then start.
+    pub fn spans(&self, profile: &Profile) -> Vec<SpanId> {
+        self.tracks.iter().flat_map(|&track| profile.spans_of(track)).collect()
     }
+
+    pub fn segments(&self, profile: &Profile, span: SpanId) -> Vec<Segment> {
+        segments(profile, &self.gaps, span)
+    }
+
+    pub fn listed_segments(&self, profile: &Profile, span: SpanId) -> Vec<Segment> {
+        listed_segments(profile, &self.gaps, span)
+    }
+}
+
+/// The placed segments of a span, which tile it. A call is a wait of its caller. Some are empty.
+/// `gaps` are those of its track.
+fn segments(profile: &Profile, gaps: &[Gap], span: SpanId) -> Vec<Segment> {
+    let placer = Placer::of(profile, profile.spans.track[span]);
+    let (mut reached, last) = Placer::span(profile, span);
+    let mut segments = Vec::new();
+    let mut until = |state, logged| {
+        let end = placer.at(logged).clamp(reached, last);
+        segments.push(Segment { state, start: std::mem::replace(&mut reached, end), end });
+    };
+    let later = &gaps[gaps.partition_point(|gap| gap.owner < span)..];
+    for gap in later.iter().take_while(|gap| gap.owner == span) {
+        let ready = if let Pause::Wait(wait) = gap.pause { profile.waits.ready[wait] } else { gap.end };
+        until(State::Running, gap.start);
+        until(State::Waiting(gap.pause), ready);
+        until(State::Ready(gap.pause), gap.end);
+    }
+    until(State::Running, profile.spans.end[span]);
+    segments
+}
+
+/// The segments that Legion Prof lists: all but an empty one after the last wait.
+pub fn listed_segments(profile: &Profile, gaps: &[Gap], span: SpanId) -> Vec<Segment> {
+    let mut segments = segments(profile, gaps, span);
+    let has_waits = segments.len() > 1;
+    segments.pop_if(|last| has_waits && last.start == last.end);
+    segments
+}
+
+/// Legion's processors and memories have one.
+pub fn realm_id(profile: &Profile, track: TrackId) -> Option<u64> {
+    if let Value::Unsigned(id) = profile.fact(track, "realm_id")? { Some(id) } else { None }
 }

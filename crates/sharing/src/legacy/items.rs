@@ -20,15 +20,16 @@ const HEADER: &str = "level level_ready ready start end color opacity title init
 type Line = (Nanos, Nanos, &'static str, &'static str);
 
 fn lines(profile: &Profile, slot: &Slot, span: SpanId, created: Option<Nanos>) -> Vec<Line> {
-    let mut segments = slot.segments(profile, span);
-    let has_waits = segments.len() > 1;
-    segments.pop_if(|last| has_waits && last.start == last.end);
+    let segments = slot.listed_segments(profile, span);
     let deferred = created.filter(|_| profile.span_role(span) == Role::ALLOCATION);
     let deferred = deferred.map(|created| (created, segments[0].start, "0.45", " (deferred)"));
-    let lines = segments.iter().map(|segment| match segment.state {
-        State::Running => (segment.start, segment.end, "1.0", ""),
-        State::Waiting(_) => (segment.start, segment.end, "0.15", " (waiting)"),
-        State::Ready(_) => (segment.start, segment.end, "0.45", " (ready)"),
+    let lines = segments.iter().map(|segment| {
+        let opacity = match segment.state {
+            State::Running => "1.0",
+            State::Waiting(_) => "0.15",
+            State::Ready(_) => "0.45",
+        };
+        (segment.start, segment.end, opacity, segment.state.suffix())
     });
     deferred.into_iter().chain(lines).collect()
 }

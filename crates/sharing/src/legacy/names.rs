@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use perfloom_model::*;
 
-use crate::slot::Slot;
+use crate::slot::{Slot, realm_id};
 
 pub struct Names {
     pub full: String,
@@ -22,10 +22,6 @@ struct Memory {
 
 pub fn group(profile: &Profile, track: TrackId) -> String {
     profile.strings[profile.tracks.group[track]].replace("ZeroCopy", "Zero-Copy")
-}
-
-fn realm_id(profile: &Profile, track: TrackId) -> Option<u64> {
-    if let Value::Unsigned(id) = profile.fact(track, "realm_id")? { Some(id) } else { None }
 }
 
 fn memory(profile: &Profile, track: TrackId) -> Option<Memory> {

@@ -1,0 +1,23 @@
+//! `perfloom._native`, on which the Python package in `python/perfloom` is built.
+//! `_native.pyi` there lists what it has. None of it is public.
+
+#![cfg(feature = "extension")]
+
+mod profile;
+mod stamps;
+
+#[pyo3::pymodule]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::profile::{Batch, Loaded, load};
+    #[pymodule_export]
+    use crate::stamps::{begin, begin_range, counter, end, end_range, stamp};
+
+    #[pymodule_init]
+    fn add_constants(module: &Bound<PyModule>) -> PyResult<()> {
+        module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+        module.add("TABLES", Vec::from_iter(perfloom_analysis::TABLES.iter().map(|table| table.name)))
+    }
+}

@@ -1,0 +1,67 @@
+//! Parquet files, and the directory that has one for each table.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, SchemaRef};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::errors::ParquetError;
+use parquet::file::properties::WriterProperties;
+use perfloom_analysis::TABLES;
+use rayon::prelude::*;
+
+use crate::Tables;
+
+/// A row group is held in memory until it is complete. DuckDB's own are as long.
+const ROWS_PER_GROUP: usize = 122_880;
+
+/// A full disk is told as such, and not as a fault of Parquet.
+fn unwrapped(error: ParquetError) -> io::Error {
+    match error {
+        ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
+        other => io::Error::other(other),
+    }
+}
+
+/// `batches` must not be empty.
+pub(crate) fn write(batches: impl IntoIterator<Item = RecordBatch>, file: &File) -> io::Result<SchemaRef> {
+    let mut batches = batches.into_iter().peekable();
+    let schema = batches.peek().expect("a table has a batch even if it has no rows").schema();
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_max_row_group_row_count(Some(ROWS_PER_GROUP));
+    // Times hardly repeat, so hashing them for a dictionary would be wasted.
+    let is_time = |name: &str, kind: &DataType| name.ends_with("_ns") && *kind == DataType::Int64;
+    for field in schema.fields().iter().filter(|field| is_time(field.name(), field.data_type())) {
+        properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+    }
+    let mut writer =
+        ArrowWriter::try_new(file, schema.clone(), Some(properties.build())).map_err(unwrapped)?;
+    batches.try_for_each(|batch| writer.write(&batch)).and_then(|()| writer.close()).map_err(unwrapped)?;
+    Ok(schema)
+}
+
+fn file_name(table: &str) -> String {
+    format!("{table}.parquet")
+}
+
+/// Whether `directory` is an earlier export, with nothing added to it.
+pub fn is_export(directory: &Path) -> bool {
+    let is_table = |entry: io::Result<std::fs::DirEntry>| {
+        entry.is_ok_and(|entry| {
+            entry.path().is_file() && TABLES.iter().any(|table| *file_name(table.name) == entry.file_name())
+        })
+    };
+    directory.join(file_name(TABLES[0].name)).exists()
+        && directory.read_dir().is_ok_and(|mut entries| entries.all(is_table))
+}
+
+/// Fills the empty `directory`.
+pub fn export(tables: &Tables, directory: &Path) -> io::Result<()> {
+    TABLES.par_iter().with_max_len(1).try_for_each(|table| {
+        write(tables.batches(table), &File::create(directory.join(file_name(table.name)))?).map(drop)
+    })
+}

@@ -1,0 +1,120 @@
+//! A table in temporary Parquet files, and the SQL that brings it into DuckDB.
+//!
+//! The files have no names: DuckDB opens them through our entry in `/proc`. So nothing is left behind
+//! however either of us ends, and no path of the user's is ever part of a statement.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, SchemaRef};
+use perfloom_analysis::Analysis;
+use perfloom_sharing::database::{Database, ENTRY_KEY};
+use rayon::prelude::*;
+
+use crate::needs::sql_name;
+use crate::{Tables, files};
+
+/// `items` is written by up to this many threads, each with a file and a row group in memory.
+const MOST_PARTS: usize = 8;
+
+pub struct Source {
+    name: &'static str,
+    schema: SchemaRef,
+    key: Option<&'static str>,
+    /// At least one.
+    parts: Vec<File>,
+}
+
+fn declaration(field: &Field) -> String {
+    format!("\"{}\" {}", field.name(), sql_type(field.data_type()))
+}
+
+fn sql_type(kind: &DataType) -> String {
+    match kind {
+        DataType::Int64 => "BIGINT".to_owned(),
+        DataType::UInt64 => "UBIGINT".to_owned(),
+        DataType::Float64 => "DOUBLE".to_owned(),
+        DataType::LargeUtf8 => "TEXT".to_owned(),
+        DataType::List(member) => sql_type(member.data_type()) + "[]",
+        DataType::Struct(members) => {
+            format!(
+                "STRUCT({})",
+                members.iter().map(|member| declaration(member)).collect::<Vec<_>>().join(", ")
+            )
+        }
+        other => unreachable!("no table has a column of {other}"),
+    }
+}
+
+impl Source {
+    fn new(
+        name: &'static str,
+        batches: impl IntoIterator<Item = RecordBatch>,
+        place: &Path,
+    ) -> io::Result<Self> {
+        let file = tempfile::tempfile_in(place)?;
+        Ok(Self { name, schema: files::write(batches, &file)?, key: None, parts: vec![file] })
+    }
+
+    /// `place` is the directory on whose file system the files go.
+    pub fn of_tables(tables: &Tables, wanted: &[&'static Analysis], place: &Path) -> io::Result<Vec<Self>> {
+        wanted
+            .par_iter()
+            .with_max_len(1)
+            .map(|table| Self::new(table.name, tables.batches(table), place))
+            .collect()
+    }
+
+    /// Legion Prof's three tables. `locators` say where the profile was read from.
+    pub fn of_legion_prof(tables: &Tables, locators: &[String], place: &Path) -> io::Result<Vec<Self>> {
+        let database = Database::new(&tables.profile);
+        let portions = database.portions();
+        let count = rayon::current_num_threads().min(MOST_PARTS);
+        let share =
+            |part: usize| &portions[portions.len() * part / count..portions.len() * (part + 1) / count];
+        let parts =
+            (0..count).into_par_iter().map(|part| Self::new("items", database.items(share(part)), place));
+        let mut parts = parts.collect::<io::Result<Vec<Self>>>()?;
+        let mut items = parts.remove(0);
+        items.parts.extend(parts.into_iter().flat_map(|later| later.parts));
+        Ok(vec![
+            Self::new("data_source", [database.data_source(locators)], place)?,
+            Self { key: Some(ENTRY_KEY), ..Self::new("entries", [database.entries()], place)? },
+            items,
+        ])
+    }
+
+    fn select(&self) -> String {
+        let path = |file: &File| format!("'/proc/{}/fd/{}'", std::process::id(), file.as_raw_fd());
+        format!(
+            "SELECT * FROM read_parquet([{}])",
+            self.parts.iter().map(path).collect::<Vec<_>>().join(", ")
+        )
+    }
+
+    /// A name with a hyphen works too, in quotes.
+    fn alias(&self) -> String {
+        let (name, plain) = (self.name, sql_name(self.name));
+        if name == plain { String::new() } else { format!("CREATE VIEW \"{name}\" AS FROM {plain};\n") }
+    }
+
+    pub(crate) fn as_view(&self) -> String {
+        format!("CREATE VIEW \"{}\" AS {};\n{}", sql_name(self.name), self.select(), self.alias())
+    }
+
+    pub(crate) fn as_table(&self) -> String {
+        let columns = self.schema.fields().iter().map(|field| {
+            let key = if self.key == Some(field.name()) { " PRIMARY KEY" } else { "" };
+            declaration(field) + key + if field.is_nullable() { "" } else { " NOT NULL" }
+        });
+        let (name, columns) = (sql_name(self.name), columns.collect::<Vec<_>>().join(", "));
+        format!(
+            "CREATE TABLE \"{name}\" ({columns});\nINSERT INTO \"{name}\" {};\n{}",
+            self.select(),
+            self.alias()
+        )
+    }
+}

@@ -1,0 +1,8 @@
+"""Profiles as Arrow tables and in notebooks, and spans, stamps and counters for Python programs."""
+
+from . import _native
+from ._profile import Profile, Table, View, load
+from ._stamps import Span, counter, span, stamp
+
+__all__ = ["Profile", "Span", "Table", "View", "counter", "load", "span", "stamp"]
+__version__: str = _native.VERSION

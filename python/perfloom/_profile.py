@@ -1,0 +1,213 @@
+"""Reading profiles, and handing their tables and their viewer to other tools."""
+
+from __future__ import annotations
+
+import glob
+import html
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Union
+
+from . import _native
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+    import pyarrow
+
+StrPath = Union[str, "os.PathLike[str]"]
+
+# A sandboxed frame may not change its address, and the browser's Back belongs to the notebook.
+_NO_HISTORY = "<script>history.pushState = history.replaceState = () => {}</script>"
+
+
+class Table:
+    """One table of a profile. Any library that takes Arrow's PyCapsule interface takes it as it is."""
+
+    def __init__(self, name: str, batch: _native.Batch) -> None:
+        self._name = name
+        self._batch = batch
+
+    def __len__(self) -> int:
+        return self._batch.rows
+
+    def __repr__(self) -> str:
+        return f"<perfloom.Table {self._name}, {len(self)} rows: {' '.join(self._batch.columns)}>"
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        # The interface lets a producer keep its own schema, which the consumer then casts.
+        return self._batch.stream()
+
+    def to_arrow(self) -> pyarrow.Table:
+        """A pyarrow table over the same memory."""
+        import pyarrow
+
+        return pyarrow.table(self)
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """A pandas frame over the same memory, with Arrow's types. It needs pyarrow."""
+        import pandas
+
+        return self.to_arrow().to_pandas(types_mapper=pandas.ArrowDtype)
+
+    def to_polars(self) -> polars.DataFrame:
+        """A Polars frame over the same memory. Polars adds its own index to columns of text."""
+        import polars
+
+        return polars.DataFrame(self)
+
+
+class View:
+    """The viewer with its data, which a notebook shows when this is a cell's result or is displayed."""
+
+    def __init__(self, page: str, height: int) -> None:
+        self._page = page
+        self._height = height
+
+    def __repr__(self) -> str:
+        return "<perfloom.View: it shows in a trusted notebook; elsewhere, run `perfloom view`>"
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self._page.replace("<body>", "<body>" + _NO_HISTORY, 1))
+        # Without allow-same-origin, the page cannot reach the notebook or its server.
+        return (
+            '<iframe title="perfloom" sandbox="allow-scripts allow-downloads allow-popups" '
+            f'style="width: 100%; height: {self._height:d}px; border: 0" srcdoc="{page}"></iframe>'
+        )
+
+
+class Profile:
+    """What `load` returns. `profile["spans"]` is a table, and a notebook shows the profile as its viewer."""
+
+    def __init__(self, title: str, loaded: _native.Loaded) -> None:
+        self._title = title
+        self._loaded = loaded
+        self._made: dict[str, Table] = {}
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        """The names of all tables."""
+        return tuple(_native.TABLES)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tables)
+
+    def __getitem__(self, name: str) -> Table:
+        """The table is made when it is first asked for, and is then kept."""
+        if name not in self._made:
+            self._made[name] = Table(name, self._loaded.table(name))
+        return self._made[name]
+
+    def view(self, *, height: int = 700, budget: float = 5) -> View:
+        """The viewer, `height` pixels high. It keeps to `budget` MiB with a coarser timeline."""
+        if not 0.1 <= budget <= 400:
+            raise ValueError(f"budget is {budget}; give a number of MiB from 0.1 to 400")
+        return View(self._loaded.page(self._title, int(budget * 2**20)), int(height))
+
+    def __repr__(self) -> str:
+        return f"<perfloom.Profile {self._title!r}>"
+
+    def _repr_html_(self) -> str:
+        return self.view()._repr_html_()
+
+
+def _expanded(path: StrPath) -> list[str]:
+    """Does what a shell would. A name that exists is taken as it is."""
+    name = os.fsdecode(path)
+    if os.path.lexists(name):
+        return [name]
+    name = os.path.expanduser(name)
+    return [name] if os.path.lexists(name) else sorted(glob.glob(name)) or [name]
+
+
+def _all_expanded(paths: StrPath | Iterable[StrPath]) -> list[str]:
+    given = [paths] if isinstance(paths, (str, bytes, os.PathLike)) else paths
+    return [name for path in given for name in _expanded(path)]
+
+
+def _replacement(old: StrPath, new: StrPath) -> str:
+    """The pair as `--replace-path` takes it."""
+    return "=".join(os.fspath(side).replace("\\", "\\\\").replace("=", "\\=") for side in (old, new))
+
+
+def _title(paths: list[str]) -> str:
+    first = Path(paths[0]).resolve()
+    named = first.parent if len(paths) > 1 and first.is_file() else first
+    return os.fsencode(named.name).decode(errors="replace")
+
+
+def _rank_list(nodes: int | str | Iterable[int]) -> str:
+    return (
+        str(nodes) if isinstance(nodes, str) or not isinstance(nodes, Iterable) else ",".join(map(str, nodes))
+    )
+
+
+def load(
+    paths: StrPath | Iterable[StrPath],
+    *,
+    start_trim: float | None = None,
+    stop_trim: float | None = None,
+    nodes: int | str | Iterable[int] | None = None,
+    call_threshold: float = 0,
+    message_threshold: float | None = None,
+    align: bool = True,
+    ranges: StrPath | None = None,
+    junctures: str | Iterable[str] = (),
+    disk_log_in_bytes: bool = False,
+    structure: StrPath | Iterable[StrPath] = (),
+    include: StrPath | Iterable[StrPath] = (),
+    replace_path: Mapping[str, StrPath] | None = None,
+    foreign: bool = False,
+    jobs: int = 0,
+) -> Profile:
+    """Reads files, directories, recordings, stores and archives of any format into one profile.
+
+    The options are the command's flags of the same names, with times in microseconds. `align=False`
+    is `--no-align`, `disk_log_in_bytes` is `--bytes`, `replace_path` maps old to new, and `jobs=0` uses
+    all cores. `~` and wildcards in a path are expanded.
+
+    What had to be skipped or repaired is told with `warnings.warn`, and listed in the table `health`.
+    A path that cannot be read raises `OSError`; one that holds no profile, `ValueError`.
+    """
+    found, structure_files = _all_expanded(paths), _all_expanded(structure)
+    if not found:
+        raise ValueError("no paths were given")
+    for name in structure_files:
+        # This raises the error that names a file that cannot be read.
+        Path(name).open("rb").close()
+    for name, number in (
+        ("start_trim", start_trim),
+        ("stop_trim", stop_trim),
+        ("call_threshold", call_threshold),
+        ("message_threshold", message_threshold),
+        ("jobs", jobs),
+    ):
+        if number is not None and not number >= 0:
+            raise ValueError(f"{name} is {number}; give 0 or more")
+    if start_trim is not None and stop_trim is not None and start_trim > stop_trim:
+        raise ValueError("start_trim is after stop_trim; both count from the run's start")
+
+    loaded = _native.load(
+        found,
+        {
+            "start_trim": start_trim,
+            "stop_trim": stop_trim,
+            "nodes": None if nodes is None else _rank_list(nodes),
+            "call_threshold": call_threshold,
+            "message_threshold": message_threshold,
+            "align": align,
+            "ranges": None if ranges is None else Path(ranges).expanduser().read_text(encoding="utf-8-sig"),
+            "junctures": junctures.split(",") if isinstance(junctures, str) else list(junctures),
+            "disk_log_in_bytes": disk_log_in_bytes,
+            "structure": structure_files,
+            "include": _all_expanded(include),
+            "replace_path": [_replacement(old, new) for old, new in (replace_path or {}).items()],
+            "foreign": foreign,
+            "jobs": jobs,
+        },
+    )
+    for warning in loaded.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return Profile(_title(found), loaded)

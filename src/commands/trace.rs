@@ -1,0 +1,43 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use perfloom_model::Detail;
+use perfloom_sharing::trace;
+
+use crate::console;
+use crate::input::{Input, Needs};
+use crate::staging::{Destination, refuse_to_replace_input};
+
+/// Write Legion Prof's Chrome trace: when each task or span ran, waited and was ready
+///
+/// `export --format chrome` also has copies, GPU kernels, counters and flows.
+#[derive(Args)]
+#[command(after_help = "Example:\n  perfloom trace prof_*.gz -o trace.json")]
+pub struct Trace {
+    /// The file to write
+    #[arg(short, long, value_name = "FILE", default_value = "legion_prof")]
+    output: PathBuf,
+    /// Replace an existing file
+    #[arg(short, long)]
+    force: bool,
+    #[command(flatten)]
+    input: Input,
+}
+
+impl Trace {
+    pub fn run(self) -> anyhow::Result<()> {
+        let Input { paths, flags } = &self.input;
+        let inputs = flags.find(paths)?;
+        refuse_to_replace_input(&inputs, &self.output)?;
+        let destination = Destination::file(&self.output, self.force)?;
+        let profile = flags.read(&inputs, Needs { detail: Detail::Times, as_logged: false })?;
+        destination.write_file(|out| {
+            if trace::write(&profile, out)? == 0 {
+                console::warn(
+                    "the trace is empty, as no thread or processor has spans; try `perfloom export`",
+                );
+            }
+            Ok(())
+        })
+    }
+}
