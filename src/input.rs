@@ -70,7 +70,7 @@ pub struct InputFlags {
     read: ReadFlags,
     /// Say what is read and how long it takes
     #[arg(short, long, help_heading = "Input")]
-    verbose: bool,
+    pub verbose: bool,
 }
 
 impl Deref for InputFlags {
@@ -188,17 +188,19 @@ impl InputFlags {
             inputs.read(&options).map(|profile| selection.apply(profile))
         })?;
         if self.verbose {
-            let spans = counted(profile.spans.len() as u64, "span");
+            let spans = counted(inputs.team().offset(profile.spans.len() as u64).1, "span");
             console::note(&format!("read {spans} in {}", duration(started.elapsed().as_nanos() as Nanos)));
         }
 
-        if self.nodes.is_some() && profile.ranks().is_empty() {
+        if self.nodes.is_some() && inputs.team().every(profile.ranks().is_empty()) {
             console::warn("--nodes names no rank of this input; `perfloom table tracks` lists them");
         } else if self.start_trim.is_some()
-            && profile.spans.is_empty()
-            && profile.points.is_empty()
-            && profile.marks.is_empty()
-            && profile.samples.is_empty()
+            && inputs.team().every(
+                profile.spans.is_empty()
+                    && profile.points.is_empty()
+                    && profile.marks.is_empty()
+                    && profile.samples.is_empty(),
+            )
         {
             console::warn("nothing lies in the trimmed window; trims are microseconds from the run's start");
         }

@@ -5,6 +5,7 @@ mod console;
 mod huge_pages;
 mod input;
 mod mark_flags;
+mod ranks;
 mod setting_flags;
 mod staging;
 mod symbol_flags;

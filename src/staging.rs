@@ -15,18 +15,36 @@ use tempfile::TempDir;
 /// is swapped in, so that a signal cannot come between the two renames.
 static SCRATCH: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
+/// Removes all unfinished outputs. No other can be put in place while the result is held.
+pub fn abandon_outputs() -> impl Sized {
+    let scratch = SCRATCH.lock();
+    for directory in scratch.iter().flat_map(|scratch| scratch.iter()) {
+        // Writers are still adding files, and a rename takes the directory from them.
+        let doomed = directory.with_extension("gone");
+        let _ = fs::rename(directory, &doomed);
+        // Another rank may have renamed it, and be killed before it is done.
+        let _ = fs::remove_dir_all(&doomed);
+    }
+    scratch
+}
+
+/// Runs `write`, which adds to an output that another process is making in `new`. A signal meanwhile
+/// removes that output, as its owner may be the one that died.
+pub fn while_writing_into<T>(new: &Path, write: impl FnOnce() -> T) -> T {
+    clean_up_on_signals();
+    SCRATCH.lock().iter_mut().for_each(|all| all.extend(new.parent().map(Path::to_owned)));
+    let written = write();
+    SCRATCH.lock().iter_mut().for_each(|all| all.retain(|scratch| Some(&**scratch) != new.parent()));
+    written
+}
+
 fn clean_up_on_signals() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
         let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) else { return };
         std::thread::spawn(move || {
             for signal in signals.forever() {
-                let scratch = SCRATCH.lock();
-                for directory in scratch.iter().flat_map(|scratch| scratch.iter()) {
-                    // Writers are still adding files, and a rename takes the directory from them.
-                    let doomed = directory.with_extension("gone");
-                    let _ = fs::rename(directory, &doomed).and_then(|()| fs::remove_dir_all(&doomed));
-                }
+                let _held = abandon_outputs();
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         });

@@ -1,22 +1,36 @@
 use clap::Args;
-use perfloom_model::Detail;
+use perfloom_model::{Detail, Team};
 
 use crate::console;
 use crate::input::{Input, Needs};
+use crate::ranks::{self, RankFlags};
 
 /// Print time per span name, in Legion Prof's layout
 ///
-/// Durations are as logged, so this always acts as if --no-align were given.
+/// Durations are as logged, so this always acts as if --no-align were given. Under mpirun, a build
+/// with the feature `mpi` divides the files among the ranks.
 #[derive(Args)]
 #[command(after_help = "Example:\n  perfloom statistics --nodes 0-3 prof_*.gz")]
 pub struct Statistics {
     #[command(flatten)]
     input: Input,
+    #[command(flatten)]
+    ranks: RankFlags,
 }
 
 impl Statistics {
     pub fn run(self) -> anyhow::Result<()> {
-        let profile = self.input.load(Needs { detail: Detail::Times, as_logged: true })?;
-        console::to_stdout(|out| perfloom_analysis::statistics::write(&profile, out))
+        self.ranks.run(|team| self.print(team))
+    }
+
+    fn print(&self, team: &Team) -> anyhow::Result<()> {
+        let Some(inputs) = self.input.find_together(team, Detail::Times)? else { return Ok(()) };
+        let (flags, team) = (&self.input.flags, inputs.team());
+        let part = flags.read(&inputs, Needs { detail: Detail::Times, as_logged: true })?;
+        let statistics = perfloom_analysis::statistics::Statistics::of(&part, team);
+        if flags.verbose {
+            ranks::tell_memory(team);
+        }
+        statistics.map_or(Ok(()), |statistics| console::to_stdout(|out| statistics.write(&part, out)))
     }
 }

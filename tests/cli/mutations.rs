@@ -15,7 +15,10 @@ use crate::support::{corpus, example, project};
 
 fn analyse(profile: &Profile) {
     TABLES.iter().for_each(|table| drop((table.run)(profile, &Options::default())));
-    statistics::write(profile, &mut Vec::new()).unwrap();
+    statistics::Statistics::of(profile, &Default::default())
+        .unwrap()
+        .write(profile, &mut Vec::new())
+        .unwrap();
     report::text(profile, &Options::default());
 }
 

@@ -1,5 +1,7 @@
 //! Time per span name. Durations are as logged.
 
+mod sums;
+
 use std::cmp::Reverse;
 
 use arrow_array::RecordBatch;
@@ -7,6 +9,7 @@ use foldhash::HashMap;
 use perfloom_model::*;
 
 use crate::table::Table;
+pub use sums::Sums;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Totals {
@@ -31,52 +34,25 @@ impl Totals {
     }
 }
 
-/// Totals of the shown spans whose labels have the same `key`, by falling self time.
-pub fn totals_by<K: Eq + std::hash::Hash>(profile: &Profile, key: impl Fn(LabelId) -> K) -> Vec<Totals> {
-    let mut groups = Vec::new();
-    let mut by_key = HashMap::default();
-    let group_of: Vec<usize> = (profile.labels.ids())
-        .map(|label| {
-            *by_key.entry(key(label)).or_insert_with(|| {
-                let (min, max) = (Nanos::MAX, 0);
-                groups.push(Totals {
-                    label,
-                    count: 0,
-                    total: 0,
-                    self_time: 0,
-                    min,
-                    max,
-                    squared_deviations: 0.0,
-                });
-                groups.len() - 1
-            })
-        })
-        .collect();
-
-    let spans = &profile.spans;
-    let group_and_duration =
-        |span: SpanId| (group_of[spans.label[span].index()], spans.end[span] - spans.start[span]);
-    profile.shown_spans().for_each(|span| {
-        let (group, duration) = group_and_duration(span);
-        let group = &mut groups[group];
-        group.count += 1;
-        group.total = group.total.saturating_add(duration);
-        group.self_time = group.self_time.saturating_add(spans.self_time[span]);
-        (group.min, group.max) = (group.min.min(duration), group.max.max(duration));
-    });
-    // A second pass about the mean loses no digits, where a sum of squares would.
-    let means: Vec<f64> = groups.iter().map(Totals::mean).collect();
-    profile.shown_spans().map(group_and_duration).for_each(|(group, duration)| {
-        groups[group].squared_deviations += (duration as f64 - means[group]).powi(2);
-    });
-    groups.retain(|group| group.count > 0);
+/// The totals of `sums` that have spans, by falling self time.
+pub fn ranked(sums: impl Iterator<Item = (LabelId, Sums)>) -> Vec<Totals> {
+    let mut groups: Vec<Totals> = sums.filter_map(|(label, sums)| sums.totals(label)).collect();
     groups.sort_by_key(|group| Reverse(group.self_time));
     groups
 }
 
+/// Of the shown spans, with labels that read alike taken together.
 pub fn totals(profile: &Profile) -> Vec<Totals> {
-    let labels = &profile.labels;
-    totals_by(profile, |label| (labels.name[label], labels.variant[label], labels.category[label]))
+    let (mut groups, mut by_text) = (Vec::<(LabelId, Sums)>::new(), HashMap::default());
+    for (label, sums) in profile.labels.ids().zip(Sums::by_label(profile)) {
+        let Label { name, variant, category, .. } = profile.labels.get(label);
+        let group = *by_text.entry((name, variant, category)).or_insert(groups.len());
+        match groups.get_mut(group) {
+            Some((_, earlier)) => earlier.add(sums),
+            None => groups.push((label, sums)),
+        }
+    }
+    ranked(groups.into_iter())
 }
 
 pub fn table(profile: &Profile) -> RecordBatch {

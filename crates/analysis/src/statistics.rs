@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use perfloom_model::{Profile, Role, StrId};
+use perfloom_model::{Profile, Role, StrId, Team};
 
-use crate::names::{Totals, totals_by};
+use crate::names::{Sums, Totals, ranked};
 use crate::printable;
 
 const SECTIONS: [(&str, &[Role]); 3] = [
@@ -22,15 +22,29 @@ fn microseconds(nanoseconds: f64) -> String {
     }
 }
 
-pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
-    let groups = totals_by(profile, |label| label);
-    for (section, roles) in SECTIONS {
-        writeln!(out, "\n{RULE}\n  {section} Statistics\n{RULE}")?;
-        for group in groups.iter().filter(|group| roles.contains(&profile.labels.role[group.label])) {
-            write_group(profile, group, out)?;
-        }
+/// The totals of each label, by falling self time.
+pub struct Statistics(Vec<Totals>);
+
+impl Statistics {
+    /// Of a profile that may lie in parts on the ranks of `team`, whose first gets the result. Where a
+    /// later rank has spans of a listed label, that label must have the same id on the first.
+    pub fn of(part: &Profile, team: &Team) -> Option<Self> {
+        let all = team.reduce(Sums::by_label(part), |mut all, later| {
+            let shared = all.len().min(later.len());
+            all.iter_mut().zip(&later).for_each(|(sums, &later)| sums.add(later));
+            all.extend(&later[shared..]);
+            all
+        })?;
+        Some(Self(ranked(part.labels.ids().zip(all))))
     }
-    Ok(())
+
+    pub fn write(&self, profile: &Profile, out: &mut impl Write) -> io::Result<()> {
+        SECTIONS.into_iter().try_for_each(|(section, roles)| {
+            writeln!(out, "\n{RULE}\n  {section} Statistics\n{RULE}")?;
+            let mut listed = self.0.iter().filter(|group| roles.contains(&profile.labels.role[group.label]));
+            listed.try_for_each(|group| write_group(profile, group, out))
+        })
+    }
 }
 
 fn write_group(profile: &Profile, group: &Totals, out: &mut impl Write) -> io::Result<()> {

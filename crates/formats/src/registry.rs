@@ -1,11 +1,13 @@
 //! Finds the profiles among the paths that the user gave, and hands each to its reader.
 
+pub mod division;
+
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use perfloom_model::align::correct_clocks;
-use perfloom_model::{Builder, Defect, Detail, Losses, Profile, RankSet, merge, store};
+use perfloom_model::{Builder, Defect, Detail, Losses, Profile, RankSet, Team, merge, store};
 use perfloom_symbols::SymbolOptions;
 use rayon::prelude::*;
 
@@ -60,6 +62,8 @@ pub struct ReadOptions {
     /// If any are named, the caller will drop the threads of other programs, so a reader may skip them.
     pub only_programs: Vec<String>,
     pub progress: Progress,
+    /// The ranks that divide the files. [`Inputs`] sets it.
+    pub team: Team,
 }
 
 impl ReadOptions {
@@ -120,6 +124,7 @@ pub struct Inputs {
     stores: Vec<PathBuf>,
     empty: Vec<PathBuf>,
     skipped: Vec<PathBuf>,
+    team: Team,
 }
 
 impl Inputs {
@@ -130,6 +135,7 @@ impl Inputs {
             stores: Vec::new(),
             empty: Vec::new(),
             skipped: Vec::new(),
+            team: Team::default(),
         };
         let mut companion = None;
         for path in paths {
@@ -224,7 +230,8 @@ impl Inputs {
 
     /// The value that [`Progress::bytes`] will reach.
     pub fn total_bytes(&self) -> u64 {
-        self.files.iter().flatten().filter_map(|path| fs::metadata(path).ok()).map(|file| file.len()).sum()
+        let own = self.files.iter().flat_map(|files| &files[self.team.share(files.len())]);
+        own.filter_map(|path| fs::metadata(path).ok()).map(|file| file.len()).sum()
     }
 
     /// The Legion logs behind the inputs, or `None` if there is anything else among them.
@@ -249,6 +256,7 @@ impl Inputs {
     }
 
     pub fn read(&self, options: &ReadOptions) -> Result<Profile, ReadError> {
+        let options = &ReadOptions { team: self.team.clone(), ..options.clone() };
         let mut profiles = Vec::new();
         for (format, files) in self.files.iter().enumerate().filter(|(_, files)| !files.is_empty()) {
             let mut profile = (FORMATS[format].read)(files, options)?;
@@ -270,7 +278,7 @@ impl Inputs {
             profiles.push(builder.finish());
         }
         let mut profile = merge(profiles);
-        if options.detail == Detail::Full {
+        if options.detail == Detail::Full && self.team.is_first() {
             let directories =
                 self.listing().filter_map(|(path, _)| Some(Path::new(".").join(path.parent()?)));
             let homes: Vec<PathBuf> = directories.collect::<BTreeSet<_>>().into_iter().collect();
@@ -286,8 +294,11 @@ impl Inputs {
         arguments: &[PathBuf],
         options: &ReadOptions,
     ) -> Option<Result<CallPaths, ReadError>> {
-        let files = &self.files[MEASUREMENTS];
-        (files.len() == self.found() && self.empty.is_empty())
-            .then(|| hpctoolkit::call_paths(files, arguments, options))
+        let options = &ReadOptions { team: self.team.clone(), ..options.clone() };
+        self.can_stream().then(|| hpctoolkit::call_paths(&self.files[MEASUREMENTS], arguments, options))
+    }
+
+    pub fn can_stream(&self) -> bool {
+        self.files[MEASUREMENTS].len() == self.found() && self.empty.is_empty()
     }
 }

@@ -13,7 +13,7 @@ pub struct Defect {
 }
 
 /// The defects met in one source.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Losses(BTreeMap<Defect, (u64, String)>);
 
 impl Losses {
@@ -28,6 +28,12 @@ impl Losses {
             let total = &mut self.0.entry(defect).or_insert_with(|| (0, detail())).0;
             *total = total.saturating_add(count);
         }
+    }
+
+    /// Adds what was met later in the same source.
+    pub fn join(mut self, later: Self) -> Self {
+        later.0.into_iter().for_each(|(defect, (count, detail))| self.add(defect, count, || detail));
+        self
     }
 
     pub fn is_empty(&self) -> bool {

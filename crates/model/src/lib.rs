@@ -12,6 +12,8 @@ mod health;
 mod ids;
 mod merge;
 mod nesting;
+mod parts;
+mod portable;
 mod profile;
 mod select;
 mod sort;
@@ -19,6 +21,7 @@ pub mod store;
 mod strings;
 mod table;
 mod tables;
+mod team;
 pub mod vocabulary;
 
 pub use attribute::Value;
@@ -33,6 +36,7 @@ pub use profile::{Detail, Frame, Profile, TimeMap};
 pub use select::{RankSet, Selection};
 pub use strings::Strings;
 pub use tables::*;
+pub use team::{Portable, Team, Transport};
 
 /// A time or a duration in nanoseconds.
 pub type Nanos = i64;

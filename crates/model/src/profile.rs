@@ -36,6 +36,7 @@ macro_rules! profile {
         /// Everything known about a run. Ids in it are in range and its tables are sorted as they
         /// say, whether it was built or opened from a store. Cloning shares the columns.
         #[derive(Clone)]
+        #[derive(serde::Serialize, serde::Deserialize)]
         pub struct Profile {
             pub frame: Frame,
             pub strings: Strings,

@@ -15,6 +15,7 @@ macro_rules! table {
 
         #[doc = concat!("Every [`", stringify!($row), "`] of a profile, as columns.")]
         #[derive(Clone, Default)]
+        #[derive(serde::Serialize, serde::Deserialize)]
         pub struct $table {
             $(pub $field: Column<$id, $cell>,)*
         }

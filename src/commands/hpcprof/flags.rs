@@ -8,6 +8,7 @@ use clap::{ArgAction, Args, ValueEnum};
 use perfloom_formats::hpctoolkit::{Agent, Statistics};
 
 use crate::input::ReadFlags;
+use crate::ranks::RankFlags;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -44,7 +45,8 @@ pub enum Normalize {
 /// Write a database for hpcviewer and Hatchet, from anything that has call paths
 ///
 /// It takes the options of both generations of HPCToolkit's hpcprof. If the output exists, another
-/// name is chosen. The name is printed.
+/// name is chosen. The name is printed. Under mpirun, a build with the feature `mpi` does the job of
+/// hpcprof-mpi.
 #[derive(Args)]
 #[command(
     infer_long_args = true,
@@ -133,6 +135,8 @@ pub struct Hpcprof {
     pub debug: Option<i32>,
     #[command(flatten)]
     pub input: ReadFlags,
+    #[command(flatten)]
+    pub ranks: RankFlags,
 }
 
 impl Hpcprof {

@@ -5,16 +5,16 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use perfloom_analysis::units::{counted, duration};
 use perfloom_analysis::{calls, printable};
 use perfloom_formats::hpctoolkit::{self, WriteOptions};
-use perfloom_formats::{CallPaths, Inputs, ReadError, ReadOptions};
-use perfloom_model::{Nanos, Profile, Selection};
+use perfloom_formats::{CallPaths, Division, Inputs, ReadError, ReadOptions};
+use perfloom_model::{Detail, Nanos, Profile, Selection, Team};
 
 use crate::input::{Needs, tell_inputs};
 use crate::staging::{Destination, holds_input};
-use crate::{UsageError, console};
+use crate::{UsageError, console, ranks};
 use flags::{Format, Normalize};
 pub use flags::{Hpcprof, with_levels_joined};
 
@@ -36,6 +36,10 @@ fn as_hpcprof_fails(error: ReadError) -> anyhow::Error {
 impl Hpcprof {
     pub fn run(self) -> Result<()> {
         console::limit_messages(self.level());
+        self.ranks.run(|team| self.make_database(team))
+    }
+
+    fn make_database(&self, team: &Team) -> Result<()> {
         let options = self.write_options()?;
         let mut last = Instant::now();
         let mut phase = |name: &str| {
@@ -45,37 +49,46 @@ impl Hpcprof {
             });
         };
         self.input.prepare()?;
-        let inputs = Inputs::find(&self.paths).map_err(as_hpcprof_fails)?;
+        let found = team.is_first().then(|| Inputs::find(&self.paths)).transpose();
+        let inputs = Inputs::shared(found.map_err(as_hpcprof_fails)?, team);
+        let division = self.division(&inputs);
+        let Some(inputs) = ranks::divide(inputs, division) else { return Ok(()) };
+        let team = inputs.team();
         if self.level() >= 2 {
             tell_inputs(&inputs);
         }
-        let destination = (!self.dry_run).then(|| self.destination(&inputs)).transpose()?;
+        let destination = (!self.dry_run && team.is_first()).then(|| self.destination(&inputs));
+        let (name, destination) = destination.transpose()?.unzip();
         phase("finding the inputs");
         let mut paths = self.read(&inputs)?;
         phase("building the tree");
-        self.check(&paths, &options)?;
-        if self.agent().is_some_and(|agent| !agent.apply(&mut paths)) {
+        if team.is_first() {
+            self.check(&paths, &options)?;
+        }
+        let has_acted = self.agent().map(|agent| agent.apply(&mut paths)).transpose();
+        if has_acted.context("cannot keep the agent's values in a temporary file; set TMPDIR")? == Some(false)
+        {
             console::warn(
                 "the agent has no effect: it acts on PAPI_TOT_CYC and WALLCLOCK, and neither was measured",
             );
         }
 
-        let has_values = match destination {
-            Some((path, destination)) => {
+        let has_values = match self.dry_run {
+            false => {
                 let mut written = None;
-                destination.write_directory(|new| {
+                ranks::write_together(team, destination, |new| {
                     hpctoolkit::write(&paths, &options, new).map(|done| written = Some(done))
                 })?;
                 written
                     .iter()
                     .filter(|_| self.level() >= 2)
                     .for_each(|written| tell_sources(&written.sources));
-                console::to_stdout(|out| {
-                    if self.level() >= 1 { writeln!(out, "{}", path.display()) } else { Ok(()) }
-                })?;
+                if let Some(name) = name.filter(|_| self.level() >= 1) {
+                    console::to_stdout(|out| writeln!(out, "{}", name.display()))?;
+                }
                 written.is_some_and(|written| written.has_values)
             }
-            None => paths.check_all(),
+            true => paths.check_all(),
         };
         phase("the threads' values");
         tell_losses(&paths.late_losses());
@@ -92,7 +105,22 @@ impl Hpcprof {
                 counted(contexts, "context")
             ));
         }
+        if self.level() >= 2 {
+            ranks::tell_memory(team);
+        }
         Ok(())
+    }
+
+    /// The XML keeps its arguments apart. Unless they can stay on disk, each is then read by itself.
+    fn division(&self, inputs: &Inputs) -> Division {
+        let is_streamed = inputs.can_stream() && self.input.selection() == Selection::default();
+        match inputs.division(Detail::Full) {
+            Division::Parts if self.format == Format::Xml && self.paths.len() > 1 && !is_streamed => {
+                Division::None("with --format xml, these arguments are not divided".to_owned())
+            }
+            Division::Gathered => Division::None("this input has no call paths to divide".to_owned()),
+            division => division,
+        }
     }
 
     fn write_options(&self) -> Result<WriteOptions> {
@@ -159,14 +187,14 @@ impl Hpcprof {
                 (selection == Selection::default()).then(|| inputs.streamed(&self.paths, &options));
             streamed.flatten().unwrap_or_else(|| {
                 let groups = match self.format {
-                    Format::Xml => self
+                    Format::Xml if self.paths.len() > 1 => self
                         .paths
                         .chunks(1)
                         .map(|path| whole(&Inputs::find(path)?))
                         .collect::<Result<_, _>>()?,
-                    Format::Metadb => vec![whole(inputs)?],
+                    _ => vec![whole(inputs)?],
                 };
-                Ok(CallPaths::of(groups, &options))
+                Ok(CallPaths::of(groups, &options, inputs.team()))
             })
         };
         let paths = console::with_progress(&options.progress, inputs.total_bytes(), read)

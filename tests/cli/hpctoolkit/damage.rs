@@ -87,7 +87,7 @@ fn write_everything(profile: perfloom_model::Profile) {
     use perfloom_formats::hpctoolkit::{Statistics, WriteOptions, write};
     let metrics = perfloom_analysis::calls::metrics(&profile);
     perfloom_formats::pprof::write(&profile, &metrics, &mut Vec::new()).unwrap();
-    let paths = perfloom_formats::CallPaths::of(vec![profile], &Default::default());
+    let paths = perfloom_formats::CallPaths::of(vec![profile], &Default::default(), &Default::default());
     for xml in [false, true] {
         let statistics = Statistics { sum: true, normal: true, extrema: true, threads: true };
         let options =

@@ -36,7 +36,7 @@ pub struct Known {
 }
 
 /// What a frame became.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Place {
     /// Its function.
     pub first: ContextId,

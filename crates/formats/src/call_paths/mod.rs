@@ -2,6 +2,7 @@
 //! and per-thread values that are fetched one thread at a time.
 
 mod attribute;
+mod in_order;
 mod late;
 mod stacks;
 mod threads;

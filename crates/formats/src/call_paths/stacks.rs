@@ -6,8 +6,9 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use perfloom_model::vocabulary::entry;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Module {
     /// Empty for code that is in no binary.
     pub path: String,
@@ -17,7 +18,7 @@ pub struct Module {
 
 pub type FrameId = u32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Frame {
     /// An entry is its own kind of frame, and has none.
     parent: FrameId,
@@ -68,6 +69,22 @@ pub struct Stacks {
     module_index: HashMap<Module, u32>,
     index: HashTable<FrameId>,
     hasher: RandomState,
+}
+
+impl Serialize for Stacks {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (&self.modules, &self.frames).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Stacks {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (modules, frames) = <(Vec<Module>, Vec<Frame>)>::deserialize(deserializer)?;
+        let index = HashTable::with_capacity(frames.len());
+        let mut stacks = Self { frames: Vec::with_capacity(frames.len()), index, ..Self::default() };
+        stacks.absorb(&modules, &frames);
+        Ok(stacks)
+    }
 }
 
 impl Stacks {

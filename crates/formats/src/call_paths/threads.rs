@@ -1,6 +1,7 @@
 //! A call tree whose per-thread values are fetched on demand, so that writers need not hold them all.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Mutex;
 
 use perfloom_model::*;
@@ -9,7 +10,7 @@ use rayon::prelude::*;
 use crate::ReadOptions;
 
 /// A metric, apart from any profile's strings.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct MetricInfo {
     pub name: String,
     pub description: String,
@@ -70,18 +71,37 @@ pub struct CallPaths {
     pub(crate) threads: Vec<TrackId>,
     /// For each thread, the position of the argument that it came from.
     pub(crate) groups: Vec<usize>,
+    pub(crate) team: Team,
+    /// The threads that this rank can fetch. Those of the ranks follow each other.
+    pub(crate) own: Range<usize>,
     fetch: Fetch,
     late_losses: Mutex<BTreeMap<String, Losses>>,
 }
 
 impl CallPaths {
-    pub(crate) fn new(profile: Profile, threads: Vec<TrackId>, groups: Vec<usize>, fetch: Fetch) -> Self {
+    pub(crate) fn new(
+        profile: Profile,
+        threads: Vec<TrackId>,
+        groups: Vec<usize>,
+        (team, own): (&Team, Range<usize>),
+        fetch: Fetch,
+    ) -> Self {
         let metrics = profile.metrics.rows().map(|metric| MetricInfo::of(&profile, metric)).collect();
-        Self { profile, metrics, threads, groups, fetch, late_losses: Mutex::default() }
+        Self {
+            profile,
+            metrics,
+            threads,
+            groups,
+            team: team.clone(),
+            own,
+            fetch,
+            late_losses: Mutex::default(),
+        }
     }
 
-    /// The call paths of profiles that are in memory, each of which is one group.
-    pub fn of(profiles: Vec<Profile>, options: &ReadOptions) -> Self {
+    /// The call paths of profiles that are in memory, each of which is one group. In a team of
+    /// several ranks, they are this rank's parts.
+    pub fn of(profiles: Vec<Profile>, options: &ReadOptions, team: &Team) -> Self {
         let group_of: Vec<usize> = profiles
             .iter()
             .enumerate()
@@ -94,6 +114,14 @@ impl CallPaths {
         };
         let threads: Vec<TrackId> = profile.sampled_tracks().filter(is_wanted).collect();
         let groups = threads.iter().map(|track| group_of[track.index()]).collect();
+        let has_rows =
+            |&track: &TrackId| !(profile.costs_of(track).is_empty() && profile.samples_of(track).is_empty());
+        let end = if team.is_last() {
+            threads.len()
+        } else {
+            threads.iter().rposition(has_rows).map_or(0, |last| last + 1)
+        };
+        let start = team.concatenate(vec![end])[..team.rank()].iter().copied().fold(0, usize::max);
         let (whole, tracks) = (profile.clone(), threads.clone());
         let fetch = move |thread: usize, with_trace: bool| {
             let (track, epoch) = (tracks[thread], whole.epoch_ns().unwrap_or(0));
@@ -107,7 +135,7 @@ impl CallPaths {
                 losses: None,
             }
         };
-        Self::new(profile, threads, groups, Box::new(fetch))
+        Self::new(profile, threads, groups, (team, start..end.max(start)), Box::new(fetch))
     }
 
     pub fn thread_count(&self) -> usize {
@@ -144,23 +172,25 @@ impl CallPaths {
         })
     }
 
-    /// The threads in batches that keep every core busy.
-    pub(crate) fn batches(&self) -> impl Iterator<Item = std::ops::Range<usize>> + use<> {
-        let (count, size) = (self.threads.len(), 4 * rayon::current_num_threads());
-        (0..count).step_by(size).map(move |start| start..count.min(start + size))
+    /// This rank's threads in batches that keep every core busy.
+    pub(crate) fn batches(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (end, size) = (self.own.end, 4 * rayon::current_num_threads());
+        self.own.clone().step_by(size).map(move |start| start..end.min(start + size))
     }
 
     /// Fetches every thread, and returns whether any has a value.
     pub fn check_all(&self) -> bool {
-        (0..self.threads.len()).into_par_iter().filter(|&at| !self.thread(at, true).costs.is_empty()).count()
-            > 0
+        let with_values =
+            self.own.clone().into_par_iter().filter(|&at| !self.thread(at, true).costs.is_empty());
+        self.team.any(with_values.count() > 0)
     }
 
-    /// A profile that holds only the health of what was fetched so far.
+    /// A profile that holds only the health of what was fetched so far. The first rank gets that of all.
     pub fn late_losses(&self) -> Profile {
+        let own = self.late_losses.lock().iter().flat_map(|late| BTreeMap::clone(late)).collect();
         let mut builder = Builder::default();
-        for (source, losses) in self.late_losses.lock().iter().flat_map(|late| late.iter()) {
-            builder.report(source, losses);
+        for (source, losses) in BTreeMap::from_iter(self.team.gather(own)) {
+            builder.report(&source, &losses);
         }
         builder.finish()
     }

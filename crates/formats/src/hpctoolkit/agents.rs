@@ -1,7 +1,8 @@
 //! The agents of the 2019 `hpcprof`, which tell overhead and waiting from work.
 
+use std::io;
+
 use perfloom_model::*;
-use rayon::prelude::*;
 
 use crate::CallPaths;
 use crate::call_paths::MetricInfo;
@@ -24,7 +25,7 @@ pub enum Agent {
 
 impl Agent {
     /// Returns whether there was a metric to act on.
-    pub fn apply(self, paths: &mut CallPaths) -> bool {
+    pub fn apply(self, paths: &mut CallPaths) -> io::Result<bool> {
         let unit = |metric: &MetricInfo| {
             TIME_METRICS.iter().find(|known| metric.name.starts_with(known.0)).map(|known| known.1)
         };
@@ -42,14 +43,14 @@ impl Agent {
             };
             if self == Self::Mpi {
                 let made = [new("idleness"), new("imbalance")];
-                blame_waiting(paths, MetricId::new(at), made);
+                blame_waiting(paths, MetricId::new(at), made)?;
             } else {
                 let overhead = new("overhead");
                 paths.metrics[at].name = name(&format!("work ({unit})"));
                 self.split_overhead(paths, MetricId::new(at), overhead);
             }
         }
-        !timed.is_empty()
+        Ok(!timed.is_empty())
     }
 
     fn split_overhead(self, paths: &mut CallPaths, work: MetricId, overhead: MetricId) {
@@ -93,19 +94,32 @@ fn merge_cilk_mains(paths: &mut CallPaths) {
 }
 
 /// Time in a waiting frame is idleness there, and imbalance at the nearest balanced context above.
-fn blame_waiting(paths: &mut CallPaths, time: MetricId, [idleness, imbalance]: [MetricId; 2]) {
+fn blame_waiting(
+    paths: &mut CallPaths,
+    time: MetricId,
+    [idleness, imbalance]: [MetricId; 2],
+) -> io::Result<()> {
     let profile = &paths.profile;
-    let (mut spreads, mut whole) = (vec![Spread::default(); profile.contexts.len()], Spread::default());
-    let inclusive = |thread| {
+    // A thread's total, and its inclusive values.
+    type Values = Option<(f64, Vec<(ContextId, f64)>)>;
+    let values = |thread| -> io::Result<Values> {
         let data = paths.thread(thread, false);
-        paths.propagate(&data).find(|(metric, _)| *metric == time).map(|(_, values)| values)
+        let rows = paths.propagate(&data).find(|(metric, _)| *metric == time).map(|(_, rows)| rows);
+        Ok(rows.map(|rows| {
+            (
+                rows.iter().map(|row| row.point).sum(),
+                rows.iter().map(|row| (row.context, row.inclusive)).collect(),
+            )
+        }))
     };
-    for batch in paths.batches() {
-        for values in batch.into_par_iter().filter_map(inclusive).collect::<Vec<_>>() {
-            whole.add(values.iter().map(|row| row.point).sum());
-            values.iter().for_each(|row| spreads[row.context.index()].add(row.inclusive));
+    let start = || (vec![Spread::default(); profile.contexts.len()], Spread::default());
+    let sums = paths.sum_in_order(&std::env::temp_dir(), values, start, |(spreads, whole), _, values| {
+        if let Some((total, rows)) = values {
+            whole.add(total);
+            rows.into_iter().for_each(|(context, value)| spreads[context.index()].add(value));
         }
-    }
+    })?;
+    let (spreads, whole) = paths.team.broadcast(sums);
     let mut balanced: Vec<ContextId> = Vec::new();
     for (id, context) in profile.contexts.ids().zip(profile.contexts.rows()) {
         let (name, mut spread) = (&profile.strings[profile.scopes.name[context.scope]], spreads[id.index()]);
@@ -132,4 +146,5 @@ fn blame_waiting(paths: &mut CallPaths, time: MetricId, [idleness, imbalance]: [
         };
         data.costs.extend(waits.flat_map(blame).collect::<Vec<_>>());
     });
+    Ok(())
 }

@@ -15,7 +15,7 @@ pub const KINDS: [&str; 8] =
 /// GPU streams count as threads from this number on.
 const FIRST_STREAM: u64 = 500;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Element {
     pub kind: String,
     pub value: u64,
@@ -23,7 +23,7 @@ pub struct Element {
     pub is_physical: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Identity(pub Vec<Element>);
 
 impl Element {
@@ -63,7 +63,7 @@ impl fmt::Display for Identity {
 }
 
 /// What is known of one measured thread.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct ThreadInfo {
     pub identity: Identity,
     pub number: Option<u64>,

@@ -94,9 +94,9 @@ pub fn is_database(directory: &Path) -> bool {
     })
 }
 
-/// Writes a database into the empty `directory`.
+/// Writes a database into the empty `directory`, with all ranks of the team. The first knows the outcome.
 pub fn write(paths: &CallPaths, options: &WriteOptions, directory: &Path) -> io::Result<Written> {
-    let sources = source_copies::copy(&paths.profile, directory, options.sources)?;
+    let sources = source_copies::copy(&paths.profile, directory, options.sources && paths.team.is_first())?;
     let program = paths
         .threads
         .iter()

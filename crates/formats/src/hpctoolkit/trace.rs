@@ -84,14 +84,20 @@ pub fn write(records: impl Iterator<Item = (u64, u32)>, out: &mut impl Write) ->
 
 /// Adds traces as samples, with time 0 at the earliest record. Returns how many had to be left out.
 pub fn add_all(builder: &mut Builder, traces: Vec<(TrackId, Trace)>) -> u64 {
-    let mut middles: Vec<u64> =
-        traces.iter().filter_map(|(_, trace)| Some(trace.get(trace.len() / 2)?.0)).collect();
+    add_together(&Team::default(), builder, traces)
+}
+
+/// The same, where each rank of `team` adds its own traces.
+pub fn add_together(team: &Team, builder: &mut Builder, traces: Vec<(TrackId, Trace)>) -> u64 {
+    let middles = traces.iter().filter_map(|(_, trace)| Some(trace.get(trace.len() / 2)?.0));
+    let mut middles: Vec<u64> = team.concatenate(middles.collect());
     middles.sort_unstable();
     let Some(&middle) = middles.get(middles.len() / 2) else { return 0 };
     let is_near = |time: &u64| time.abs_diff(middle) < TIME_LIMIT as u64 / 4 && *time <= i64::MAX as u64;
     let times = || traces.iter().flat_map(|(_, trace)| trace).map(|record| record.0);
-    let (epoch, strays) =
-        (times().filter(is_near).min().unwrap_or(0), times().filter(|time| !is_near(time)).count());
+    let epoch =
+        team.concatenate(Vec::from_iter(times().filter(is_near).min())).into_iter().min().unwrap_or(0);
+    let (_, strays) = team.offset(times().filter(|time| !is_near(time)).count() as u64);
     builder.frame.epoch_ns = Some(epoch as i64);
     for (track, trace) in traces {
         for (time, context) in trace.into_iter().filter(|record| is_near(&record.0)) {
@@ -103,5 +109,5 @@ pub fn add_all(builder: &mut Builder, traces: Vec<(TrackId, Trace)>) -> u64 {
             });
         }
     }
-    strays as u64
+    strays
 }

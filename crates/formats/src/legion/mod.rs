@@ -2,6 +2,9 @@
 //!
 //! `wire` turns bytes into records, `gather` keeps what one rank's records say, and `assemble`
 //! joins the ranks into a profile.
+//!
+//! The ranks of a team each read a stretch of the files. Where only times are wanted they keep their
+//! logs, and share the names. Causes lead from any log to any other, so for those all go to the first.
 
 mod assemble;
 mod defects;
@@ -12,10 +15,10 @@ mod realm;
 pub mod viewer;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use perfloom_model::{Losses, Profile};
+use perfloom_model::{Detail, Losses, Profile, Team};
 use rayon::prelude::*;
 
 pub use dump::{DumpError, dump};
@@ -24,28 +27,72 @@ pub use operations::{Operation, operations};
 use crate::input::{Stream, source_name};
 use crate::registry::Format;
 use crate::{ReadError, ReadOptions};
-use gather::Log;
+use gather::{Log, Machine};
 
 pub(crate) const FORMAT: Format = Format { name: "Legion log", recognises: wire::recognises, read };
 
 fn read(files: &[PathBuf], options: &ReadOptions) -> Result<Profile, ReadError> {
-    let has_spare_threads = files.len() < rayon::current_num_threads();
+    let (team, own) = (&options.team, &files[options.team.share(files.len())]);
+    let has_spare_threads = own.len() < rayon::current_num_threads();
     let read: Vec<_> =
-        files.par_iter().with_max_len(1).map(|file| read_file(file, options, has_spare_threads)).collect();
+        own.par_iter().with_max_len(1).map(|file| read_file(file, options, has_spare_threads)).collect();
 
     let mut logs = Vec::new();
     let mut file_losses = Vec::new();
-    for (file, read) in files.iter().zip(read) {
+    for (file, read) in own.iter().zip(read) {
         let (of_file, losses) = read?;
         logs.extend(of_file);
         file_losses.push((source_name(file), losses));
     }
-    if logs.is_empty() {
+    let head = |(at, log): (usize, &Log)| Head {
+        place: (team.rank(), at),
+        path: log.path.clone(),
+        records: log.records,
+        machine: log.machine.clone(),
+    };
+    let heads = team.gather(logs.iter().enumerate().map(head).collect());
+    let mut file_losses = team.gather(file_losses);
+    if team.is_first() && heads.is_empty() {
         return Err(no_records(&files[0]));
     }
-    let logs = one_log_per_rank(logs, &mut file_losses)?;
+    let kept = team.broadcast(Some(one_log_per_rank(heads, &mut file_losses)?));
     file_losses.sort_by(|a, b| a.0.cmp(&b.0));
-    Ok(assemble::profile(logs, &file_losses, options.detail))
+    let is_kept = |(at, _): &(usize, Log)| kept.contains(&(team.rank(), *at));
+    let logs: Vec<Log> = (0..).zip(logs).filter(is_kept).map(|(_, log)| log).collect();
+
+    let stay_apart = !team.is_alone() && options.detail == Detail::Times && calls_lie_with_tasks(&logs, team);
+    let (mut logs, joiners) =
+        if stay_apart { (logs, team.clone()) } else { (team.gather(logs), Team::default()) };
+    // So the result does not depend on the order of the arguments.
+    logs.sort_by_key(|log| log.machine.rank);
+    let mut profile = assemble::profile(logs, &file_losses, options.detail, &joiners);
+    if !team.is_alone() && options.detail == Detail::Times && !stay_apart {
+        let note = "some calls are not in the logs of their tasks, so rank 0 has joined all the logs";
+        profile.frame.notes.push(note.to_owned());
+    }
+    Ok(profile)
+}
+
+/// Whether no processor has calls in the logs of one rank of the team, and tasks in those of another.
+fn calls_lie_with_tasks(logs: &[Log], team: &Team) -> bool {
+    let mut uses = BTreeSet::new();
+    for activity in logs.iter().map(|log| &log.activity) {
+        let mut seen = vec![[false; 2]; activity.places.values.len()];
+        for item in &activity.items {
+            let is_call = activity.subjects.values[item.subject as usize].is_call();
+            if !std::mem::replace(&mut seen[item.place as usize][usize::from(is_call)], true) {
+                uses.insert((activity.places.values[item.place as usize].processor, is_call));
+            }
+        }
+    }
+    let with_calls =
+        uses.iter().filter(|(_, is_call)| *is_call).map(|&(processor, _)| (processor, team.rank()));
+    let with_calls = team.concatenate(with_calls.collect());
+    team.every(
+        with_calls
+            .into_iter()
+            .all(|(processor, rank)| rank == team.rank() || !uses.contains(&(processor, false))),
+    )
 }
 
 fn no_records(path: &Path) -> ReadError {
@@ -67,13 +114,24 @@ fn read_file(path: &Path, options: &ReadOptions, read_ahead: bool) -> Result<(Ve
     Ok((logs.into_values().map(|log| Log { is_cut: !losses.is_empty(), ..*log }).collect(), losses))
 }
 
-/// Sorts by rank, so that the result does not depend on the order of the arguments.
+/// What it takes to choose among logs.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Head {
+    /// The rank of the team that has the log, and its position there.
+    place: (usize, usize),
+    #[serde(with = "crate::portable_path")]
+    path: PathBuf,
+    records: u64,
+    machine: Machine,
+}
+
+/// The places of the logs to keep.
 fn one_log_per_rank(
-    mut logs: Vec<Log>,
+    mut logs: Vec<Head>,
     file_losses: &mut Vec<(String, Losses)>,
-) -> Result<Vec<Log>, ReadError> {
+) -> Result<BTreeSet<(usize, usize)>, ReadError> {
     logs.sort_by_key(|log| (log.machine.rank, std::cmp::Reverse(log.records)));
-    let mut kept: Vec<Log> = Vec::new();
+    let mut kept: Vec<Head> = Vec::new();
     for log in logs {
         if let Some(other) = kept.last().filter(|other| other.machine.is_of_another_run(&log.machine)) {
             let problem = format!("this log and {} come from different runs", other.path.display());
@@ -88,5 +146,5 @@ fn one_log_per_rank(
             _ => kept.push(log),
         }
     }
-    Ok(kept)
+    Ok(kept.iter().map(|log| log.place).collect())
 }

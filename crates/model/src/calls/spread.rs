@@ -1,7 +1,7 @@
 //! Statistics of one value over threads.
 
 /// Of the values that were added. The result depends on their order only in its last bits.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Spread {
     pub count: u32,
     pub sum: f64,

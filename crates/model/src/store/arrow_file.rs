@@ -44,7 +44,11 @@ fn map_file(path: &Path) -> io::Result<Mmap> {
     unsafe { Mmap::map(&file) }
 }
 
-pub(super) fn write(path: &Path, batch: &RecordBatch) -> io::Result<Seal> {
+pub(super) fn seal(path: &Path) -> io::Result<Seal> {
+    Ok(Seal::of(&map_file(path)?))
+}
+
+pub(super) fn write(path: &Path, batch: &RecordBatch) -> io::Result<()> {
     let write = || {
         let mut writer = FileWriter::try_new(BufWriter::new(File::create(path)?), &batch.schema())?;
         writer.write(batch)?;
@@ -53,8 +57,7 @@ pub(super) fn write(path: &Path, batch: &RecordBatch) -> io::Result<Seal> {
     write().map_err(|error| match error {
         ArrowError::IoError(_, cause) => cause,
         other => io::Error::other(other),
-    })?;
-    Ok(Seal::of(&map_file(path)?))
+    })
 }
 
 pub(super) fn map(path: &Path, seal: &Seal) -> Result<RecordBatch, OpenError> {

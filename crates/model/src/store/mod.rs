@@ -2,6 +2,7 @@
 
 mod arrow_file;
 mod check;
+mod joint_file;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::tables::all_tables;
 use crate::*;
 use arrow_file::Seal;
+use joint_file::Extent;
 
 /// The newest version of the format, and the one that is written.
 pub const VERSION: u64 = 1;
@@ -79,32 +81,48 @@ fn source_path(directory: &Path, position: usize) -> PathBuf {
 
 /// Writes `profile` into the empty `directory`, with a copy of each of `sources`.
 pub fn write(profile: &Profile, sources: &[PathBuf], directory: &Path) -> io::Result<()> {
-    let strings: ArrayRef = Arc::new(profile.strings.0.clone());
-    macro_rules! columns {
+    write_together(&Team::default(), profile, sources, directory)
+}
+
+/// The same for a profile that lies in parts. Each rank writes its own rows, and its share of `sources`.
+pub fn write_together(team: &Team, part: &Profile, sources: &[PathBuf], directory: &Path) -> io::Result<()> {
+    let (own, frame) = (part.contribution(team), team.reduce(part.frame.clone(), Frame::join));
+    let batch = |columns: Vec<_>| RecordBatch::try_from_iter_with_nullable(columns).map_err(io::Error::other);
+    macro_rules! batches {
         ($($field:ident: $table:ident, $draft:ident;)*) => {
-            vec![("strings", vec![("text", strings, false)]), $((stringify!($field), profile.$field.to_arrow()),)*]
+            [$((stringify!($field), batch(own.$field.to_arrow())?),)*]
         };
     }
+    let tables = all_tables!(batches);
+    let extents = team.concatenate(tables.iter().map(|(_, rows)| Extent::of(rows)).collect());
     let write_tables = || {
-        let tables = all_tables!(columns).into_par_iter().map(|(name, columns)| {
-            let batch = RecordBatch::try_from_iter_with_nullable(columns).map_err(io::Error::other)?;
-            Ok((name.to_owned(), arrow_file::write(&table_path(directory, name), &batch)?))
-        });
-        tables.collect::<io::Result<_>>()
-    };
-    let copy_sources = || {
-        sources.iter().enumerate().try_for_each(|(position, source)| {
-            fs::create_dir_all(directory.join(SOURCES))?;
-            let mut copy = fs::File::create(source_path(directory, position))?;
-            io::copy(&mut fs::File::open(source)?, &mut copy).map(drop)
+        tables.par_iter().enumerate().try_for_each(|(table, (name, rows))| {
+            let of_ranks: Vec<&Extent> = extents[table..].iter().step_by(tables.len()).collect();
+            joint_file::write(&table_path(directory, name), rows, team.rank(), &of_ranks)
         })
     };
-    let (tables, copied) = rayon::join(write_tables, copy_sources);
-    copied?;
+    let write_rest = || {
+        if team.is_first() {
+            let strings: ArrayRef = Arc::new(own.strings.0.clone());
+            arrow_file::write(&table_path(directory, "strings"), &batch(vec![("text", strings, false)])?)?;
+        }
+        team.share(sources.len()).try_for_each(|position| {
+            fs::create_dir_all(directory.join(SOURCES))?;
+            let mut copy = fs::File::create(source_path(directory, position))?;
+            io::copy(&mut fs::File::open(&sources[position])?, &mut copy).map(drop)
+        })
+    };
+    let (written, rest) = rayon::join(write_tables, write_rest);
+    written.and(rest)?;
+    team.meet();
+
+    let Some(frame) = frame else { return Ok(()) };
+    let sealed = |name: &str| Ok((name.to_owned(), arrow_file::seal(&table_path(directory, name))?));
+    let names = tables.iter().map(|table| table.0).chain(["strings"]);
     let manifest = Manifest {
         identity: Identity { format: FORMAT.to_owned(), version: VERSION },
-        frame: profile.frame.clone(),
-        tables: tables?,
+        frame,
+        tables: names.map(sealed).collect::<io::Result<_>>()?,
         sources: sources.len(),
     };
     fs::write(directory.join(MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")

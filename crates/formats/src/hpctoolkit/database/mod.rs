@@ -3,6 +3,7 @@
 mod formula;
 mod layout;
 mod metric_ids;
+mod portion;
 mod read_meta;
 mod read_values;
 mod transpose;
@@ -103,10 +104,16 @@ pub fn write(
     directory: &Path,
 ) -> io::Result<bool> {
     let ids = MetricIds::new(&paths.metrics, options.statistics)?;
-    fs::create_dir(directory.join("metrics"))?;
-    fs::write(directory.join("metrics/default.yaml"), yaml::text(&paths.metrics, &ids, options.statistics))?;
     let kinds = write_threads::Tuples::of(paths)?;
     let meta = || {
+        if !paths.team.is_first() {
+            return Ok(());
+        }
+        fs::create_dir(directory.join("metrics"))?;
+        fs::write(
+            directory.join("metrics/default.yaml"),
+            yaml::text(&paths.metrics, &ids, options.statistics),
+        )?;
         fs::write(
             directory.join(META),
             write_meta::bytes(paths, title, &ids, &kinds.names, sources, options.merge_names),

@@ -1,7 +1,7 @@
 //! Turns the values by thread, which lie on disk, into `cct.db` and the summary.
 //!
 //! It takes a stretch of contexts at a time, so its memory is bounded. Each context's threads are
-//! added in their order, so no byte depends on how the contexts were divided.
+//! added in their order, so no byte depends on how the contexts were divided among cores and ranks.
 
 use std::fs::File;
 use std::io;
@@ -9,11 +9,12 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use perfloom_model::Spread;
+use perfloom_model::{Spread, Team};
 use rayon::prelude::*;
 
 use super::layout::{self, Out, count_and_size};
 use super::metric_ids::MetricIds;
+use super::portion::{Portion, open_jointly};
 use super::write_threads::{Block, INDEX_BYTES, Sparse, VALUE_BYTES};
 
 /// How many values are in memory at once, unless one context has more.
@@ -42,6 +43,18 @@ fn divided(per_context: &[u64], contexts: Range<usize>, most: u64) -> Vec<Range<
         }
     }
     parts
+}
+
+/// How many of one thread's contexts come before `context`.
+fn count_before(file: &File, block: Block, context: usize) -> io::Result<u64> {
+    let (mut low, mut high) = (0, if context == 0 { 0 } else { block.contexts });
+    while low < high {
+        let (middle, mut id) = (low.midpoint(high), [0; 4]);
+        file.read_exact_at(&mut id, block.index() + INDEX_BYTES as u64 * middle)?;
+        (low, high) =
+            if (u32::from_le_bytes(id) as usize) < context { (middle + 1, high) } else { (low, middle) };
+    }
+    Ok(low)
 }
 
 /// Reads one thread's values of the contexts before `end`. `done` counts those already read.
@@ -160,27 +173,47 @@ impl Piece {
     }
 }
 
-/// Writes `cct.db`, with empty blocks unless it `keeps_values`, and the summary at `summary_start` of `profiles`.
+/// Moves the pointers in the blocks of `contexts`, which were written before their place was known.
+fn shift_pointers(file: &File, table: u64, contexts: Range<usize>, shift: u64) -> io::Result<()> {
+    const BLOCKS_AT_ONCE: usize = 1 << 12;
+    for start in contexts.clone().step_by(BLOCKS_AT_ONCE).filter(|_| shift > 0) {
+        let mut bytes = vec![0; 32 * BLOCKS_AT_ONCE.min(contexts.end - start)];
+        file.read_exact_at(&mut bytes, table + 32 * start as u64)?;
+        for pointer in bytes.as_chunks_mut().0.iter_mut().skip(1).step_by(2) {
+            *pointer = (u64::from_le_bytes(*pointer) + shift).to_le_bytes();
+        }
+        file.write_all_at(&bytes, table + 32 * start as u64)?;
+    }
+    Ok(())
+}
+
+/// Writes `cct.db`, with empty blocks unless it `keeps_values`, and the summary at `summary_start` of
+/// `profiles`. Each rank takes about as many values, in contexts that follow those of the rank before.
 pub fn write(
+    team: &Team,
     source: Source,
     keeps_values: bool,
     directory: &Path,
     profiles: &File,
     summary_start: u64,
 ) -> io::Result<Block> {
-    let (file, count) = (File::create_new(directory.join(layout::CONTEXTS.name))?, source.per_context.len());
+    let (file, count) = (open_jointly(&directory.join(layout::CONTEXTS.name))?, source.per_context.len());
     let mut head = Out::header(layout::CONTEXTS);
     let (section, table) = (head.at(), head.at() + 16);
     let mut end = table + 32 * count as u64;
     head.words(&[table, count_and_size(count, 32)]);
     head.set(16, &[end - section, section]);
-    file.write_all_at(&head.0, 0)?;
 
+    let each = (source.per_context.iter().sum::<u64>() + count as u64).div_ceil(team.size() as u64);
+    let own = divided(source.per_context, 0..count, each).into_iter().nth(team.rank()).unwrap_or_default();
+    let body = Portion::new(team, &file, end, directory)?;
+    let summary_values = Portion::new(team, profiles, summary_start, directory)?;
     let (mut summary, mut summary_index) =
         (Block { start: summary_start, ..Block::default() }, Sparse::default());
-    let mut done = vec![0; source.blocks.len()];
+    let done = source.blocks.par_iter().map(|&block| count_before(source.file, block, own.start));
+    let mut done: Vec<u64> = done.collect::<io::Result<_>>()?;
     // Each stretch costs every thread a read, so more threads call for longer stretches.
-    for stretch in divided(source.per_context, 0..count, STRETCH_VALUES.max(64 * done.len() as u64)) {
+    for stretch in divided(source.per_context, own.clone(), STRETCH_VALUES.max(64 * done.len() as u64)) {
         let threads = source
             .blocks
             .par_iter()
@@ -205,13 +238,24 @@ pub fn write(
                     blocks.words(&[values, start + at, metrics, start + index])
                 });
                 file.write_all_at(&blocks.0, table + 32 * part.start as u64)?;
-                file.write_all_at(&piece.bytes, start)?;
-                profiles.write_all_at(&piece.summary.values, summary_start)
+                body.write_all_at(&piece.bytes, start)?;
+                summary_values.write_all_at(&piece.summary.values, summary_start)
             },
         )?;
     }
-    file.write_all_at(layout::CONTEXTS.footer, end.next_multiple_of(8))?;
-    summary.contexts = summary_index.index.len() as u64;
-    profiles.write_all_at(&summary_index.index_bytes(), summary.index())?;
+    let (shift, end) = body.finish(team, end)?;
+    shift_pointers(&file, table, own, shift)?;
+    if team.is_first() {
+        file.write_all_at(&head.0, 0)?;
+        file.write_all_at(layout::CONTEXTS.footer, end.next_multiple_of(8))?;
+    }
+
+    summary_values.finish(team, summary.start + VALUE_BYTES as u64 * summary.values)?;
+    let (values_before, values) = team.offset(summary.values);
+    let (contexts_before, contexts) = team.offset(summary_index.index.len() as u64);
+    summary_index.index.iter_mut().for_each(|entry| entry.1 += values_before);
+    let summary = Block { values, contexts, ..summary };
+    profiles
+        .write_all_at(&summary_index.index_bytes(), summary.index() + INDEX_BYTES as u64 * contexts_before)?;
     Ok(summary)
 }

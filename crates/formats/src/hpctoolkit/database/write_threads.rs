@@ -1,6 +1,6 @@
-//! Writes `profile.db` and `trace.db`, each thread as it is fetched.
+//! Writes `profile.db` and `trace.db`, each thread as it is fetched, by the rank that has it.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use super::layout::{self, Out, count_and_size};
 use super::metric_ids::MetricIds;
+use super::portion::{Portion, open_jointly};
 use super::transpose;
 use crate::CallPaths;
 use crate::call_paths::ThreadData;
@@ -61,7 +62,7 @@ impl Tuples {
 }
 
 /// Where the values of one profile lie. Its index follows them.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Block {
     pub start: u64,
     pub values: u64,
@@ -146,6 +147,72 @@ fn encode_trace(mut records: trace::Trace) -> (Vec<u8>, Option<(u64, u64)>) {
     (bytes, records.first().zip(records.last()).map(|(first, last)| (first.0, last.0)))
 }
 
+/// Where the values and the trace of each thread lie.
+struct Placed {
+    blocks: Vec<Block>,
+    traces: Vec<[u64; 2]>,
+    /// The ends of all blocks, and of all traces.
+    ends: [u64; 2],
+    /// The first and last time of any trace.
+    times: (u64, u64),
+    /// How many values each context has.
+    per_context: Vec<u64>,
+}
+
+/// Writes this rank's threads to `values` and `traces`, and returns where those of all ranks lie.
+fn write_own(
+    paths: &CallPaths,
+    ids: &MetricIds,
+    with_traces: bool,
+    [values, traces]: [Portion; 2],
+) -> io::Result<Placed> {
+    let per_context: Vec<AtomicU64> = (0..=paths.profile.contexts.len()).map(|_| AtomicU64::new(0)).collect();
+    let (mut blocks, mut lines, mut times) = (Vec::new(), Vec::new(), (u64::MAX, 0));
+    let (mut end, mut trace_end) = (values.start, traces.start);
+    let widest = |times: (u64, u64), more: (u64, u64)| (times.0.min(more.0), times.1.max(more.1));
+    for batch in paths.batches() {
+        let fetch = |thread| {
+            let data = paths.thread(thread, with_traces);
+            (encode(paths, ids, &data), encode_trace(data.trace))
+        };
+        let (encoded, done): (Vec<_>, _) = (batch.into_par_iter().map(fetch).collect(), blocks.len());
+        for (sparse, (trace, span)) in &encoded {
+            let block = Block { start: end, values: sparse.len(), contexts: sparse.index.len() as u64 };
+            blocks.push(block);
+            lines.push([trace_end, trace_end + trace.len() as u64]);
+            (end, trace_end) = (block.end(), (trace_end + trace.len() as u64).next_multiple_of(8));
+            times = span.map_or(times, |span| widest(times, span));
+        }
+        encoded.par_iter().zip(&blocks[done..]).zip(&lines[done..]).try_for_each(
+            |(((sparse, (trace, _)), block), line)| {
+                let ends = sparse.index.iter().skip(1).map(|next| next.1).chain([sparse.len()]);
+                for (&(context, first), end) in sparse.index.iter().zip(ends) {
+                    per_context[context as usize].fetch_add(end - first, Ordering::Relaxed);
+                }
+                values.write_all_at(&sparse.values, block.start)?;
+                values.write_all_at(&sparse.index_bytes(), block.index())?;
+                traces.write_all_at(trace, line[0])
+            },
+        )?;
+    }
+    let team = &paths.team;
+    let ((shift, end), (trace_shift, trace_end)) =
+        (values.finish(team, end)?, traces.finish(team, trace_end)?);
+    blocks.iter_mut().for_each(|block| block.start += shift);
+    lines.as_flattened_mut().iter_mut().for_each(|offset| *offset += trace_shift);
+    let per_context: Vec<u64> = per_context.into_iter().map(AtomicU64::into_inner).collect();
+    Ok(Placed {
+        blocks: team.concatenate(blocks),
+        traces: team.concatenate(lines),
+        ends: [end, trace_end],
+        times: team.combine(times, widest),
+        per_context: team.combine(per_context, |mut sums, later| {
+            sums.iter_mut().zip(later).for_each(|(sum, count)| *sum += count);
+            sums
+        }),
+    })
+}
+
 /// Returns whether any thread had a value.
 pub fn write(
     paths: &CallPaths,
@@ -170,55 +237,34 @@ pub fn write(
     trace_head.end_section(0, lines);
 
     // The summary is made from the threads' values, so they are written even if they are not to stay.
-    let scratch = directory.join("values");
-    let (profiles, traces) = (
-        File::create_new(directory.join(layout::PROFILES.name))?,
-        File::create_new(directory.join(layout::TRACES.name))?,
-    );
-    let values = if options.thread_values { profiles.try_clone() } else { File::create_new(&scratch) }?;
-    let per_context: Vec<AtomicU64> = (0..=paths.profile.contexts.len()).map(|_| AtomicU64::new(0)).collect();
-    let (mut blocks, mut end, mut trace_end, mut times) =
-        (Vec::new(), head.at(), trace_head.at(), (u64::MAX, 0));
-    for batch in paths.batches() {
-        let fetch = |thread| {
-            let data = paths.thread(thread, options.traces);
-            (encode(paths, ids, &data), encode_trace(data.trace))
-        };
-        let encoded: Vec<_> = batch.clone().into_par_iter().map(fetch).collect();
-        let mut trace_starts = Vec::new();
-        for (thread, (sparse, (trace, span))) in (batch.start as u64..).zip(&encoded) {
-            let block = Block { start: end, values: sparse.len(), contexts: sparse.index.len() as u64 };
-            trace_head
-                .set(lines + 32 + 24 * thread, &[thread + 1, trace_end, trace_end + trace.len() as u64]);
-            blocks.push(block);
-            trace_starts.push(trace_end);
-            (end, trace_end) = (block.end(), (trace_end + trace.len() as u64).next_multiple_of(8));
-            times = span.map_or(times, |(first, last)| (times.0.min(first), times.1.max(last)));
-        }
-        encoded.par_iter().zip(&blocks[batch]).zip(trace_starts).try_for_each(
-            |(((sparse, (trace, _)), block), trace_start)| {
-                let ends = sparse.index.iter().skip(1).map(|next| next.1).chain([sparse.len()]);
-                for (&(context, first), end) in sparse.index.iter().zip(ends) {
-                    per_context[context as usize].fetch_add(end - first, Ordering::Relaxed);
-                }
-                values.write_all_at(&sparse.values, block.start)?;
-                values.write_all_at(&sparse.index_bytes(), block.index())?;
-                traces.write_all_at(trace, trace_start)
-            },
-        )?;
+    let (team, scratch) = (&paths.team, directory.join("values"));
+    let profiles = open_jointly(&directory.join(layout::PROFILES.name))?;
+    let traces = open_jointly(&directory.join(layout::TRACES.name))?;
+    let values = if options.thread_values { profiles.try_clone() } else { open_jointly(&scratch) }?;
+    let portions = [
+        Portion::new(team, &values, head.at(), directory)?,
+        Portion::new(team, &traces, trace_head.at(), directory)?,
+    ];
+    let Placed { mut blocks, traces: places, ends: [end, trace_end], times, per_context } =
+        write_own(paths, ids, options.traces, portions)?;
+
+    let source = transpose::Source { file: &values, blocks: &blocks, per_context: &per_context, ids };
+    let summary_start = if options.thread_values { end } else { head.at() };
+    let summary = transpose::write(team, source, options.thread_values, directory, &profiles, summary_start)?;
+    if !team.is_first() {
+        return Ok(summary.values > 0);
     }
+
     if times.0 <= times.1 {
         trace_head.set(lines, &[lines + 32, count_and_size(count, 24), times.0, times.1]);
+        for (thread, [start, end]) in (0..).zip(places) {
+            trace_head.set(lines + 32 + 24 * thread, &[thread + 1, start, end]);
+        }
         traces.write_all_at(&trace_head.0, 0)?;
         traces.write_all_at(layout::TRACES.footer, trace_end)?;
     } else {
         fs::remove_file(directory.join(layout::TRACES.name))?;
     }
-
-    let per_context: Vec<u64> = per_context.into_iter().map(AtomicU64::into_inner).collect();
-    let source = transpose::Source { file: &values, blocks: &blocks, per_context: &per_context, ids };
-    let summary_start = if options.thread_values { end } else { head.at() };
-    let summary = transpose::write(source, options.thread_values, directory, &profiles, summary_start)?;
     if !options.thread_values {
         fs::remove_file(scratch)?;
         blocks.fill(Block { start: summary_start, ..Block::default() });

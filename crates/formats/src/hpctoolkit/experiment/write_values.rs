@@ -1,5 +1,6 @@
 //! Writes the files of each thread, and gathers the columns of `experiment.xml`.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::Path;
@@ -17,35 +18,54 @@ use crate::hpctoolkit::identity::ThreadInfo;
 use crate::hpctoolkit::{SourceReport, WriteOptions, trace};
 
 /// What the first look at all threads finds.
+#[derive(serde::Serialize, serde::Deserialize)]
 struct Survey {
     is_sampled: Vec<bool>,
     is_traced: Vec<bool>,
     /// For each group, the metrics that it has values of.
-    metrics: Vec<Vec<MetricId>>,
+    metrics: Vec<BTreeSet<MetricId>>,
     /// The first and last time of any trace.
     times: Option<(u64, u64)>,
     has_idle: bool,
+}
+
+impl Survey {
+    fn join(mut self, later: Self) -> Self {
+        for (marks, more) in
+            [(&mut self.is_sampled, later.is_sampled), (&mut self.is_traced, later.is_traced)]
+        {
+            marks.iter_mut().zip(more).for_each(|(mark, more)| *mark |= more);
+        }
+        self.metrics.iter_mut().zip(later.metrics).for_each(|(metrics, more)| metrics.extend(more));
+        later.times.into_iter().flat_map(<[u64; 2]>::from).for_each(|time| self.add_time(time));
+        self.has_idle |= later.has_idle;
+        self
+    }
+
+    fn add_time(&mut self, time: u64) {
+        self.times = Some(self.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+    }
 }
 
 fn survey(paths: &CallPaths, with_traces: bool) -> Survey {
     let (contexts, groups) =
         (paths.profile.contexts.len(), paths.groups.iter().max().map_or(0, |last| last + 1));
     let (is_sampled, is_traced) = (vec![false; contexts], vec![false; contexts]);
-    let mut survey =
-        Survey { is_sampled, is_traced, metrics: vec![Vec::new(); groups], times: None, has_idle: false };
+    let mut survey = Survey {
+        is_sampled,
+        is_traced,
+        metrics: vec![BTreeSet::new(); groups],
+        times: None,
+        has_idle: false,
+    };
     for batch in paths.batches() {
         let threads: Vec<_> =
             batch.into_par_iter().map(|at| (paths.groups[at], paths.thread(at, with_traces))).collect();
         for (group, data) in threads {
             data.costs.iter().for_each(|cost| survey.is_sampled[cost.1.index()] = true);
-            let metrics = &mut survey.metrics[group];
-            metrics.extend(data.costs.chunk_by(|a, b| a.0 == b.0).map(|costs| costs[0].0));
-            metrics.sort_unstable();
-            metrics.dedup();
+            survey.metrics[group].extend(data.costs.chunk_by(|a, b| a.0 == b.0).map(|costs| costs[0].0));
             for (time, context) in data.trace {
-                survey.times = Some(
-                    survey.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))),
-                );
+                survey.add_time(time);
                 match context.get() {
                     Some(context) => {
                         (survey.is_sampled[context.index()], survey.is_traced[context.index()]) = (true, true)
@@ -55,7 +75,7 @@ fn survey(paths: &CallPaths, with_traces: bool) -> Survey {
             }
         }
     }
-    survey
+    paths.team.combine(survey, Survey::join)
 }
 
 /// Readers take the rank and the thread from these names. No two are the same.
@@ -75,7 +95,7 @@ fn stems(threads: &[ThreadInfo], title: &str) -> Vec<String> {
     threads.iter().map(stem).collect()
 }
 
-/// Returns whether any thread had a value.
+/// Returns, on the first rank, whether any thread had a value.
 pub fn write(
     paths: &CallPaths,
     title: &str,
@@ -96,7 +116,7 @@ pub fn write(
         let metrics = &survey.metrics[group];
         let mut values = Vec::new();
         for (metric, of_contexts) in paths.propagate(&data) {
-            let Ok(position) = metrics.binary_search(&metric) else { continue };
+            let Some(position) = metrics.iter().position(|&known| known == metric) else { continue };
             values.extend(
                 elements
                     .values(&paths.profile, &of_contexts)
@@ -131,31 +151,33 @@ pub fn write(
         let threads = paths.groups.iter().filter(|&&other| other == group).count();
         quantities.extend(metrics.iter().map(|&metric| Quantity { group, metric, threads, thread: None }));
     }
-    // By node and quantity: the inclusive and the exclusive values, added in the order of the threads.
-    let mut spreads: HashMap<(u32, u32), [Spread; 2]> = HashMap::default();
-    for batch in paths.batches() {
-        let values: Vec<_> = batch.clone().into_par_iter().map(write_thread).collect::<io::Result<_>>()?;
-        for (thread, values) in batch.zip(values) {
-            let (group, number) = (paths.groups[thread], (threads[thread].rank(), threads[thread].number()));
-            let own = wanted.threads.then_some(quantities.len() as u32);
-            let metrics = survey.metrics[group].iter().filter(|_| wanted.threads);
-            quantities.extend(metrics.map(|&metric| Quantity {
-                group,
-                metric,
-                threads: 1,
-                thread: Some(number),
-            }));
-            for (node, metric, sides) in values {
-                for first in [first_of_group[group]].into_iter().chain(own) {
-                    let pair = spreads.entry((node, first + metric)).or_default();
-                    pair.iter_mut()
-                        .zip(sides)
-                        .filter(|(_, value)| *value != 0.0)
-                        .for_each(|(spread, value)| spread.add(value));
-                }
+    let mut first_of_thread = Vec::new();
+    for (info, &group) in threads.iter().zip(&paths.groups).filter(|_| wanted.threads) {
+        first_of_thread.push(quantities.len() as u32);
+        let thread = Some((info.rank(), info.number()));
+        quantities.extend(survey.metrics[group].iter().map(|&metric| Quantity {
+            group,
+            metric,
+            threads: 1,
+            thread,
+        }));
+    }
+    // By node and quantity: the inclusive and the exclusive values.
+    let start = HashMap::<(u32, u32), [Spread; 2]>::default;
+    let spreads = paths.sum_in_order(directory, write_thread, start, |spreads, thread, values| {
+        for (node, metric, sides) in values {
+            for first in
+                [&first_of_group[paths.groups[thread]]].into_iter().chain(first_of_thread.get(thread))
+            {
+                let pair = spreads.entry((node, first + metric)).or_default();
+                pair.iter_mut()
+                    .zip(sides)
+                    .filter(|(_, value)| *value != 0.0)
+                    .for_each(|(spread, value)| spread.add(value));
             }
         }
-    }
+    })?;
+    let Some(spreads) = spreads else { return Ok(false) };
     let document = Document {
         paths,
         title,

@@ -2,6 +2,8 @@
 //!
 //! Each profile is read twice: once for the tree, and once for its values when they are asked for.
 //! So the files themselves hold the per-thread values, and memory follows the size of the tree.
+//!
+//! Each rank of a team reads a stretch of the files. The first names the joined tree, and hands it out.
 
 mod call_graph;
 mod dense;
@@ -9,9 +11,11 @@ mod gpu_calls;
 mod gpu_ranges;
 mod names;
 mod run;
+mod share;
 mod sparse;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
@@ -19,14 +23,14 @@ use perfloom_model::*;
 use perfloom_symbols::Resolver;
 use rayon::prelude::*;
 
-use super::identity::{ThreadInfo, TrackTree};
 use super::trace;
-use crate::call_paths::{Attribution, MetricInfo, Place, Stacks, ThreadData, find_sources};
+use crate::call_paths::{ThreadData, find_sources};
 use crate::input::{self, source_name};
 use crate::registry::Format;
 use crate::{CallPaths, Progress, ReadError, ReadOptions};
 pub use names::UNKNOWN_FUNCTION;
 use run::Run;
+use share::{Share, Tree};
 use sparse::GpuValues;
 
 pub(crate) const FORMAT: Format =
@@ -67,62 +71,21 @@ fn load(path: &Path, resolver: &Resolver, progress: &Progress) -> Result<(Run, b
     Ok((run, !gpu.range_launches.is_empty() || !gpu.range_samples.is_empty()))
 }
 
-/// What some profiles have in common. Joining is associative, so shares may be grouped in any way.
-#[derive(Default)]
-struct Share {
-    stacks: Stacks,
-    /// By first appearance.
-    metrics: Vec<MetricInfo>,
-    metric_index: HashMap<String, usize>,
-    /// Each with the position of its file.
-    threads: Vec<(usize, ThreadInfo)>,
-    losses: Vec<(usize, Losses)>,
-    with_ranges: Vec<usize>,
-    has_dense: bool,
-}
-
-impl Share {
-    fn add_metric(&mut self, metric: &MetricInfo) {
-        if !self.metric_index.contains_key(&metric.name) {
-            self.metric_index.insert(metric.name.clone(), self.metrics.len());
-            self.metrics.push(metric.clone());
-        }
-    }
-
-    fn add(&mut self, file: usize, run: &Run) {
-        self.stacks.absorb(&run.modules, &run.frames);
-        run.metrics.iter().for_each(|metric| self.add_metric(&metric.info));
-        self.threads.push((file, run.thread.clone()));
-        self.losses.extend((!run.losses.is_empty()).then(|| (file, run.losses.clone())));
-        self.has_dense |= run.is_dense;
-    }
-
-    fn join(mut self, later: Self) -> Self {
-        self.stacks.absorb(&later.stacks.modules, &later.stacks.frames);
-        later.metrics.iter().for_each(|metric| self.add_metric(metric));
-        self.threads.extend(later.threads);
-        self.losses.extend(later.losses);
-        self.with_ranges.extend(later.with_ranges);
-        self.has_dense |= later.has_dense;
-        self
-    }
-}
-
 /// What it takes to fetch the values of a thread.
 struct Measurements {
-    /// For each thread that has a file.
+    /// The threads of this rank.
+    own: Range<usize>,
+    /// For each of those that has a file.
     files: Vec<PathBuf>,
     /// The threads after those.
     gpu_contexts: Vec<Run>,
     resolver: Resolver,
-    stacks: Stacks,
-    places: Vec<Place>,
-    metrics: HashMap<String, usize>,
+    tree: Tree,
 }
 
 impl Measurements {
-    /// The builder has all but costs and samples, and there is a track for each thread.
-    fn open(paths: &[PathBuf], options: &ReadOptions) -> Result<(Self, Builder, Vec<TrackId>), ReadError> {
+    /// The first rank also gets a builder with all but costs and samples.
+    fn open(paths: &[PathBuf], options: &ReadOptions) -> Result<(Self, Option<Builder>), ReadError> {
         let homes: BTreeSet<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
         let homes: Vec<PathBuf> = homes.into_iter().map(|home| Path::new(".").join(home)).collect();
         let resolver = Resolver::new(&options.symbols, &homes);
@@ -144,50 +107,28 @@ impl Measurements {
             }
             share
         };
-        let files: Vec<usize> = (0..paths.len()).collect();
-        let shares = files.par_chunks(paths.len().div_ceil(rayon::current_num_threads()).max(1));
-        let mut all = shares.map(share_of).reduce_with(Share::join).unwrap_or_default();
-        if all.threads.is_empty() && all.losses.len() == paths.len() {
-            let why = decode(&paths[0], &Progress::default()).err().unwrap_or_default();
-            let others = if paths.len() > 1 { ", and no other profile can be read either" } else { "" };
-            return Err(ReadError::invalid(
-                &paths[0],
-                why + others,
-                "hpcrun writes a profile only when its thread ends normally",
-            ));
-        }
-        let files = all.threads.iter().map(|&(file, _)| paths[file].clone()).collect();
-        let with_ranges =
-            all.with_ranges.iter().filter_map(|&file| decode(&paths[file], &Progress::default()).ok());
-        let gpu_contexts = gpu_ranges::threads(with_ranges, &resolver);
-        for run in &gpu_contexts {
-            all.add(all.with_ranges[0], run);
-        }
+        let team = &options.team;
+        let files: Vec<usize> = team.share(paths.len()).collect();
+        let shares = files.par_chunks(files.len().div_ceil(rayon::current_num_threads()).max(1));
+        let mut share = shares.map(share_of).reduce_with(Share::join).unwrap_or_default();
+        let files = share.threads.iter().map(|&(file, _)| paths[file].clone()).collect();
 
-        let mut builder = Builder::new(FORMAT.name);
-        all.losses.iter().for_each(|(file, losses)| builder.report(&source_name(&paths[*file]), losses));
-        all.metrics.iter().for_each(|metric| _ = metric.add_to(&mut builder));
-        let mut tree = TrackTree::default();
-        let tracks = all.threads.iter().map(|(_, info)| tree.add(&mut builder, info)).collect();
-        let attribution = Attribution {
-            resolver: &resolver,
-            known: &|module, addresses| names::known(&module.path, addresses, &resolver.locator),
-            rename: if all.has_dense { dense::stand_in } else { |_, _| None },
-            keep_statements: options.keep_statements,
-        };
-        let mut places = attribution.run(&all.stacks, &mut builder);
-        let moved = builder.sort_call_tree();
-        for place in &mut places {
-            *place = Place { first: moved[place.first.index()], full: moved[place.full.index()] };
-        }
-        Ok((
-            Self { files, gpu_contexts, resolver, stacks: all.stacks, places, metrics: all.metric_index },
-            builder,
-            tracks,
-        ))
+        // A GPU context takes from all threads of its process, and comes after all that have files.
+        let with_ranges = team.concatenate(std::mem::take(&mut share.with_ranges));
+        let runs = with_ranges.iter().filter(|_| team.is_last());
+        let runs = runs.filter_map(|&file| decode(&paths[file], &Progress::default()).ok());
+        let gpu_contexts = gpu_ranges::threads(runs, &resolver);
+        gpu_contexts.iter().for_each(|run| share.add(with_ranges[0], run));
+
+        let first = team.offset(share.threads.len() as u64).0 as usize;
+        let own = first..first + share.threads.len();
+        let named = team.reduce(share, Share::join).map(|all| all.named(paths, &resolver, options));
+        let (tree, builder) = named.transpose()?.unzip();
+        Ok((Self { own, files, gpu_contexts, resolver, tree: team.broadcast(tree) }, builder))
     }
 
     fn thread(&self, thread: usize, with_trace: bool) -> ThreadData {
+        let thread = thread - self.own.start;
         let Some(path) = self.files.get(thread) else {
             return self.values_of(&self.gpu_contexts[thread - self.files.len()], None).unwrap_or_default();
         };
@@ -201,13 +142,13 @@ impl Measurements {
     }
 
     fn values_of(&self, run: &Run, trace: Option<PathBuf>) -> Option<ThreadData> {
-        let frames = self.stacks.find_all(&run.modules, &run.frames)?;
+        let frames = self.tree.stacks.find_all(&run.modules, &run.frames)?;
         let context = |frame: u32, is_of_function: bool| {
-            let place = self.places[frames[frame as usize] as usize];
+            let place = self.tree.places[frames[frame as usize] as usize];
             if is_of_function { place.first } else { place.full }
         };
         let metrics = run.metrics.iter().map(|metric| {
-            Some((MetricId::new(*self.metrics.get(&metric.info.name)?), metric.is_of_function))
+            Some((MetricId::new(*self.tree.metrics.get(&metric.info.name)?), metric.is_of_function))
         });
         let metrics: Vec<(MetricId, bool)> = metrics.collect::<Option<_>>()?;
         let costs = run.values.iter().map(|&(frame, metric, value)| {
@@ -225,23 +166,31 @@ impl Measurements {
     }
 }
 
+/// Each rank gets the costs and samples of its own threads.
 fn read(paths: &[PathBuf], options: &ReadOptions) -> Result<Profile, ReadError> {
-    let (measurements, mut builder, tracks) = Measurements::open(paths, options)?;
-    let threads: Vec<ThreadData> =
-        (0..tracks.len()).into_par_iter().map(|at| measurements.thread(at, true)).collect();
+    let (measurements, names) = Measurements::open(paths, options)?;
+    let threads: Vec<(TrackId, ThreadData)> = (measurements.own.clone().into_par_iter())
+        .map(|at| (measurements.tree.tracks[at], measurements.thread(at, true)))
+        .collect();
     drop(measurements);
-    let mut traces = Vec::new();
-    for (track, data) in tracks.into_iter().zip(threads) {
+    let (team, mut rows, mut traces, mut late) = (&options.team, Builder::default(), Vec::new(), Vec::new());
+    for (track, data) in threads {
         for (metric, context, value) in data.costs {
-            builder.costs.push(Cost { track, metric, context, value });
+            rows.costs.push(Cost { track, metric, context, value });
         }
-        data.losses.iter().for_each(|(source, losses)| builder.report(source, losses));
+        late.extend(data.losses);
         traces.push((track, data.trace));
     }
-    let mut losses = Losses::default();
-    losses.add(trace::STRAY_RECORD, trace::add_all(&mut builder, traces), String::new);
-    builder.report("the traces", &losses);
-    Ok(builder.finish())
+    let mut strays = Losses::default();
+    strays.add(trace::STRAY_RECORD, trace::add_together(team, &mut rows, traces), String::new);
+    let late = team.gather(late);
+    let names = names.map(|mut names| {
+        late.iter().for_each(|(source, losses)| names.report(source, losses));
+        names.report("the traces", &strays);
+        names.frame.epoch_ns = rows.frame.epoch_ns;
+        names.finish()
+    });
+    Ok(team.broadcast(names).with_rows_of(rows.finish()))
 }
 
 /// The call paths of `files`, with their values left on disk. A file's group is the first of
@@ -251,15 +200,16 @@ pub(crate) fn call_paths(
     arguments: &[PathBuf],
     options: &ReadOptions,
 ) -> Result<CallPaths, ReadError> {
-    let (measurements, builder, tracks) = Measurements::open(files, options)?;
+    let (measurements, builder) = Measurements::open(files, options)?;
     let positions: HashMap<&Path, usize> =
         arguments.iter().enumerate().rev().map(|(at, path)| (path.as_path(), at)).collect();
     let group =
         |file: &PathBuf| file.ancestors().take(2).filter_map(|path| positions.get(path).copied()).min();
-    let groups =
-        (0..tracks.len()).map(|at| measurements.files.get(at).and_then(group).unwrap_or(0)).collect();
-    let mut profile = builder.finish();
-    find_sources(&mut profile, &measurements.resolver.locator);
+    let (team, own, tracks) = (&options.team, measurements.own.clone(), measurements.tree.tracks.clone());
+    let groups = (0..own.len()).map(|at| measurements.files.get(at).and_then(group).unwrap_or(0));
+    let groups = team.concatenate(groups.collect());
+    let mut profile = builder.map(Builder::finish);
+    profile.iter_mut().for_each(|profile| find_sources(profile, &measurements.resolver.locator));
     let fetch = move |thread, with_trace| measurements.thread(thread, with_trace);
-    Ok(CallPaths::new(profile, tracks, groups, Box::new(fetch)))
+    Ok(CallPaths::new(team.broadcast(profile), tracks, groups, (team, own), Box::new(fetch)))
 }

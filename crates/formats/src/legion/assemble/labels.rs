@@ -1,22 +1,17 @@
 //! Names for everything that ran on a processor.
 
-use std::collections::BTreeSet;
-
 use foldhash::HashMap;
 use perfloom_model::{Label, LabelId, Role};
 
 use super::Run;
-use crate::legion::gather::{Catalog, Log, Subject};
+use crate::legion::gather::{Catalog, Subject};
 use crate::legion::realm;
 
 /// What Legion calls a thread of the application that calls into the runtime from outside a task.
 const EXTERNAL_THREAD: &str = "External Thread";
 
 /// These must be the builder's first labels: `run.subjects` is indexed by them.
-pub fn build(run: &mut Run, logs: &[Log]) -> HashMap<Subject, LabelId> {
-    let subjects: BTreeSet<Subject> =
-        logs.iter().flat_map(|log| log.activity.subjects.values.iter().copied()).collect();
-    run.subjects = subjects.into_iter().collect();
+pub fn build(run: &mut Run) -> HashMap<Subject, LabelId> {
     let labels = run.subjects.iter().map(|&subject| {
         let Wording { name, variant, category, role, heading } = wording(subject, &run.catalog);
         let [name, variant, category, heading] =

@@ -9,6 +9,7 @@ mod event_graph;
 mod event_index;
 mod labels;
 mod layouts;
+mod names;
 mod tracks;
 
 use std::mem::take;
@@ -25,6 +26,10 @@ use tracks::Tracks;
 
 /// The source of `health` rows that belong to no single file.
 const ALL_LOGS: &str = "Legion logs";
+
+/// Only the log of a message's sender says who that was.
+const UNCHECKED_MESSAGES: &str =
+    "divided logs are not checked for clock skew and slow messages; `perfloom table messages` does that";
 
 /// The run while it is being assembled. Span ids are the builder's provisional ones.
 #[derive(Default)]
@@ -53,16 +58,18 @@ struct Run {
     pieces: Vec<Piece>,
 }
 
-pub fn profile(mut logs: Vec<Log>, file_losses: &[(String, Losses)], detail: Detail) -> Profile {
-    let mut run = Run { builder: Builder::new(FORMAT.name), ..Run::default() };
+/// In a team of several ranks, each gets a profile of its own `logs`. The labels of what ran on
+/// processors have the same ids in all, and the first has the health of all.
+pub fn profile(mut logs: Vec<Log>, file_losses: &[(String, Losses)], detail: Detail, team: &Team) -> Profile {
+    let (catalog, subjects) = names::joined(&mut logs, team);
+    let mut run = Run { builder: Builder::new(FORMAT.name), catalog, subjects, ..Run::default() };
     for log in &mut logs {
-        run.catalog.absorb(take(&mut log.catalog));
         run.regions.absorb(take(&mut log.regions));
         run.events.absorb(take(&mut log.events));
         run.pieces.extend(channels::split(take(&mut log.transfers), log.machine.rank, &mut log.losses));
     }
     let tracks = Tracks::build(&mut run, &mut logs);
-    let labels = labels::build(&mut run, &logs);
+    let labels = labels::build(&mut run);
 
     let item_count: usize = logs.iter().map(|log| log.activity.items.len()).sum();
     let span_count = item_count + run.pieces.len() + run.regions.instances.len();
@@ -79,7 +86,7 @@ pub fn profile(mut logs: Vec<Log>, file_losses: &[(String, Losses)], detail: Det
         run.add_waits_and_messages(&mut log.activity, first_item);
     }
     clocks::align(&mut run.builder, &logs);
-    run.count_what_is_missing(&mut logs);
+    run.count_what_is_missing(&mut logs, team);
 
     if detail == Detail::Full {
         causes::prepare(&mut run, &logs);
@@ -90,10 +97,14 @@ pub fn profile(mut logs: Vec<Log>, file_losses: &[(String, Losses)], detail: Det
     for (source, losses) in file_losses {
         builder.report(source, losses);
     }
-    for log in logs {
-        builder.report(&crate::input::source_name(&log.path), &log.losses);
+    let of_log = |log: Log| (log.machine.rank, crate::input::source_name(&log.path), log.losses);
+    let mut of_logs = team.gather(logs.into_iter().map(of_log).collect());
+    of_logs.sort_by_key(|log| log.0);
+    of_logs.iter().for_each(|(_, source, losses)| builder.report(source, losses));
+    builder.report(ALL_LOGS, &team.reduce(losses, Losses::join).unwrap_or_default());
+    if !team.is_alone() && team.any(!take(&mut builder.messages).is_empty()) {
+        builder.frame.notes.push(UNCHECKED_MESSAGES.to_owned());
     }
-    builder.report(ALL_LOGS, &losses);
     builder.finish()
 }
 
@@ -210,17 +221,23 @@ impl Run {
         causes::add_launches(self);
     }
 
-    fn count_what_is_missing(&mut self, logs: &mut [Log]) {
-        let rank_count = logs.iter().map(|log| u64::from(log.machine.rank_count)).max().unwrap_or(0);
-        let missing = rank_count.saturating_sub(logs.len() as u64);
-        self.losses.add(defects::MISSING_RANKS, missing, || format!("{} of {rank_count} given", logs.len()));
+    fn count_what_is_missing(&mut self, logs: &mut [Log], team: &Team) {
+        let counts = team.gather(logs.iter().map(|log| u64::from(log.machine.rank_count)).collect());
+        let (given, rank_count) = (counts.len() as u64, counts.into_iter().max().unwrap_or(0));
+        let missing = rank_count.saturating_sub(given);
+        self.losses.add(defects::MISSING_RANKS, missing, || format!("{given} of {rank_count} given"));
 
-        let undated = self
-            .regions
-            .shapes
-            .iter()
-            .filter(|(event, shape)| !shape.regions.is_empty() && self.instance_named(**event).is_none());
-        self.losses.add(defects::INSTANCE_WITHOUT_LIFETIME, undated.count() as u64, String::new);
+        // An instance may be described in one log, and have its lifetime in another.
+        let described = self.regions.shapes.iter().filter(|(_, shape)| !shape.regions.is_empty());
+        let is_undated = |event: &u64| self.instance_named(*event).is_none();
+        let undated: HashSet<u64> = described.map(|(&event, _)| event).filter(is_undated).collect();
+        let undated = team.combine(undated, |earlier, later| &earlier | &later);
+        let undated = team
+            .reduce(undated.into_iter().filter(is_undated).collect(), |earlier: HashSet<u64>, later| {
+                &earlier & &later
+            });
+        let undated = undated.map_or(0, |undated| undated.len() as u64);
+        self.losses.add(defects::INSTANCE_WITHOUT_LIFETIME, undated, String::new);
 
         for log in logs.iter_mut().filter(|log| log.machine.calibration_error.is_none()) {
             log.losses.note(defects::UNFINISHED_RUN);

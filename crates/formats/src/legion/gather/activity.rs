@@ -13,7 +13,7 @@ use crate::legion::realm::owner;
 use crate::legion::wire::{Field, Kind, Record};
 
 /// What an item is an instance of. The order is that of ties in `statistics`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Subject {
     Task { task: u32, variant: u32 },
     Kernel { task: u32, variant: u32 },
@@ -31,7 +31,7 @@ impl Subject {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Place {
     pub processor: u64,
     /// The work ran on the processor's device, if it has one.
@@ -39,7 +39,7 @@ pub struct Place {
 }
 
 /// The least that every command needs of an item. Most of a log's memory is these.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Item {
     pub start: Nanos,
     pub stop: Nanos,
@@ -50,7 +50,7 @@ pub struct Item {
 }
 
 /// Where an item came from. Calls and kernels have only `op`.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Origin {
     pub op: u64,
     pub create: Nanos,
@@ -67,12 +67,14 @@ impl Origin {
     }
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct LoggedWait {
     pub item: u32,
     pub times: [Nanos; 3],
     pub event: u64,
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct LoggedMessage {
     pub item: u32,
     /// `None` if the send time was not logged.
@@ -82,7 +84,8 @@ pub struct LoggedMessage {
 }
 
 /// Distinct values, numbered in order of first use.
-pub struct Numbered<T> {
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Numbered<T: Eq + Hash> {
     pub values: Vec<T>,
     numbers: HashMap<T, u32>,
     last: u32,
@@ -111,6 +114,7 @@ const RECENT_TASKS: usize = 1024;
 /// The operation of a task, and for a runtime task its kind.
 type WaitKey = (u64, Option<u32>);
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Activity {
     pub subjects: Numbered<Subject>,
     pub places: Numbered<Place>,
@@ -125,8 +129,10 @@ pub struct Activity {
     pub allocation_replies: Vec<u32>,
     /// Whether the log's version records what items waited for.
     pub has_critical: bool,
+    #[serde(skip)]
     recent: VecDeque<(WaitKey, u32)>,
     is_full: bool,
+    #[serde(skip)]
     only_ranks: Option<RankSet>,
 }
 

@@ -7,13 +7,14 @@ use foldhash::{HashMap, HashSet};
 use super::keep_first;
 use crate::legion::wire::{Field, Kind, Record};
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Operation {
     pub parent: Option<u64>,
     pub kind: u32,
     pub provenance: u64,
 }
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Catalog {
     pub processor_kinds: HashMap<u64, u32>,
     /// Kind and capacity.

@@ -7,7 +7,7 @@ use super::{keep_first, times};
 use crate::legion::defects;
 use crate::legion::wire::{Field, Kind, Record};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct EventRecord {
     pub event: u64,
     /// The task that made the call, or the instance that the event is about.
@@ -19,7 +19,7 @@ pub struct EventRecord {
     pub kind: EdgeKind,
 }
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Events {
     pub records: Vec<EventRecord>,
     /// Each record's inputs; or, if its firing was logged, that time and its provenance.

@@ -4,7 +4,7 @@ use perfloom_model::Rank;
 
 use crate::legion::wire::{Field, Kind, Record};
 
-#[derive(Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Machine {
     pub rank: Rank,
     pub rank_count: u32,
@@ -14,7 +14,7 @@ pub struct Machine {
     pub zero_time: Option<i64>,
     /// How far the rank's clock had run ahead of the wall clock at shutdown.
     pub calibration_error: Option<i64>,
-    pub slow_settings: Vec<&'static str>,
+    pub slow_settings: Vec<String>,
 }
 
 /// Each flag of RuntimeConfig, and whether a debug build implies it.
@@ -49,7 +49,8 @@ impl Machine {
                 let is_on = |&&(flag, _, implied): &&(Field, &str, bool)| {
                     record.flag(flag) && !(implied && record.flag(Field::Debug))
                 };
-                self.slow_settings = SLOW_SETTINGS.iter().filter(is_on).map(|setting| setting.1).collect();
+                self.slow_settings =
+                    SLOW_SETTINGS.iter().filter(is_on).map(|setting| setting.1.to_owned()).collect();
             }
         }
     }

@@ -23,7 +23,9 @@ use super::defects;
 use super::wire::{Field, Kind, Record};
 use crate::ReadOptions;
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Log {
+    #[serde(with = "crate::portable_path")]
     pub path: PathBuf,
     pub records: u64,
     /// Whether a part of its file could not be read.

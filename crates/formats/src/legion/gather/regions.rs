@@ -9,6 +9,7 @@ use super::catalog::name_once;
 use super::{Origin, keep_first, ordered_times};
 use crate::legion::wire::{Field, Kind, Record};
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Instance {
     /// The instance's identity. `id` is reused.
     pub event: u64,
@@ -19,13 +20,14 @@ pub struct Instance {
     pub destroy: Nanos,
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct InstanceField {
     pub space: u64,
     pub field: u32,
     pub alignment: Option<u32>,
 }
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct InstanceShape {
     /// Index space and field space.
     pub regions: Vec<(u64, u64)>,
@@ -37,7 +39,7 @@ pub struct InstanceShape {
 }
 
 /// The points of an index space. Volumes are floats, as they only feed percentages.
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Space {
     /// The inclusive bounds of all rectangles, per dimension.
     pub bounds: Vec<(i64, i64)>,
@@ -64,6 +66,7 @@ impl Space {
 }
 
 /// One field of one instance that an operation used.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Usage {
     pub op: u64,
     /// The task that used it, in logs that say so.
@@ -77,7 +80,7 @@ pub struct Usage {
     pub field: u32,
 }
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Regions {
     pub instances: Vec<Instance>,
     pub shapes: HashMap<u64, InstanceShape>,

@@ -7,14 +7,14 @@ use super::{Origin, ordered_times};
 use crate::legion::defects;
 use crate::legion::wire::{Field, Kind, Record};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum TransferKind {
     Copy,
     Fill,
     Partition(u32),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Transfer {
     pub kind: TransferKind,
     pub start: Nanos,
@@ -28,7 +28,7 @@ pub struct Transfer {
 }
 
 /// One side of a row. All is 0 on a side that the row lacks.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Side {
     pub memory: u64,
     pub instance: u64,
@@ -38,7 +38,7 @@ pub struct Side {
 }
 
 /// One field moved, filled or read.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Row {
     pub transfer: u32,
     pub source: Side,
@@ -48,7 +48,7 @@ pub struct Row {
     pub indirect: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Transfers {
     pub transfers: Vec<Transfer>,
     pub rows: Vec<Row>,
