@@ -81,15 +81,7 @@ impl Export {
     fn metrics(&self, profile: &Profile) -> anyhow::Result<Vec<MetricId>> {
         let first = self.input.paths[0].display();
         calls::absence(profile).map_or(Ok(()), |absence| Err(anyhow!("{first}: {absence}")))?;
-        let (metrics, name) =
-            (calls::metrics(profile), |metric: &MetricId| calls::metric_name(profile, *metric));
-        let Some(wanted) = &self.metric else { return Ok(metrics) };
-        let starts_so = |metric: &&MetricId| name(metric).to_lowercase().starts_with(&wanted.to_lowercase());
-        let found =
-            metrics.iter().find(|metric| name(metric) == wanted).or_else(|| metrics.iter().find(starts_so));
-        let known = || metrics.iter().map(name).collect::<Vec<_>>().join(", ");
-        Ok(vec![
-            *found.ok_or_else(|| anyhow!("{first}: it has no metric {wanted}; choose from {}", known()))?,
-        ])
+        let Some(wanted) = &self.metric else { return Ok(calls::metrics(profile)) };
+        Ok(vec![calls::metric_named(profile, wanted).map_err(|why| anyhow!("{first}: {why}"))?])
     }
 }

@@ -4,6 +4,7 @@ mod archive;
 mod attach;
 mod avail;
 mod completions;
+mod diff;
 mod duckdb;
 mod dump;
 mod export;
@@ -46,6 +47,7 @@ pub enum Command {
     Sql(sql::Sql),
     Table(table::Table),
     Statistics(statistics::Statistics),
+    Diff(diff::Diff),
     Import(import::Import),
     Export(export::Export),
     Hpcprof(hpcprof::Hpcprof),
@@ -73,6 +75,7 @@ impl Command {
             Self::Sql(command) => command.run(),
             Self::Table(command) => command.run(),
             Self::Statistics(command) => command.run(),
+            Self::Diff(command) => return command.run(),
             Self::Import(command) => command.run(),
             Self::Export(command) => command.run(),
             Self::Hpcprof(command) => command.run(),

@@ -12,6 +12,7 @@ mod copies;
 mod counters;
 mod critical_path;
 mod curves;
+pub mod diff;
 pub mod findings;
 mod growth;
 mod health;

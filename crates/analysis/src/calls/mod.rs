@@ -39,6 +39,16 @@ pub fn metric_name(profile: &Profile, metric: MetricId) -> &str {
     &profile.strings[profile.metrics.name[metric]]
 }
 
+/// The metric with costs that has this name, or else the most telling one whose name starts so.
+pub fn metric_named(profile: &Profile, wanted: &str) -> Result<MetricId, String> {
+    let (metrics, name) = (metrics(profile), |metric: &MetricId| metric_name(profile, *metric));
+    let starts_so = |metric: &&MetricId| name(metric).to_lowercase().starts_with(&wanted.to_lowercase());
+    let found =
+        metrics.iter().find(|metric| name(metric) == wanted).or_else(|| metrics.iter().find(starts_so));
+    let known = || metrics.iter().map(name).collect::<Vec<_>>().join(", ");
+    found.copied().ok_or_else(|| format!("it has no metric {wanted}; choose from {}", known()))
+}
+
 /// `None` unless the metric is a time.
 pub fn seconds_per_unit(metric: &str) -> Option<f64> {
     [("(sec)", 1.0), ("(s)", 1.0), ("(usec)", 1e-6), ("(us)", 1e-6)]

@@ -3,7 +3,7 @@
 mod calls;
 mod data;
 mod findings;
-mod page;
+pub(crate) mod page;
 mod post_mortem;
 mod resources;
 mod stamps;

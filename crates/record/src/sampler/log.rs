@@ -61,7 +61,10 @@ impl Log {
         });
         let (mut metrics, mut periods) = (Vec::new(), Vec::new());
         for (id, (name, period, unit)) in (0..).zip(own.into_iter().chain(events)) {
-            Record::Metric { id, period, unit, name: name.as_bytes() }.encode(&mut metrics);
+            // So a reader can tell a job that never blocked from one whose waits were not looked for.
+            if id != BLOCKED_TIME || plan.with_blocked {
+                Record::Metric { id, period, unit, name: name.as_bytes() }.encode(&mut metrics);
+            }
             periods.push(period);
         }
         let (records, entries, frames, losses) = Default::default();

@@ -1,0 +1,147 @@
+//! One metric of all runs, by name and by path. Names alone tie the runs together, as addresses, lines
+//! and the names of binaries differ between builds.
+
+use foldhash::HashMap;
+
+use super::Unit;
+use super::noise::Amount;
+
+pub const ROOT: usize = 0;
+
+/// A longer path is shown by its end, so that a listing does not grow with the square of the depth.
+const NAMES_SHOWN: usize = 64;
+
+#[derive(Clone, Copy)]
+pub struct Node {
+    /// It comes before its children.
+    pub parent: usize,
+    pub name: usize,
+}
+
+/// The paths of all runs. The root has name 0, which nothing else has.
+pub struct Tree {
+    pub names: Vec<String>,
+    pub nodes: Vec<Node>,
+    name_index: HashMap<String, usize>,
+    node_index: HashMap<(usize, usize), usize>,
+}
+
+impl Tree {
+    pub fn name(&mut self, text: &str) -> usize {
+        self.name_index.get(text).copied().unwrap_or_else(|| {
+            self.name_index.insert(text.to_owned(), self.names.len());
+            self.names.push(text.to_owned());
+            self.names.len() - 1
+        })
+    }
+
+    /// What calls itself stays one step, as its depth varies between runs.
+    pub fn child(&mut self, parent: usize, name: usize) -> usize {
+        if self.nodes[parent].name == name {
+            return parent;
+        }
+        *self.node_index.entry((parent, name)).or_insert_with(|| {
+            self.nodes.push(Node { parent, name });
+            self.nodes.len() - 1
+        })
+    }
+
+    pub fn children(&self) -> Vec<Vec<usize>> {
+        let mut children = vec![Vec::new(); self.nodes.len()];
+        (1..self.nodes.len()).for_each(|node| children[self.nodes[node].parent].push(node));
+        children
+    }
+
+    /// The node and all above it but the root.
+    pub fn lineage(&self, node: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(node), |&node| Some(self.nodes[node].parent))
+            .take_while(|&node| node != ROOT)
+    }
+
+    pub fn title(&self, node: usize) -> &str {
+        &self.names[self.nodes[node].name]
+    }
+
+    /// As `main;solve;dot`.
+    pub fn path(&self, node: usize) -> String {
+        let mut names: Vec<&str> =
+            self.lineage(node).take(NAMES_SHOWN + 1).map(|it| self.title(it)).collect();
+        names.iter_mut().skip(NAMES_SHOWN).for_each(|name| *name = "...");
+        names.reverse();
+        names.join(";")
+    }
+
+    /// The sum of `own` over each node's subtree.
+    pub fn inclusive(&self, mut own: Vec<Amount>) -> Vec<Amount> {
+        for node in (1..own.len()).rev() {
+            let below = own[node];
+            own[self.nodes[node].parent] += below;
+        }
+        own
+    }
+
+    /// By name, the sum of `amounts` over the nodes that have no other of their name above them.
+    pub fn outermost_by_name(&self, amounts: &[Amount]) -> Vec<Amount> {
+        let (mut sums, mut open) = (vec![Amount::default(); self.names.len()], vec![0; self.names.len()]);
+        let (children, mut pending) = (self.children(), vec![(ROOT, 1)]);
+        while let Some((node, step)) = pending.pop() {
+            let name = self.nodes[node].name;
+            if open[name] == 0 {
+                sums[name] += amounts[node];
+            }
+            open[name] += step;
+            if step == 1 {
+                pending.push((node, -1));
+                pending.extend(children[node].iter().map(|&child| (child, 1)));
+            }
+        }
+        sums
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Spans,
+    Samples,
+    Blocked,
+}
+
+/// One run's figures. Names and nodes that only later runs have are missing at the end.
+#[derive(Default)]
+pub struct Values {
+    /// These two by name.
+    pub own: Vec<Amount>,
+    pub inclusive: Vec<Amount>,
+    /// By node, with all below it.
+    pub paths: Vec<Amount>,
+    pub samples: f64,
+}
+
+pub struct Breakdown {
+    pub metric: String,
+    pub unit: Unit,
+    pub source: Source,
+    pub tree: Tree,
+    runs: Vec<Values>,
+}
+
+impl Breakdown {
+    pub fn new(metric: &str, unit: Unit, source: Source) -> Self {
+        let (names, nodes) = (vec!["all".to_owned()], vec![Node { parent: ROOT, name: 0 }]);
+        let tree = Tree { names, nodes, name_index: HashMap::default(), node_index: HashMap::default() };
+        Self { metric: metric.to_owned(), unit, source, tree, runs: Vec::new() }
+    }
+
+    pub fn set(&mut self, run: usize, values: Values) {
+        self.runs.resize_with(run + 1, Values::default);
+        self.runs[run] = values;
+    }
+
+    pub fn amount(&self, run: usize, column: fn(&Values) -> &[Amount], at: usize) -> Amount {
+        self.runs.get(run).and_then(|values| column(values).get(at)).copied().unwrap_or_default()
+    }
+
+    pub fn samples(&self, run: usize) -> f64 {
+        self.runs.get(run).map_or(0.0, |values| values.samples)
+    }
+}

@@ -1,0 +1,197 @@
+//! Whether the new runs pass. They never pass where a slowdown could not have been seen.
+
+use std::collections::BTreeSet;
+
+use super::breakdown::{Breakdown, ROOT, Source};
+use super::changes::{Change, Changes, Kind, Subject, Verdict};
+use super::totals::{CPU_TIME, WALL_TIME};
+use super::{Side, Unit};
+use crate::units::{count, counted};
+
+/// Runs are of the same program if this much of one side's time is in names that both have.
+const LEAST_IN_COMMON: f64 = 0.1;
+
+/// Below this many samples, their errors are far from normal.
+const FEWEST_SAMPLES: f64 = 25.0;
+
+/// How many rows of each kind a failure names.
+const NAMED: usize = 5;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// With what limits the result, a sentence each.
+    Passed(Vec<String>),
+    /// With what grew, a line each.
+    Failed(Vec<String>),
+    /// With the reason, and what to do.
+    Undecided(String),
+}
+
+impl<'a> Changes<'a> {
+    fn figure(&self, figure: usize) -> Option<&Change<'a>> {
+        let mut totals = self.rows.iter().take_while(|row| row.kind() == Kind::Total);
+        totals.find(|row| matches!(row.subject, Subject::Figure(at) if at == figure))
+    }
+
+    fn breakdowns(&self, source: Source) -> impl Iterator<Item = &'a Breakdown> {
+        self.comparison.breakdowns.iter().filter(move |breakdown| breakdown.source == source)
+    }
+
+    fn samples(&self, side: Side) -> f64 {
+        let of =
+            |breakdown: &Breakdown| self.comparison.runs_of(side).map(|run| breakdown.samples(run)).sum();
+        self.breakdowns(Source::Samples).map(of).fold(0.0, f64::max)
+    }
+
+    fn has_in_common(&self, source: Source) -> bool {
+        self.breakdowns(source).any(|of| {
+            let whole = self.comparison.estimate(|run| of.amount(run, |values| &values.paths, ROOT));
+            let own = self.rows.iter().filter(|row| matches!(row.subject, Subject::Own(..)) && row.is_of(of));
+            let shared = own.map(|row| row.estimate).filter(|it| it.base > 0.0 && it.new > 0.0);
+            let (base, new) = shared.fold((0.0, 0.0), |sums, it| (sums.0 + it.base, sums.1 + it.new));
+            base / whole.base >= LEAST_IN_COMMON || new / whole.new >= LEAST_IN_COMMON
+        })
+    }
+
+    /// Then its few samples of CPU time say little about a job, and its waits say much.
+    fn is_mostly_blocked(&self) -> bool {
+        let both = self.figure(WALL_TIME).zip(self.figure(CPU_TIME));
+        both.is_some_and(|(wall, cpu)| {
+            cpu.estimate.larger() < (wall.estimate.larger() - wall.estimate.slack) / 2.0
+        })
+    }
+
+    fn are_comparable(&self) -> bool {
+        match self.rows.iter().any(|row| row.kind() != Kind::Total) {
+            false => !self.rows.is_empty(),
+            true => {
+                self.has_in_common(Source::Spans)
+                    || self.has_in_common(Source::Samples)
+                    || (self.is_mostly_blocked() && self.has_in_common(Source::Blocked))
+            }
+        }
+    }
+
+    /// Why growth by `limit` would not show in the total, if it would not. A count of `n` samples
+    /// is good to one part in its square root.
+    fn blindness(&self, limit: f64) -> Option<String> {
+        let ([base, new], needed) = (
+            [Side::Base, Side::New].map(|side| self.samples(side)),
+            limit.powi(-2).round().max(FEWEST_SAMPLES),
+        );
+        let is_timed =
+            self.figure(WALL_TIME).is_some_and(|wall| wall.estimate.slack <= limit * wall.estimate.larger());
+        let needs_no_samples =
+            base + new == 0.0 || self.has_in_common(Source::Spans) || self.is_mostly_blocked();
+        let is_blind = base.max(new) < needed && !(is_timed && needs_no_samples);
+        is_blind.then(|| {
+            format!(
+                "there are too few samples to see a change of {}: the base has {} and the new side {}, where \
+                 it takes {}; run for longer, raise --freq, or give several runs with --base and --new",
+                percent(limit),
+                counted(base as u64, "sample"),
+                count(new as u64),
+                count(needed as u64)
+            )
+        })
+    }
+
+    /// A job that dies early is quick.
+    fn unlike_ends(&self) -> Option<String> {
+        let [base, new] = [Side::Base, Side::New].map(|side| {
+            let runs = self.comparison.runs_of(side);
+            runs.flat_map(|run| &self.comparison.runs[run].1.mishaps).collect::<BTreeSet<_>>()
+        });
+        let of_new = new.difference(&base).next().map(|mishap| ("new", mishap));
+        let (side, mishap) =
+            of_new.or_else(|| base.difference(&new).next().map(|mishap| ("base", mishap)))?;
+        Some(format!("a {side} run {mishap}, unlike the other side, so they did not do the same work"))
+    }
+
+    /// Tells the rows that fail the gate, if there is a gate.
+    pub(super) fn failing(&self) -> Option<impl Fn(&Change) -> bool + use<>> {
+        let limit = self.thresholds.fail_above?;
+        let is_over = move |row: &Change| row.verdict == Verdict::More && row.estimate.growth() > limit;
+        let is_clock_good = self.blindness(limit).is_none();
+        let is_later = is_clock_good && self.figure(WALL_TIME).is_some_and(is_over);
+        Some(move |row: &Change| {
+            is_over(row)
+                && match (row.subject, row.source()) {
+                    // Idle threads wait longer for all sorts of reasons. Waits only explain a longer run.
+                    (_, Some(Source::Blocked)) => is_later,
+                    (Subject::Figure(WALL_TIME), _) | (_, Some(Source::Spans)) => is_clock_good,
+                    _ => true,
+                }
+        })
+    }
+
+    /// The failing rows that tell most, with what is new.
+    fn culprits(&self, fails: impl Fn(&Change) -> bool) -> Vec<String> {
+        let is_any_telling = self.rows.iter().any(|row| fails(row) && row.is_telling);
+        let is_new = |row: &Change| row.verdict == Verdict::New && row.source() != Some(Source::Blocked);
+        let mut rows: Vec<&Change> = self.rows.iter().filter(|row| fails(row) || is_new(row)).collect();
+        rows.retain(|row| row.is_telling || (!is_any_telling && fails(row)));
+        let (mut named, mut lines) = (BTreeSet::new(), Vec::new());
+        for of_kind in rows.chunk_by(|a, b| a.kind() == b.kind()) {
+            let unnamed = of_kind.iter().filter(|row| {
+                let name = match row.subject {
+                    Subject::Path(of, node) => of.tree.title(node).to_owned(),
+                    _ => row.name(),
+                };
+                named.insert((row.metric(), name))
+            });
+            lines.extend(unnamed.take(NAMED).map(|row| row.sentence()));
+        }
+        lines
+    }
+
+    fn caveats(&self, limit: f64) -> Vec<String> {
+        let times = self.rows.iter().filter(|row| row.kind() == Kind::Total && row.breakdown().is_none());
+        let hidden = times.filter(|row| row.noise > limit * row.estimate.base && row.unit() == Unit::Seconds);
+        let caveat = |row: &Change| {
+            let why = match row.noise == row.estimate.spread {
+                true => "the runs of one side differ that much; give more runs",
+                false if row.metric() == "wall time" => "the run was short, or its threads waited for cores",
+                false => "there is little of it",
+            };
+            format!("in {}, no change below {} could be seen: {why}", row.name(), row.shown(row.noise))
+        };
+        hidden.map(caveat).collect()
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        let blindness = self.thresholds.fail_above.and_then(|limit| self.blindness(limit));
+        let unlike_ends = self.unlike_ends();
+        if !self.are_comparable() {
+            let unrelated = "the runs have nothing in common: no span name or function has much of the time \
+                             on both sides; compare runs of one program, measured in the same way";
+            // A few samples may well fall into different functions.
+            let is_sampled = self.samples(Side::Base).min(self.samples(Side::New)) < FEWEST_SAMPLES;
+            let blindness = blindness.filter(|_| is_sampled && self.figure(CPU_TIME).is_some());
+            return Outcome::Undecided(unlike_ends.or(blindness).unwrap_or_else(|| unrelated.to_owned()));
+        }
+        let Some((limit, fails)) = self.thresholds.fail_above.zip(self.failing()) else {
+            return Outcome::Passed(unlike_ends.into_iter().collect());
+        };
+        match (unlike_ends, blindness) {
+            (Some(why), _) => Outcome::Undecided(why),
+            _ if self.rows.iter().any(&fails) => Outcome::Failed(self.culprits(fails)),
+            (_, Some(why)) => Outcome::Undecided(why),
+            _ => Outcome::Passed(self.caveats(limit)),
+        }
+    }
+
+    /// The first line of the result, if there is a gate or a reason to doubt the figures.
+    pub fn headline(&self, outcome: &Outcome) -> Option<String> {
+        let limit = self.thresholds.fail_above.map(percent);
+        match outcome {
+            Outcome::Passed(_) => Some(format!("nothing grew by more than {}, beyond the noise", limit?)),
+            Outcome::Failed(_) => Some(format!("these grew by more than {}, or are new:", limit?)),
+            Outcome::Undecided(why) => Some(why.clone()),
+        }
+    }
+}
+
+fn percent(fraction: f64) -> String {
+    format!("{}%", (fraction * 1e8).round() / 1e6)
+}

@@ -1,0 +1,114 @@
+//! One run's call paths, with the error that sampling leaves in each.
+//!
+//! A sampler ticks evenly, so it errs only where the program moves between two ticks. Each such move
+//! adds half a sample squared to the variance of whatever was left or entered. For code that alternates
+//! quickly this comes to the binomial variance, and for long phases to next to nothing.
+
+use perfloom_model::*;
+
+use super::Unit;
+use super::breakdown::{Breakdown, ROOT, Source, Tree, Values};
+use super::noise::Amount;
+
+/// With fewer costs than this, the small ones may well be many samples each.
+const TELLING_COSTS: usize = 20;
+const LONGEST_USUAL_PERIOD: f64 = 0.01;
+
+/// The variance that the moves between samples add.
+struct Moves<'a> {
+    tree: &'a Tree,
+    by_node: Vec<f64>,
+    by_name: Vec<f64>,
+}
+
+impl Moves<'_> {
+    /// A thread's first sample comes from nowhere, and its last leads nowhere.
+    fn add_end(&mut self, node: usize, value: f64) {
+        self.add(node, ROOT, value);
+        self.by_node[ROOT] += value * value / 2.0;
+    }
+
+    fn add(&mut self, mut from: usize, mut to: usize, value: f64) {
+        let (variance, names) = (value * value / 2.0, [from, to].map(|node| self.tree.nodes[node].name));
+        if names[0] != names[1] {
+            names.into_iter().for_each(|name| self.by_name[name] += variance);
+        }
+        while from != to {
+            let deeper = if from > to { &mut from } else { &mut to };
+            self.by_node[*deeper] += variance;
+            *deeper = self.tree.nodes[*deeper].parent;
+        }
+    }
+}
+
+/// The node that each context's cost belongs to.
+fn nodes(profile: &Profile, tree: &mut Tree) -> Vec<usize> {
+    let (mut nodes, mut names) = (Vec::<usize>::new(), vec![None; profile.scopes.len()]);
+    for (context, Context { parent, scope, .. }) in profile.contexts.ids().zip(profile.contexts.rows()) {
+        let mut node = parent.get().map_or(ROOT, |parent| nodes[parent.index()]);
+        if profile.is_frame(context) {
+            let name = *names[scope.index()].get_or_insert_with(|| tree.name(&profile.scope_title(scope)));
+            node = tree.child(node, name);
+        }
+        nodes.push(node);
+    }
+    nodes
+}
+
+/// What one sample is worth, where only sums are known: the smallest sums are single samples.
+fn period(mut costs: Vec<f64>, unit: Unit) -> f64 {
+    costs.sort_unstable_by(f64::total_cmp);
+    let small = costs.get(costs.len() / TELLING_COSTS).copied().unwrap_or(1.0);
+    if costs.len() < TELLING_COSTS && unit == Unit::Seconds { small.min(LONGEST_USUAL_PERIOD) } else { small }
+}
+
+/// `scale` takes the metric's values to the unit of `into`.
+pub fn measure(profile: &Profile, metric: MetricId, scale: f64, into: &mut Breakdown) -> Values {
+    let (nodes, tree) = (nodes(profile, &mut into.tree), &into.tree);
+    let mut own = vec![Amount::default(); tree.nodes.len()];
+    let mut moves = Moves { tree, by_node: vec![0.0; own.len()], by_name: vec![0.0; tree.names.len()] };
+    let (mut samples, mut untimed) = (0.0, Vec::new());
+    for track in profile.shown_tracks() {
+        let mut last: Option<(usize, f64)> = None;
+        for sample in profile.samples_of(track).map(|row| profile.samples.get(row)) {
+            let Some(context) = sample.context.get().filter(|_| sample.metric.get() == Some(metric)) else {
+                continue;
+            };
+            let (node, value) = (nodes[context.index()], sample.value * scale);
+            match last.replace((node, value)) {
+                // A wait is one sample, whose ends are as vague as the looks are rare. They grow rarer with time.
+                _ if into.source == Source::Blocked => {
+                    moves.add_end(node, value.min((sample.time as f64 / 1e11).clamp(0.01, 0.5)))
+                }
+                Some((from, earlier)) => moves.add(from, node, earlier.midpoint(value)),
+                None => moves.add_end(node, value),
+            }
+            own[node].value += value;
+            samples += 1.0;
+        }
+        match last {
+            Some(_) if into.source == Source::Blocked => {}
+            Some((node, value)) => moves.add_end(node, value),
+            None => untimed.push(track),
+        }
+    }
+
+    // Without the order of the samples, each sum is taken as a count of independent events.
+    let costs = || {
+        let all = untimed.iter().flat_map(|&track| profile.costs_in(track, metric));
+        all.map(|(context, cost)| (nodes[context.index()], cost * scale))
+            .filter(|&(_, cost)| cost > 0.0 && cost.is_finite())
+    };
+    let period = period(costs().map(|cost| cost.1).collect(), into.unit);
+    for (node, value) in costs() {
+        own[node] += Amount { value, variance: value * period, slack: 0.0 };
+        samples += value / period;
+    }
+
+    let of_moves = |&variance: &f64| Amount { variance, ..Amount::default() };
+    let mut by_name: Vec<Amount> = moves.by_name.iter().map(of_moves).collect();
+    tree.nodes.iter().zip(&own).for_each(|(node, &amount)| by_name[node.name] += amount);
+    let mut paths = tree.inclusive(own);
+    paths.iter_mut().zip(&moves.by_node).for_each(|(path, variance)| path.variance += variance);
+    Values { own: by_name, inclusive: tree.outermost_by_name(&paths), paths, samples }
+}

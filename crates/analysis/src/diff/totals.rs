@@ -1,0 +1,95 @@
+//! The figures of one run as a whole.
+
+use std::collections::BTreeSet;
+
+use perfloom_model::vocabulary::{fact, metric};
+use perfloom_model::*;
+
+use super::Unit;
+use super::noise::Amount;
+use crate::calls::metric_name;
+use crate::memories::memories;
+use crate::resources::{Job, jobs, most, sum};
+
+/// Each one's name and unit, in the order of [`Totals::figures`].
+pub const FIGURES: [(&str, Unit); 4] = [
+    ("wall time", Unit::Seconds),
+    ("CPU time", Unit::Seconds),
+    ("peak memory", Unit::Bytes),
+    ("peak allocation", Unit::Bytes),
+];
+pub const WALL_TIME: usize = 0;
+pub const CPU_TIME: usize = 1;
+
+/// Starting a process, the kernel's ticks and the first and last sample blur a time by this much.
+const BLUR_SECONDS: f64 = 0.02;
+
+/// Where libraries and stacks are placed changes from run to run, and with it the pages touched.
+const BLUR_BYTES: f64 = (2 << 20) as f64;
+
+pub struct Totals {
+    pub figures: [Option<Amount>; 4],
+    /// Seconds in which threads were ready to run and had no core.
+    pub starved_in_all: f64,
+    /// How its jobs ended, if not well.
+    pub mishaps: BTreeSet<String>,
+}
+
+/// The time that all threads waited for a core, and how much of the wall time that may have cost. It is
+/// what remains of a thread's life after running and being blocked, so both must have been sampled.
+fn starvation(profile: &Profile, cpu_seconds: Option<f64>, wall: f64) -> Option<(f64, f64)> {
+    let id = |name| profile.metrics.ids().find(|&metric| metric_name(profile, metric) == name);
+    let (running, blocked) = (id(metric::CPU_TIME)?, id(metric::BLOCKED_TIME)?);
+    if profile.health.kind.iter().any(|&kind| &profile.strings[kind] == "hidden_waits") {
+        return None;
+    }
+    let (mut all, mut longest, mut ran) = (0.0, 0f64, 0.0);
+    for track in profile.shown_tracks() {
+        let (mut start, mut end, mut explained) = (f64::INFINITY, f64::NEG_INFINITY, 0.0);
+        for Sample { time, metric, value, .. } in
+            profile.samples_of(track).map(|row| profile.samples.get(row))
+        {
+            let time = time as f64 / 1e9;
+            let (from, to) = match metric.get() {
+                Some(metric) if metric == running => (time - value, time),
+                Some(metric) if metric == blocked => (time, time + value),
+                _ => continue,
+            };
+            (start, end, explained) = (start.min(from), end.max(to), explained + value);
+            ran += if metric.get() == Some(running) { value } else { 0.0 };
+        }
+        let rest = (end - start - explained).max(0.0);
+        (all, longest) = (all + rest, longest.max(rest));
+    }
+    // Perf events take no samples in the kernel.
+    let all = (all - cpu_seconds.map_or(0.0, |cpu| (cpu - ran).max(0.0))).max(0.0);
+    (all > 0.0).then(|| (all, (wall * all / (all + ran)).max(longest).min(all)))
+}
+
+fn mishap(job: &Job) -> Option<String> {
+    let number = |key| job.number(key).filter(|&number| number != 0.0);
+    (number(fact::EXIT_SIGNAL).map(|signal| format!("was ended by signal {signal}")))
+        .or_else(|| number(fact::EXIT_CODE).map(|code| format!("exited with status {code}")))
+        .or_else(|| number(fact::CUT_SHORT).map(|_| "was cut short".to_owned()))
+}
+
+impl Totals {
+    pub fn of(profile: &Profile) -> Self {
+        let (jobs, wall) = (jobs(profile), profile.duration() as f64 / 1e9);
+        let cpu = sum(&jobs, Job::cpu_seconds);
+        let (starved_in_all, starved) = starvation(profile, cpu, wall).unwrap_or_default();
+        let blur = if cpu.is_some() || !profile.samples.is_empty() { BLUR_SECONDS } else { 0.0 };
+        let allocated = memories(profile).iter().map(|memory| memory.peak_bytes as f64).reduce(f64::max);
+        let figures = [
+            ((wall > 0.0).then_some(wall), blur + starved),
+            (cpu, BLUR_SECONDS),
+            (most(&jobs, Job::peak_rss), BLUR_BYTES),
+            (allocated, 0.0),
+        ];
+        Self {
+            figures: figures.map(|(value, slack)| Some(Amount { value: value?, variance: 0.0, slack })),
+            starved_in_all,
+            mishaps: jobs.iter().filter_map(mishap).collect(),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use perfloom_analysis::diff::{Changes, Comparison, Kind, Outcome, Side, Thresholds};
+use perfloom_analysis::{Style, calls, printable};
+use perfloom_formats::Inputs;
+use perfloom_model::{MetricId, Profile};
+
+use crate::console;
+use crate::input::{InputFlags, Needs, tell_inputs};
+use crate::mark_flags::MarkFlags;
+use crate::staging::{Destination, refuse_to_replace_input};
+
+const FAILED: u8 = 3;
+const UNDECIDED: u8 = 4;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Csv,
+    Json,
+}
+
+fn fraction(text: &str) -> Result<f64, String> {
+    let percent = text.strip_suffix('%').unwrap_or(text).trim().parse::<f64>().ok();
+    let percent = percent.filter(|percent| (0.0..1e9).contains(percent));
+    percent.map(|percent| percent / 100.0).ok_or_else(|| "give a percentage, such as 10%".to_owned())
+}
+
+fn limit(text: &str) -> Result<f64, String> {
+    Some(fraction(text)?).filter(|&limit| limit > 0.0).ok_or_else(|| "give more than 0%".to_owned())
+}
+
+fn kind() -> impl TypedValueParser<Value = Kind> {
+    PossibleValuesParser::new(Kind::ALL.map(Kind::name))
+        .try_map(|name| Kind::ALL.into_iter().find(|kind| kind.name() == name).ok_or("no such kind"))
+}
+
+/// Say what changed between two runs, or fail if something got slower
+///
+/// A run is a file, a directory or a store. With --fail-above, the exit status is 3 if something grew by
+/// more than that, and 4 if the runs cannot tell.
+#[derive(Args)]
+#[command(
+    override_usage = "perfloom diff [OPTIONS] <BASE> <NEW>\n       \
+                      perfloom diff [OPTIONS] --base <RUN>... --new <RUN>...",
+    after_help = "Examples:\n  perfloom diff before after -o diff.html\n  \
+                  perfloom diff --base a1 a2 a3 --new b1 b2 b3 --fail-above 10%"
+)]
+pub struct Diff {
+    /// The run to compare with
+    #[arg(value_name = "BASE", required_unless_present_any = ["base", "new"], conflicts_with_all = ["base", "new"])]
+    base_run: Option<PathBuf>,
+    /// The run to judge
+    #[arg(value_name = "NEW", required_unless_present_any = ["base", "new"])]
+    new_run: Option<PathBuf>,
+    /// Several runs to compare with, whose spread is then allowed for
+    #[arg(long, value_name = "RUN", num_args = 1.., requires = "new")]
+    base: Vec<PathBuf>,
+    /// Several runs to judge
+    #[arg(long, value_name = "RUN", num_args = 1.., requires = "base")]
+    new: Vec<PathBuf>,
+    /// Exit 3 if a total, span, function or call path grew by more than this, beyond the noise
+    #[arg(long, value_name = "PERCENT", value_parser = limit)]
+    fail_above: Option<f64>,
+    /// A change of less than this share of the whole run is minor, and never fails
+    #[arg(long, value_name = "PERCENT", value_parser = fraction, default_value = "1%")]
+    min_share: f64,
+    /// Compare call paths by this metric, given by its name or the start of it [default: CPU and blocked time]
+    #[arg(long, value_name = "NAME")]
+    metric: Option<String>,
+    /// Print only these kinds of row; the gate still sees all
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kind())]
+    by: Vec<Kind>,
+    /// How to print it; csv and json have every row
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// Print every row as text too, and not only the largest changes
+    #[arg(long)]
+    all: bool,
+    /// Also write a page with differential flame graphs, which needs no server and no network
+    #[arg(short, long, value_name = "FILE.html")]
+    output: Option<PathBuf>,
+    /// Replace an existing file
+    #[arg(short, long, requires = "output")]
+    force: bool,
+    #[command(flatten)]
+    marks: MarkFlags,
+    #[command(flatten)]
+    flags: InputFlags,
+}
+
+impl Diff {
+    pub fn run(self) -> Result<ExitCode> {
+        let options = self.marks.apply(self.flags.options())?;
+        self.flags.prepare()?;
+        let sides = [(Side::Base, &self.base_run, &self.base), (Side::New, &self.new_run, &self.new)]
+            .map(|(side, one, several)| (side, Vec::from_iter(one.iter().chain(several))));
+        let mut runs = Vec::new();
+        for (side, paths) in &sides {
+            for &path in paths {
+                let inputs = Inputs::find(std::slice::from_ref(path))?;
+                self.output.iter().try_for_each(|output| refuse_to_replace_input(&inputs, output))?;
+                runs.push((*side, path, inputs));
+            }
+        }
+        let page = self.output.as_deref().map(|path| Destination::file(path, self.force)).transpose()?;
+
+        let mut comparison = Comparison::default();
+        for (side, path, inputs) in runs {
+            if self.flags.verbose {
+                tell_inputs(&inputs);
+            }
+            let profile = self.flags.read(&inputs, Needs::EVERYTHING)?;
+            comparison.add(side, &profile, self.metric(&profile, path)?, &options);
+        }
+        let changes =
+            comparison.changes(Thresholds { fail_above: self.fail_above, min_share: self.min_share });
+        let outcome = changes.outcome();
+        if let Some(page) = page {
+            let [base, new] = sides
+                .map(|(_, paths)| Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(", "));
+            page.write_file(|out| changes.write_page([&base, &new], &outcome, out))?;
+        }
+        // The verdict stands even if a reader such as `head` has had enough of the table.
+        let printed = self.print(&changes);
+        match tell(&changes, &outcome) {
+            0 => printed.map(|()| ExitCode::SUCCESS),
+            code => Ok(code.into()),
+        }
+    }
+
+    fn metric(&self, profile: &Profile, path: &Path) -> Result<Option<MetricId>> {
+        let Some(wanted) = &self.metric else { return Ok(None) };
+        match calls::absence(profile).map_or_else(|| calls::metric_named(profile, wanted), Err) {
+            Ok(metric) => Ok(Some(metric)),
+            Err(why) => bail!("{}: {why}", path.display()),
+        }
+    }
+
+    fn print(&self, changes: &Changes) -> Result<()> {
+        let kinds = if self.by.is_empty() { &Kind::ALL[..] } else { &self.by };
+        let style = match self.format {
+            Format::Text if !self.all => {
+                return console::to_stdout(|out| out.write_all(changes.text(kinds).as_bytes()));
+            }
+            Format::Text => Style::Text,
+            Format::Csv => Style::Csv,
+            Format::Json => Style::Json,
+        };
+        console::to_stdout(|out| perfloom_analysis::print(&changes.table(kinds), style, out))
+    }
+}
+
+/// Returns the exit status.
+fn tell(changes: &Changes, outcome: &Outcome) -> u8 {
+    let headline = changes.headline(outcome);
+    let (level, code, culprits) = match outcome {
+        Outcome::Passed(caveats) => {
+            caveats.iter().for_each(|caveat| console::warn(caveat));
+            ("passed", 0, &[][..])
+        }
+        Outcome::Failed(culprits) => ("failed", FAILED, &culprits[..]),
+        Outcome::Undecided(_) => ("undecided", UNDECIDED, &[][..]),
+    };
+    if let Some(headline) = headline {
+        let lines = culprits.iter().map(|line| format!("\n  {}", printable(line)));
+        console::say(level, &lines.fold(headline, |text, line| text + &line));
+    }
+    code
+}
