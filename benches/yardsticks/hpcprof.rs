@@ -3,31 +3,43 @@
 use std::path::Path;
 use std::process::Command;
 
+use tempfile::TempDir;
+
 use crate::measure::{at_most, figure, medians, once};
 use crate::perfloom;
 
 /// What HPCToolkit 2024.01.1's `hpcprof -j2` took, in yardsticks: 40.6 s against 0.69 s.
 const REFERENCE: f64 = 40.6 / 0.69;
 
-pub fn run() {
+pub const FIND_BINARY: &str = "-R /home/demo/big/hpctoolkit=.";
+
+fn shell(script: &str, directory: &Path) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", script]).current_dir(directory);
+    command
+}
+
+/// A directory with `measurements`, and the same again as `copy0` to `copy9`.
+pub fn forest() -> Option<TempDir> {
     let archive = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/bench/forest/forest.tar.zst");
     let Ok(packed) = std::fs::File::open(&archive) else {
-        return println!("forest: skipped, as ../shared is absent");
+        println!("forest: skipped, as ../shared is absent");
+        return None;
     };
     let scratch = tempfile::tempdir().expect("a scratch directory");
-    let root = scratch.path();
-    let tar = std::fs::File::create(root.join("forest.tar")).expect("a scratch file");
+    let tar = std::fs::File::create(scratch.path().join("forest.tar")).expect("a scratch file");
     zstd::stream::copy_decode(packed, tar).expect("the archive unpacks");
-    let shell = |script: &str| {
-        let mut command = Command::new("sh");
-        command.args(["-c", script]).current_dir(root);
-        command
-    };
-    once(&mut shell(
-        "tar xf forest.tar && for copy in 0 1 2 3 4 5 6 7 8 9; do cp -al measurements copy$copy; done",
-    ));
+    let unpack =
+        "tar xf forest.tar && for copy in 0 1 2 3 4 5 6 7 8 9; do cp -al measurements copy$copy; done";
+    once(&mut shell(unpack, scratch.path()));
+    Some(scratch)
+}
+
+pub fn run() {
+    let Some(scratch) = forest() else { return };
+    let root = scratch.path();
     let command = |line: &str| {
-        let mut command = perfloom(&format!("{line} -R /home/demo/big/hpctoolkit=."));
+        let mut command = perfloom(&format!("{line} {FIND_BINARY}"));
         command.current_dir(root);
         command
     };
@@ -37,7 +49,7 @@ pub fn run() {
     let [yardstick, two, one, report, xml] = medians(
         5,
         [
-            shell("cat measurements/* | gzip -1"),
+            shell("cat measurements/* | gzip -1", root),
             command("hpcprof -j2 measurements -O database"),
             command("hpcprof -j1 measurements -O database"),
             command("report measurements"),

@@ -1,10 +1,12 @@
 //! `cargo bench [-- GROUP]`: perfloom's costs beside yardsticks that are timed in the same minute.
 
+mod diff;
 mod hpcprof;
 mod legion;
 mod measure;
 mod monitor;
 mod outputs;
+mod ranks;
 mod sampler;
 mod sharing;
 mod stamps;
@@ -19,6 +21,8 @@ const GROUPS: &[(&str, fn())] = &[
     ("stamps", stamps::run),
     ("sampler", sampler::run),
     ("hpcprof", hpcprof::run),
+    ("ranks", ranks::run),
+    ("diff", diff::run),
     ("viewer", viewer::run),
     ("sharing", sharing::run),
     ("outputs", outputs::run),

@@ -73,6 +73,13 @@ pub fn divide(inputs: Inputs, division: Division) -> Option<Inputs> {
     Some(inputs)
 }
 
+/// Whether `directory` is on a file system whose clients may write back stale bytes beside their own.
+fn is_cached_by_each_host(directory: &Path) -> bool {
+    const NFS_SMB_CIFS_SMB2: [u32; 4] = [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42];
+    nix::sys::statfs::statfs(directory)
+        .is_ok_and(|it| NFS_SMB_CIFS_SMB2.contains(&(it.filesystem_type().0 as u32)))
+}
+
 /// Every rank's `write` adds to one new directory. Once all have succeeded, it takes the place of the
 /// `destination` that the first rank brings.
 pub fn write_together(
@@ -80,8 +87,16 @@ pub fn write_together(
     destination: Option<Destination>,
     write: impl FnOnce(&Path) -> io::Result<()>,
 ) -> Result<()> {
+    let host = perfloom_recording::host::name();
+    let are_hosts_several = team.any(team.broadcast(Some(host.clone())) != host);
     if let Some(destination) = destination {
         return destination.write_directory(|new| {
+            if are_hosts_several && is_cached_by_each_host(new) {
+                return Err(io::Error::other(
+                    "on NFS and SMB, hosts that write one file overwrite each other; write to a parallel file \
+                     system such as Lustre or GPFS, or start all ranks on one host",
+                ));
+            }
             team.broadcast(Some(new.as_os_str().to_owned()));
             write(new).map(|()| team.meet())
         });

@@ -1,6 +1,7 @@
 //! Tests of the built program, run as a user would run it.
 
 mod clocks;
+mod diff;
 mod findings;
 mod help;
 mod hpctoolkit;
@@ -9,6 +10,7 @@ mod mantid;
 mod mutations;
 mod outputs;
 mod programs;
+mod ranks;
 mod record;
 mod sampling;
 mod settings;

@@ -117,8 +117,8 @@ pub(crate) struct Merged {
 }
 
 impl Merged {
-    pub fn absorb(&mut self, profile: &Profile, filter: &Filter) {
-        self.absorb_with(profile, filter, &mut |builder, _, context| builder.context(context));
+    pub fn absorb(&mut self, profile: &Profile, filter: &Filter) -> Remap {
+        self.absorb_with(profile, filter, &mut |builder, _, context| builder.context(context))
     }
 
     /// `regraft` adds each context, given with its old id and its new parent and scope.

@@ -5,7 +5,7 @@ mod corpus;
 mod damage;
 mod generated;
 mod judges;
-mod writer;
+pub mod writer;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use crate::support::*;
 
 /// The directories of the corpus whose names start with one of `starts`.
-fn cases(starts: &[&str]) -> Vec<PathBuf> {
+pub fn cases(starts: &[&str]) -> Vec<PathBuf> {
     let Some(root) = corpus("hpctoolkit") else { return Vec::new() };
     let mut cases: Vec<PathBuf> = root.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     cases.retain(|case| {

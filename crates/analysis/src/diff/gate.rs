@@ -111,7 +111,10 @@ impl<'a> Changes<'a> {
     /// Tells the rows that fail the gate, if there is a gate.
     pub(super) fn failing(&self) -> Option<impl Fn(&Change) -> bool + use<>> {
         let limit = self.thresholds.fail_above?;
-        let is_over = move |row: &Change| row.verdict == Verdict::More && row.estimate.growth() > limit;
+        let is_over = move |row: &Change| {
+            row.verdict == Verdict::More
+                && row.estimate.change() - row.estimate.slack > limit * row.estimate.base
+        };
         let is_clock_good = self.blindness(limit).is_none();
         let is_later = is_clock_good && self.figure(WALL_TIME).is_some_and(is_over);
         Some(move |row: &Change| {

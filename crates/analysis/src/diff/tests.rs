@@ -89,7 +89,10 @@ fn sampling_noise_alone_hardly_ever_fails() {
 fn a_slower_function_is_named_though_the_total_passes() {
     let steps = |solve| [("main;solve;dot", solve), ("main;mesh;dot", 6.0), ("main;write", 6.0)];
     for seed in 0..20 {
-        assert_eq!(culprits(outcome(&steps(6.0), &steps(7.5), 3000, seed))[0], "function solve");
+        let mut named = culprits(outcome(&steps(6.0), &steps(7.5), 3000, seed));
+        // All calls of `dot` together grow by 12.5%, which noise may take below the limit.
+        named.retain(|name| !["function dot", "path main;solve;dot"].contains(&name.as_str()));
+        assert_eq!(named, ["function solve"]);
     }
 }
 

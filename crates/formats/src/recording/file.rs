@@ -12,7 +12,7 @@ use super::samples::SampleLog;
 use super::stamps::{StampLog, StampReader};
 use crate::{Progress, ReadError, input};
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Writer {
     pub run: u64,
     pub rank: u32,

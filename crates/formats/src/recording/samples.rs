@@ -7,10 +7,38 @@ use foldhash::HashMap;
 use perfloom_model::{Losses, Nanos};
 use perfloom_recording::{Record, stack};
 use perfloom_symbols::{Chain, Kind, Link};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::defects;
 use super::file::{text, time};
 use crate::call_paths::{Entry, Frame, FrameId, Module};
+
+/// By the numbers that a recording gives them.
+const KINDS: [Kind; 4] = [Kind::Function, Kind::Inlined, Kind::Loop, Kind::Line];
+
+/// A chain that can go from one rank to another.
+pub struct PortableChain(pub Chain);
+
+impl Serialize for PortableChain {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer
+            .collect_seq(self.0.iter().map(|it| (it.kind as u8, &*it.name, &*it.file, it.line, it.address)))
+    }
+}
+
+impl<'de> Deserialize<'de> for PortableChain {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let link = |(kind, name, file, line, address): (u8, &str, &str, u32, u64)| Link {
+            kind: KINDS[usize::from(kind)],
+            name: name.into(),
+            file: file.into(),
+            line,
+            address,
+            element: 0,
+        };
+        Ok(Self(Vec::deserialize(deserializer)?.into_iter().map(link).collect()))
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct LoggedSample {
@@ -126,7 +154,7 @@ impl SampleLog {
                     Some(((self.module(module, Module::default), address, Chain::new()), links));
             }
             Record::Link { kind, name, file, line, address } => {
-                let kind = *[Kind::Function, Kind::Inlined, Kind::Loop, Kind::Line].get(usize::from(kind))?;
+                let kind = *KINDS.get(usize::from(kind))?;
                 let (name, file, line) =
                     (self.texts.get(&name)?.clone(), self.texts.get(&file)?.clone(), line.try_into().ok()?);
                 self.unfinished_name.as_mut()?.0.2.push(Link { kind, name, file, line, address, element: 0 });

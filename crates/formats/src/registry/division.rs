@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use perfloom_model::{Detail, Team};
 
 use super::{FORMATS, Inputs};
-use crate::{hpctoolkit, legion};
+use crate::{hpctoolkit, legion, recording};
 
 /// The formats whose readers take [`super::ReadOptions::team`] into account.
-const DIVISIBLE: &[&str] = &[hpctoolkit::MEASUREMENTS.name, legion::FORMAT.name];
+const DIVISIBLE: &[&str] = &[recording::FORMAT.name, hpctoolkit::MEASUREMENTS.name, legion::FORMAT.name];
 
 /// What a team can make of some inputs.
 #[derive(Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 
 use foldhash::HashMap;
 
-use super::JobFiles;
+use super::Head;
 
 /// Linux can be built for no more CPUs.
 const CPU_LIMIT: u32 = 8192;
@@ -18,21 +18,20 @@ fn cpus(list: &str) -> Option<Vec<u32>> {
     Some(ranges.into_iter().flatten().take(CPU_LIMIT as usize).collect())
 }
 
-pub fn shares(jobs: &[JobFiles]) -> Vec<Option<f64>> {
-    let allowed: Vec<Option<Vec<u32>>> = jobs.iter().map(|job| cpus(job.fact("cpu_affinity")?)).collect();
-    let place = |job: &'_ JobFiles| (job.writer.host.clone(), job.writer.run);
+pub fn shares(jobs: &[Head]) -> Vec<Option<f64>> {
+    let allowed: Vec<Option<Vec<u32>>> = jobs.iter().map(|job| cpus(job.cpu_affinity.as_ref()?)).collect();
+    let place = |job: &Head| (job.writer.host.clone(), job.writer.run);
     let mut hosts: HashMap<(String, u64), (f64, HashMap<u32, f64>)> = HashMap::default();
     for (job, cpus) in jobs.iter().zip(&allowed) {
         let (ranks, users) = hosts.entry(place(job)).or_default();
         *ranks += 1.0;
         cpus.iter().flatten().for_each(|&cpu| *users.entry(cpu).or_default() += 1.0);
     }
-    let share = |(job, cpus): (&JobFiles, Option<Vec<u32>>)| {
+    let share = |(job, cpus): (&Head, Option<Vec<u32>>)| {
         let (ranks, users) = &hosts[&place(job)];
         let by_affinity: f64 = cpus?.iter().map(|cpu| 1.0 / users[cpu]).sum();
         // Ranks on one host are taken to share the control group that sets the quota.
-        let quota = job.fact("cpu_limit_cores").and_then(|cores| cores.parse::<f64>().ok());
-        Some(quota.map_or(by_affinity, |quota| by_affinity.min(quota / ranks)))
+        Some(job.cpu_limit_cores.map_or(by_affinity, |quota| by_affinity.min(quota / ranks)))
     };
     jobs.iter().zip(allowed).map(share).collect()
 }

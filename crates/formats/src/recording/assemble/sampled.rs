@@ -7,14 +7,20 @@ use perfloom_symbols::{Chain, Resolver, base_name};
 
 use super::job::Job;
 use crate::ReadOptions;
-use crate::call_paths::{Attribution, FrameId, Known, Module, Stacks};
-use crate::recording::samples::SampleLog;
+use crate::call_paths::{Attribution, FrameId, Known, Module, Place, Stacks};
+use crate::recording::samples::{PortableChain, SampleLog};
+
+/// Joining is associative, so jobs may be shared out in any way.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct Tree {
+    stacks: Stacks,
+    /// What the recording itself says of each module's addresses.
+    names: HashMap<Module, HashMap<u64, PortableChain>>,
+}
 
 #[derive(Default)]
 pub struct Sampled {
-    stacks: Stacks,
-    /// What the recording itself says of each module's addresses.
-    names: HashMap<Module, HashMap<u64, Chain>>,
+    tree: Tree,
     /// They lack their contexts.
     samples: Vec<(Sample, FrameId)>,
 }
@@ -30,13 +36,14 @@ fn description(name: &str) -> &str {
 impl Sampled {
     /// `root` is the job's first process, whose main thread gets the number 0.
     pub fn add(&mut self, job: &mut Job, root: u64, log: SampleLog) {
-        let frames = self.stacks.absorb(&log.modules, &log.frames);
+        let Tree { stacks, names } = &mut self.tree;
+        let frames = stacks.absorb(&log.modules, &log.frames);
         for (module, address, chain) in log.names {
             let module = &log.modules[module as usize];
-            if !self.names.contains_key(module) {
-                self.names.insert(module.clone(), HashMap::default());
+            if !names.contains_key(module) {
+                names.insert(module.clone(), HashMap::default());
             }
-            self.names.get_mut(module).map(|names| names.insert(address, chain));
+            names.get_mut(module).map(|names| names.insert(address, PortableChain(chain)));
         }
         let metrics: HashMap<u8, MetricId> = log
             .metrics
@@ -69,6 +76,46 @@ impl Sampled {
         if self.samples.is_empty() {
             return;
         }
+        let places = self.tree.name(builder, options);
+        for (sample, frame) in self.samples {
+            builder.add_sample(Sample { context: places[frame as usize].full.into(), ..sample });
+        }
+    }
+
+    /// The first rank adds the call tree of all to `names`. Each gets its samples and their costs, with
+    /// the ids that `map` gives.
+    pub fn finish_together(self, names: Option<&mut Builder>, map: &Remap, options: &ReadOptions) -> Profile {
+        let team = &options.team;
+        if team.every(self.samples.is_empty()) {
+            return Profile::empty();
+        }
+        let (modules, frames) = (self.tree.stacks.modules.clone(), self.tree.stacks.frames.clone());
+        let named = team.reduce(self.tree, Tree::join).zip(names).map(|(tree, names)| {
+            let (places, moved) = (tree.name(names, options), names.sort_call_tree());
+            (tree.stacks, Vec::from_iter(places.iter().map(|place| moved[place.full.index()])))
+        });
+        let (stacks, contexts) = team.broadcast(named);
+        let frames = stacks.find_all(&modules, &frames).expect("the joined tree holds every rank's");
+        let mut rows = Builder::default();
+        for (sample, frame) in self.samples {
+            let context = contexts[frames[frame as usize] as usize].into();
+            map.sample(sample).into_iter().for_each(|sample| rows.add_sample(Sample { context, ..sample }));
+        }
+        rows.finish()
+    }
+}
+
+impl Tree {
+    fn join(mut self, later: Self) -> Self {
+        self.stacks.absorb(&later.stacks.modules, &later.stacks.frames);
+        later
+            .names
+            .into_iter()
+            .for_each(|(module, names)| self.names.entry(module).or_default().extend(names));
+        self
+    }
+
+    fn name(&self, builder: &mut Builder, options: &ReadOptions) -> Vec<Place> {
         let resolver = Resolver::new(&options.symbols, &[]);
         let known = |module: &Module, addresses: &[u64]| {
             // The user may point to the same build with its debugging information.
@@ -78,7 +125,8 @@ impl Sampled {
                         .is_ok()
             };
             let names = self.names.get(module).filter(|_| !is_offered());
-            let chains: Vec<Option<&Chain>> = addresses.iter().map(|address| names?.get(address)).collect();
+            let chains: Vec<Option<&Chain>> =
+                addresses.iter().map(|address| Some(&names?.get(address)?.0)).collect();
             let is_all = chains.iter().all(Option::is_some) || !module.path.starts_with('/');
             Some(Known {
                 chains: chains.into_iter().map(|chain| chain.cloned().unwrap_or_default()).collect(),
@@ -92,9 +140,6 @@ impl Sampled {
             rename: |_, _| None,
             keep_statements: options.keep_statements,
         };
-        let places = attribution.run(&self.stacks, builder);
-        for (sample, frame) in self.samples {
-            builder.add_sample(Sample { context: places[frame as usize].full.into(), ..sample });
-        }
+        attribution.run(&self.stacks, builder)
     }
 }

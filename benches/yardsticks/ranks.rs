@@ -1,0 +1,38 @@
+//! Peak memory per MPI rank on 256 and 2,560 profiles, against one process on the same files.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::hpcprof::{FIND_BINARY, forest};
+use crate::measure::{at_most, figure, once};
+
+/// The most that any process needed: waiting for `mpirun` gives the peak of it and all its ranks.
+fn costs(line: &str, ranks: usize, root: &Path) -> f64 {
+    let mut command = Command::new("mpirun");
+    command.args(["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", &ranks.to_string()]);
+    command.arg(env!("CARGO_BIN_EXE_perfloom")).args(format!("{line} -j1 {FIND_BINARY}").split_whitespace());
+    let cost = once(command.current_dir(root));
+    let rest = format!("MiB {:>7.1} s {:>7.1} CPU s", cost.seconds, cost.cpu_seconds);
+    figure(&format!("-n {ranks}"), cost.peak_mib, &rest);
+    cost.peak_mib
+}
+
+pub fn run() {
+    if !cfg!(feature = "mpi") {
+        return println!("ranks: skipped; run `cargo bench --features mpi -- ranks`");
+    }
+    let Some(scratch) = forest() else { return };
+    let root = scratch.path();
+    for (command, copies) in [("hpcprof", 1), ("hpcprof", 10), ("import", 1), ("import", 10)] {
+        println!("{command} on {} profiles: the peak of any rank, and the time of all", 256 * copies);
+        let inputs: String = (0..copies).map(|copy| format!(" copy{copy}")).collect();
+        let line = format!("{command}{inputs} --force -o {command}");
+        let peaks = [1, 2, 4, 8].map(|ranks| costs(&line, ranks, root));
+        let files = root.join(command).read_dir().expect("an output").flatten();
+        let bytes: u64 = files.filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+        figure("written", bytes as f64 / f64::from(1 << 20), "MiB");
+        if (command, copies) == ("import", 10) {
+            at_most("peak with 8 ranks", peaks[3] / peaks[0], "x one process", 0.25);
+        }
+    }
+}
