@@ -109,7 +109,9 @@ fn the_recording_of_an_mpi_job_gives_the_same_of_all_three() {
     let scratch = Scratch::new();
     let mut record = mpirun(scratch.directory.path());
     record.args(["-n", "5", PERFLOOM, "record", "-q", "-o", "out", "--", "sh", "-c"]);
-    let job = "\"$0\" names; \"$1\" threads=$((OMPI_COMM_WORLD_RANK % 2 + 1)) split=0.05 nap=0.05";
+    // The ranks differ in their threads and names, and meet those in different orders.
+    let job = "r=$OMPI_COMM_WORLD_RANK; [ $r != 3 ] || \"$0\" steady; [ $r = 0 ] || \"$0\" names; \
+               \"$1\" threads=$((r % 2 + 1)) split=0.05 nap=0.0$r";
     Outcome::of(record.arg(job).args([&*STAMPING, &*SPLIT])).ok();
     let input = [scratch.recording.clone()];
     assert!(summary(&input[0]).int("spans") > 0 && summary(&input[0]).int("samples") > 0);

@@ -131,7 +131,9 @@ impl<'a> Changes<'a> {
     /// The failing rows that tell most, with what is new.
     fn culprits(&self, fails: impl Fn(&Change) -> bool) -> Vec<String> {
         let is_any_telling = self.rows.iter().any(|row| fails(row) && row.is_telling);
-        let is_new = |row: &Change| row.verdict == Verdict::New && row.source() != Some(Source::Blocked);
+        let is_later = self.figure(WALL_TIME).is_some_and(&fails);
+        let is_new =
+            |row: &Change| row.verdict == Verdict::New && (is_later || row.source() != Some(Source::Blocked));
         let mut rows: Vec<&Change> = self.rows.iter().filter(|row| fails(row) || is_new(row)).collect();
         rows.retain(|row| row.is_telling || (!is_any_telling && fails(row)));
         let (mut named, mut lines) = (BTreeSet::new(), Vec::new());

@@ -1,8 +1,8 @@
 //! One run's call paths, with the error that sampling leaves in each.
 //!
-//! A sampler ticks evenly, so it errs only where the program moves between two ticks. Each such move
-//! adds half a sample squared to the variance of whatever was left or entered. For code that alternates
-//! quickly this comes to the binomial variance, and for long phases to next to nothing.
+//! A sampler ticks evenly, so it errs only where the program moves between two ticks. The variance is
+//! therefore taken from how each sample differs from the two before it. For code that alternates quickly
+//! this comes to the binomial variance, and for a long phase to a third of a sample squared.
 
 use perfloom_model::*;
 
@@ -14,6 +14,10 @@ use super::noise::Amount;
 const TELLING_COSTS: usize = 20;
 const LONGEST_USUAL_PERIOD: f64 = 0.01;
 
+/// What a difference from the last sample adds, and one from the sample before that, in samples squared.
+/// They sum to a half, as independent samples need; a lasting move differs once and twice, and gives a sixth.
+const MOVE_WEIGHTS: [f64; 2] = [5.0 / 6.0, -1.0 / 3.0];
+
 /// The variance that the moves between samples add.
 struct Moves<'a> {
     tree: &'a Tree,
@@ -24,12 +28,12 @@ struct Moves<'a> {
 impl Moves<'_> {
     /// A thread's first sample comes from nowhere, and its last leads nowhere.
     fn add_end(&mut self, node: usize, value: f64) {
-        self.add(node, ROOT, value);
+        self.add(node, ROOT, value * value / 2.0);
         self.by_node[ROOT] += value * value / 2.0;
     }
 
-    fn add(&mut self, mut from: usize, mut to: usize, value: f64) {
-        let (variance, names) = (value * value / 2.0, [from, to].map(|node| self.tree.nodes[node].name));
+    fn add(&mut self, mut from: usize, mut to: usize, variance: f64) {
+        let names = [from, to].map(|node| self.tree.nodes[node].name);
         if names[0] != names[1] {
             names.into_iter().for_each(|name| self.by_name[name] += variance);
         }
@@ -69,24 +73,27 @@ pub fn measure(profile: &Profile, metric: MetricId, scale: f64, into: &mut Break
     let mut moves = Moves { tree, by_node: vec![0.0; own.len()], by_name: vec![0.0; tree.names.len()] };
     let (mut samples, mut untimed) = (0.0, Vec::new());
     for track in profile.shown_tracks() {
-        let mut last: Option<(usize, f64)> = None;
+        let mut last: [Option<(usize, f64)>; 2] = [None; 2];
         for sample in profile.samples_of(track).map(|row| profile.samples.get(row)) {
             let Some(context) = sample.context.get().filter(|_| sample.metric.get() == Some(metric)) else {
                 continue;
             };
             let (node, value) = (nodes[context.index()], sample.value * scale);
-            match last.replace((node, value)) {
+            if into.source == Source::Blocked {
                 // A wait is one sample, whose ends are as vague as the looks are rare. They grow rarer with time.
-                _ if into.source == Source::Blocked => {
-                    moves.add_end(node, value.min((sample.time as f64 / 1e11).clamp(0.01, 0.5)))
+                moves.add_end(node, value.min((sample.time as f64 / 1e11).clamp(0.01, 0.5)));
+            } else if last[0].is_none() {
+                moves.add_end(node, value);
+            } else {
+                for (&(from, earlier), weight) in last.iter().flatten().zip(MOVE_WEIGHTS) {
+                    moves.add(from, node, weight * earlier * value);
                 }
-                Some((from, earlier)) => moves.add(from, node, earlier.midpoint(value)),
-                None => moves.add_end(node, value),
             }
+            last = [Some((node, value)), last[0]];
             own[node].value += value;
             samples += 1.0;
         }
-        match last {
+        match last[0] {
             Some(_) if into.source == Source::Blocked => {}
             Some((node, value)) => moves.add_end(node, value),
             None => untimed.push(track),
@@ -105,10 +112,10 @@ pub fn measure(profile: &Profile, metric: MetricId, scale: f64, into: &mut Break
         samples += value / period;
     }
 
-    let of_moves = |&variance: &f64| Amount { variance, ..Amount::default() };
+    let of_moves = |&variance: &f64| Amount { variance: variance.max(0.0), ..Amount::default() };
     let mut by_name: Vec<Amount> = moves.by_name.iter().map(of_moves).collect();
     tree.nodes.iter().zip(&own).for_each(|(node, &amount)| by_name[node.name] += amount);
     let mut paths = tree.inclusive(own);
-    paths.iter_mut().zip(&moves.by_node).for_each(|(path, variance)| path.variance += variance);
+    paths.iter_mut().zip(&moves.by_node).for_each(|(path, variance)| path.variance += variance.max(0.0));
     Values { own: by_name, inclusive: tree.outermost_by_name(&paths), paths, samples }
 }

@@ -79,9 +79,11 @@ fn passes(outcome: &Outcome) -> bool {
 fn sampling_noise_alone_hardly_ever_fails() {
     let names = Vec::from_iter((0..40).map(|number| format!("main;f{number}")));
     let many = Vec::from_iter(names.iter().map(|name| (name.as_str(), 0.075)));
-    for steps in [&many[..], &[("main;a", 0.5), ("main;b", 0.4), ("main;c", 0.1)]] {
-        let failures = (0..300).filter(|&seed| !passes(&outcome(steps, steps, 500, seed))).count();
-        assert!(failures <= 2, "{failures}");
+    let few = [("main;a", 0.5), ("main;b", 0.4), ("main;c", 0.1)];
+    for (steps, rounds) in [(&many[..], 500), (&many, 10), (&few, 1000), (&few, 200), (&few, 70), (&few, 20)]
+    {
+        let failures = (0..200).filter(|&seed| !passes(&outcome(steps, steps, rounds, seed))).count();
+        assert!(failures <= 2, "{failures} in {rounds} rounds");
     }
 }
 
