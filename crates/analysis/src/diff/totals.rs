@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use perfloom_model::vocabulary::{fact, metric};
+use perfloom_model::vocabulary::{counter, fact, metric};
 use perfloom_model::*;
 
 use super::Unit;
@@ -36,8 +36,9 @@ pub struct Totals {
 }
 
 /// The time that all threads waited for a core, and how much of the wall time that may have cost. It is
-/// what remains of a thread's life after running and being blocked, so both must have been sampled.
-fn starvation(profile: &Profile, cpu_seconds: Option<f64>, wall: f64) -> Option<(f64, f64)> {
+/// what remains of a thread's life after running and being blocked, so both must have been sampled. Unlike
+/// the kernel's count, it includes what a virtual machine's host took.
+fn sampled_starvation(profile: &Profile, cpu_seconds: Option<f64>, wall: f64) -> Option<(f64, f64)> {
     let id = |name| profile.metrics.ids().find(|&metric| metric_name(profile, metric) == name);
     let (running, blocked) = (id(metric::CPU_TIME)?, id(metric::BLOCKED_TIME)?);
     if profile.health.kind.iter().any(|&kind| &profile.strings[kind] == "hidden_waits") {
@@ -77,7 +78,10 @@ impl Totals {
     pub fn of(profile: &Profile) -> Self {
         let (jobs, wall) = (jobs(profile), profile.duration() as f64 / 1e9);
         let cpu = sum(&jobs, Job::cpu_seconds);
-        let (starved_in_all, starved) = starvation(profile, cpu, wall).unwrap_or_default();
+        let queued = sum(&jobs, |job| job.amount(counter::QUEUED)).unwrap_or(0.0) / 1e9;
+        let (sampled, of_wall) = sampled_starvation(profile, cpu, wall).unwrap_or_default();
+        let starved_in_all = queued.max(sampled);
+        let starved = (wall * queued / (queued + cpu.unwrap_or(0.0))).min(queued).max(of_wall);
         let blur = if cpu.is_some() || !profile.samples.is_empty() { BLUR_SECONDS } else { 0.0 };
         let allocated = memories(profile).iter().map(|memory| memory.peak_bytes as f64).reduce(f64::max);
         let figures = [
