@@ -1,5 +1,6 @@
 //! Peak memory per MPI rank on 256 and 2,560 profiles, against one process on the same files.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -15,6 +16,28 @@ fn costs(line: &str, ranks: usize, root: &Path) -> f64 {
     let rest = format!("MiB {:>7.1} s {:>7.1} CPU s", cost.seconds, cost.cpu_seconds);
     figure(&format!("-n {ranks}"), cost.peak_mib, &rest);
     cost.peak_mib
+}
+
+/// What each profile costs just by being there, from 100,000 that hold next to nothing.
+fn bookkeeping(root: &Path) {
+    let case = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/corpus/hpctoolkit/v4-halo/measurements");
+    let Ok(files) = case.read_dir() else { return };
+    let profiles =
+        files.flatten().map(|file| file.path()).filter(|path| path.extension() == Some("hpcrun".as_ref()));
+    let (profiles, many) = (Vec::from_iter(profiles), root.join("many"));
+    let path = |number: usize| many.join(format!("halo-{number:06}-000-007f0100-1-0.hpcrun"));
+    fs::create_dir(&many).expect("a scratch directory");
+    for number in 0..100_000 {
+        let made = match profiles.get(number) {
+            Some(profile) => fs::copy(profile, path(number)).map(drop),
+            None => fs::hard_link(path(number % profiles.len()), path(number)),
+        };
+        made.expect("a scratch file");
+    }
+    println!("hpcprof on 100,000 small profiles");
+    for ranks in [1, 4] {
+        costs("hpcprof many --force -o hpcprof", ranks, root);
+    }
 }
 
 pub fn run() {
@@ -35,4 +58,5 @@ pub fn run() {
             at_most("peak with 8 ranks", peaks[3] / peaks[0], "x one process", 0.25);
         }
     }
+    bookkeeping(root);
 }

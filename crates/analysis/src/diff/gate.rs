@@ -138,13 +138,7 @@ impl<'a> Changes<'a> {
         rows.retain(|row| row.is_telling || (!is_any_telling && fails(row)));
         let (mut named, mut lines) = (BTreeSet::new(), Vec::new());
         for of_kind in rows.chunk_by(|a, b| a.kind() == b.kind()) {
-            let unnamed = of_kind.iter().filter(|row| {
-                let name = match row.subject {
-                    Subject::Path(of, node) => of.tree.title(node).to_owned(),
-                    _ => row.name(),
-                };
-                named.insert((row.metric(), name))
-            });
+            let unnamed = of_kind.iter().filter(|row| named.insert((row.metric(), row.name())));
             lines.extend(unnamed.take(NAMED).map(|row| row.sentence()));
         }
         lines

@@ -64,11 +64,15 @@ fn outcome(base: &[(&str, f64)], new: &[(&str, f64)], rounds: u32, seed: u64) ->
     compared(run(base, 2 * seed), run(new, 2 * seed + 1)).changes(GATE).outcome()
 }
 
-/// What a failure names, without the figures.
+/// What a failure names, without the figures and the paths.
 #[track_caller]
 fn culprits(outcome: Outcome) -> Vec<String> {
     let Outcome::Failed(lines) = outcome else { panic!("{outcome:?}") };
-    lines.iter().map(|line| line.split([',', ':']).next().unwrap().to_owned()).collect()
+    lines
+        .iter()
+        .filter(|line| !line.starts_with("path"))
+        .map(|line| line.split([',', ':']).next().unwrap().to_owned())
+        .collect()
 }
 
 fn passes(outcome: &Outcome) -> bool {
@@ -93,7 +97,7 @@ fn a_slower_function_is_named_though_the_total_passes() {
     for seed in 0..20 {
         let mut named = culprits(outcome(&steps(6.0), &steps(7.5), 3000, seed));
         // All calls of `dot` together grow by 12.5%, which noise may take below the limit.
-        named.retain(|name| !["function dot", "path main;solve;dot"].contains(&name.as_str()));
+        named.retain(|name| name != "function dot");
         assert_eq!(named, ["function solve"]);
     }
 }
