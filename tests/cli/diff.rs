@@ -112,6 +112,7 @@ fn the_figures_are_those_of_the_tables() {
     let paths = diff("--metric cpu", &one, &two);
     let figures = |name| ["base", "new"].map(|side| cell(&paths, &[("kind", "path"), ("name", name)], side));
     assert_eq!([figures("main"), figures("main;solve")], [[4.0, 9.0], [3.0, 7.0]]);
+    assert_says(&run("diff --fail-above 10%", &[&one, &two]), 3, "function solve");
     run("diff --metric cycles", &[&one, &two]).fails_with(1, &["no metric cycles", "CPUTIME"]);
 }
 

@@ -75,10 +75,13 @@ impl<'a> Changes<'a> {
     /// Why growth by `limit` would not show in the total, if it would not. A count of `n` samples
     /// is good to one part in its square root.
     fn blindness(&self, limit: f64) -> Option<String> {
-        let ([base, new], needed) = (
-            [Side::Base, Side::New].map(|side| self.samples(side)),
-            limit.powi(-2).round().max(FEWEST_SAMPLES),
-        );
+        let [base, new] = [Side::Base, Side::New].map(|side| self.samples(side));
+        // Many threads with few samples each leave the total vaguer than that.
+        let totals = self.rows.iter().take_while(|row| row.kind() == Kind::Total);
+        let vagueness = (totals.filter(|row| row.source() == Some(Source::Samples)))
+            .map(|row| 3.0 * row.estimate.deviation / row.estimate.larger())
+            .fold(0.0, f64::max);
+        let needed = limit.powi(-2).max(base.max(new) * vagueness / limit).max(FEWEST_SAMPLES).round();
         let is_timed =
             self.figure(WALL_TIME).is_some_and(|wall| wall.estimate.slack <= limit * wall.estimate.larger());
         let needs_no_samples =

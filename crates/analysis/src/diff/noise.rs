@@ -30,7 +30,7 @@ pub struct Estimate {
     pub base: f64,
     pub new: f64,
     /// Of the difference.
-    deviation: f64,
+    pub deviation: f64,
     /// That of the side with the higher value.
     pub slack: f64,
     /// The difference that the spread among runs can explain.

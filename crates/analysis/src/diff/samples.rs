@@ -100,22 +100,27 @@ pub fn measure(profile: &Profile, metric: MetricId, scale: f64, into: &mut Break
         }
     }
 
-    // Without the order of the samples, each sum is taken as a count of independent events.
     let costs = || {
         let all = untimed.iter().flat_map(|&track| profile.costs_in(track, metric));
         all.map(|(context, cost)| (nodes[context.index()], cost * scale))
             .filter(|&(_, cost)| cost > 0.0 && cost.is_finite())
     };
     let period = period(costs().map(|cost| cost.1).collect(), into.unit);
-    for (node, value) in costs() {
-        own[node] += Amount { value, variance: value * period, slack: 0.0 };
-        samples += value / period;
-    }
+    costs().for_each(|(node, value)| own[node].value += value);
+    let sum: f64 = costs().map(|cost| cost.1).sum();
+    samples += sum / period;
+    untimed.retain(|&track| profile.costs_in(track, metric).next().is_some());
 
     let of_moves = |&variance: &f64| Amount { variance: variance.max(0.0), ..Amount::default() };
     let mut by_name: Vec<Amount> = moves.by_name.iter().map(of_moves).collect();
     tree.nodes.iter().zip(&own).for_each(|(node, &amount)| by_name[node.name] += amount);
     let mut paths = tree.inclusive(own);
     paths.iter_mut().zip(&moves.by_node).for_each(|(path, variance)| path.variance += variance.max(0.0));
-    Values { own: by_name, inclusive: tree.outermost_by_name(&paths), paths, samples }
+    let mut inclusive = tree.outermost_by_name(&paths);
+    // Without their order, samples are taken as independent. Each thread's total is good to one sample.
+    for amount in [&mut by_name, &mut inclusive, &mut paths].into_iter().flatten().filter(|_| sum > 0.0) {
+        let share = (amount.value / sum).clamp(0.0, 1.0);
+        amount.variance += share * period * (sum * (1.0 - share) + untimed.len() as f64 * period);
+    }
+    Values { own: by_name, inclusive, paths, samples }
 }
