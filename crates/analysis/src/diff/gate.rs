@@ -14,6 +14,10 @@ const LEAST_IN_COMMON: f64 = 0.1;
 /// Below this many samples, their errors are far from normal.
 const FEWEST_SAMPLES: f64 = 25.0;
 
+/// A shared machine's speed differs between runs, and one run a side does not show by how much. So such
+/// a time must pass the limit by this much more, or by half the limit if that is less.
+const UNSEEN_SPREAD: f64 = 0.05;
+
 /// How many rows of each kind a failure names.
 const NAMED: usize = 5;
 
@@ -114,7 +118,11 @@ impl<'a> Changes<'a> {
     /// Tells the rows that fail the gate, if there is a gate.
     pub(super) fn failing(&self) -> Option<impl Fn(&Change) -> bool + use<>> {
         let limit = self.thresholds.fail_above?;
+        let is_watched = self.figure(CPU_TIME).is_some() || self.breakdowns(Source::Samples).next().is_some();
+        let doubt =
+            if is_watched && self.comparison.runs.len() == 2 { UNSEEN_SPREAD.min(limit / 2.0) } else { 0.0 };
         let is_over = move |row: &Change| {
+            let limit = if row.unit() == Unit::Seconds { limit + doubt } else { limit };
             row.verdict == Verdict::More
                 && row.estimate.change() - row.estimate.slack > limit * row.estimate.base
         };
@@ -158,7 +166,17 @@ impl<'a> Changes<'a> {
             };
             format!("in {}, no change below {} could be seen: {why}", row.name(), row.shown(row.noise))
         };
-        hidden.map(caveat).collect()
+        let is_spared = |row: &&Change| {
+            let is_time = row.unit() == Unit::Seconds && row.source() != Some(Source::Blocked);
+            is_time && row.is_telling && row.verdict == Verdict::More && row.estimate.growth() > limit
+        };
+        let spared = self.rows.iter().find(is_spared).map(|row| {
+            format!(
+                "{}; the machine alone may have done that, which more runs a side would show",
+                row.sentence()
+            )
+        });
+        hidden.map(caveat).chain(spared).collect()
     }
 
     pub fn outcome(&self) -> Outcome {

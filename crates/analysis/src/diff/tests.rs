@@ -152,6 +152,15 @@ fn the_spread_among_runs_is_allowed_for() {
 }
 
 #[test]
+fn a_little_over_the_limit_takes_more_than_one_run_a_side() {
+    let runs =
+        |seconds, count| (0..count).map(|seed| simulated(&[("main;a", seconds)], 1, seed).finish()).collect();
+    let outcome = |count| compared(runs(10.0, count), runs(11.2, count)).changes(GATE).outcome();
+    assert!(matches!(outcome(1), Outcome::Passed(caveats) if caveats[0].contains("+12.0%")));
+    assert!(culprits(outcome(2)).contains(&"function a".to_owned()));
+}
+
+#[test]
 fn recursion_counts_once() {
     let run = || vec![simulated(&[("main;a;a;b;a", 1.0)], 1, 0).finish()];
     let comparison = compared(run(), run());
