@@ -8,6 +8,7 @@ mod outputs;
 mod sampler;
 mod sharing;
 mod stamps;
+mod traces;
 mod viewer;
 
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("stamps", stamps::run),
     ("sampler", sampler::run),
     ("hpcprof", hpcprof::run),
+    ("traces", traces::run),
     ("viewer", viewer::run),
     ("sharing", sharing::run),
     ("outputs", outputs::run),

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use anyhow::{anyhow, ensure};
 use clap::{Args, ValueEnum};
 use perfloom_analysis::calls;
+use perfloom_formats::traces::{Curve, Layout, chrome, perfetto, rocpd};
 use perfloom_formats::{folded, pprof, sprof};
 use perfloom_model::{MetricId, Profile};
 
@@ -12,6 +13,12 @@ use crate::staging::{Destination, refuse_to_replace_input};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
+    /// Perfetto's protobuf, for ui.perfetto.dev and its trace processor
+    Perfetto,
+    /// Chrome's trace event JSON, which most timeline viewers read
+    Chrome,
+    /// AMD's SQLite database, in schema 3
+    Rocpd,
     /// The stamps and marks, as Opticks' SProf.txt
     Sprof,
     /// One metric's call stacks as lines of text, for flame graph tools
@@ -42,6 +49,13 @@ pub struct Export {
     input: Input,
 }
 
+fn layout(profile: &Profile) -> Layout<'_> {
+    let curve = |(track, name, unit, points)| Curve { track, name, unit, points };
+    let layout = Layout::new(profile, perfloom_analysis::derived_counters(profile).map(curve).collect());
+    layout.omissions().iter().for_each(|omission| crate::console::note(omission));
+    layout
+}
+
 impl Export {
     pub fn run(self) -> anyhow::Result<()> {
         let Input { paths, flags } = &self.input;
@@ -56,6 +70,9 @@ impl Export {
         let destination = Destination::file(&self.output, self.force)?;
         let profile = flags.read(&inputs, Needs::EVERYTHING)?;
         match self.format {
+            Format::Perfetto => destination.write_file(|out| perfetto::write(&layout(&profile), out)),
+            Format::Chrome => destination.write_file(|out| chrome::write(&layout(&profile), out)),
+            Format::Rocpd => destination.put(|path| rocpd::write(&layout(&profile), path)),
             Format::Sprof => {
                 let advice = "SProf's format holds only those, so add perfloom_stamp calls to the program";
                 ensure!(

@@ -16,5 +16,6 @@ mod sprof;
 mod stamps;
 mod store;
 mod support;
+mod traces;
 mod usage;
 mod viewer;

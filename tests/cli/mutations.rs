@@ -81,3 +81,23 @@ fn mantid_and_sprof_logs() {
         .filter_map(corpus)
         .for_each(survives);
 }
+
+#[test]
+fn traces() {
+    let samples = ["sdk-default-clock.proto", "made-rocprofv3-style.db", "made-rocprof-sys-style.db"];
+    samples.map(|name| project("tests/data/traces").join(name)).into_iter().for_each(survives);
+    let (scratch, step) = (tempfile::tempdir().unwrap(), project("examples/traces/gpu-step.json"));
+    for format in ["perfetto", "chrome", "rocpd"] {
+        let export = scratch.path().join(format);
+        crate::support::run(&format!("export --format {format} -o"), &[&export, &step]).ok();
+        survives(export);
+    }
+    survives(step);
+    let real = [
+        "traces/kineto-cuda-multistream.json.gz",
+        "traces/node20-async.json",
+        "traces/sdk-compressed.proto",
+        "rocprof-sys/matmul-schema2.rpd",
+    ];
+    real.into_iter().filter_map(corpus).for_each(survives);
+}

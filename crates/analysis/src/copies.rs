@@ -24,14 +24,17 @@ impl Channel {
 
 /// By falling bytes.
 pub fn channels(profile: &Profile) -> Vec<Channel> {
-    let mut by_name: HashMap<StrId, (Channel, Vec<(Nanos, Nanos)>)> = HashMap::default();
+    let mut by_name: HashMap<_, (Channel, Vec<(Nanos, Nanos)>)> = HashMap::default();
     for Size { span, bytes } in
         profile.sizes.rows().filter(|size| profile.span_role(size.span) == Role::TRANSFER)
     {
         let track = profile.spans.track[span];
         if profile.tracks.hidden[track] == 0 {
             let new = || (Channel { track, count: 0, bytes: 0, busy: 0 }, Vec::new());
-            let (channel, intervals) = by_name.entry(profile.tracks.name[track]).or_insert_with(new);
+            // Every device and every rank has its own stream of one name.
+            let stream = (profile.tracks.kind[track] == TrackKind::GPU_STREAM).then_some(track);
+            let (channel, intervals) =
+                by_name.entry((profile.tracks.name[track], stream)).or_insert_with(new);
             channel.count += 1;
             channel.bytes = channel.bytes.saturating_add(bytes);
             intervals.push(profile.placed(span));

@@ -14,6 +14,18 @@ struct Reading<'a> {
     value: f64,
 }
 
+/// A counter's track, name and unit, and its points with placed times.
+type Derived = (TrackId, &'static str, &'static str, Vec<(Nanos, f64)>);
+
+/// What a memory holds follows from its allocations, so it is not stored a second time.
+pub fn derived(profile: &Profile) -> impl Iterator<Item = Derived> {
+    let memories = profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::MEMORY);
+    memories.map(|track| {
+        let points = live_bytes(profile, track).into_iter().map(|(time, bytes)| (time, bytes as f64));
+        (track, "allocated", "bytes", points.collect())
+    })
+}
+
 pub fn batches(profile: &Profile, most: usize) -> Batches<'_> {
     let stored = profile.series.ids().zip(profile.series.rows()).flat_map(move |(id, series)| {
         let (track, map) = (series.track, profile.time_map(series.track));
@@ -27,17 +39,8 @@ pub fn batches(profile: &Profile, most: usize) -> Batches<'_> {
             value: point.value,
         })
     });
-    // What a memory holds follows from its allocations, so it is not stored a second time.
-    let memories = profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::MEMORY);
-    let allocated = memories.flat_map(move |track| {
-        let reading = move |(time, bytes)| Reading {
-            track,
-            name: "allocated",
-            unit: "bytes",
-            time,
-            value: bytes as f64,
-        };
-        live_bytes(profile, track).into_iter().map(reading)
+    let allocated = derived(profile).flat_map(|(track, name, unit, points)| {
+        points.into_iter().map(move |(time, value)| Reading { track, name, unit, time, value })
     });
     in_batches(stored.chain(allocated), most, columns)
 }

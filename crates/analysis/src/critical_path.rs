@@ -75,6 +75,24 @@ struct Walk<'a> {
     reached: Nanos,
     /// Clocks that disagree can make causes circular; no position is left twice.
     visited: HashSet<Position>,
+    /// The edges that came while their target ran: its id, the logged time on its track, and the row.
+    interruptions: Vec<(SpanId, Nanos, usize)>,
+}
+
+/// When an edge of a trace reached its target, as that one's track would have logged it.
+fn arrival(profile: &Profile, edge: &Edge) -> Option<Nanos> {
+    let source =
+        edge.source.get().filter(|_| matches!(edge.kind, EdgeKind::FLOW | EdgeKind::SYNCHRONIZATION))?;
+    let [from, to] = [source, edge.target].map(|span| profile.spans.track[span]);
+    Some(match profile.tracks.clock[from] == profile.tracks.clock[to] {
+        true => edge.time,
+        false => profile.time_map(to).logged(profile.time_map(from).place(edge.time)),
+    })
+}
+
+/// A trace has no waits. But a span that something reached while it ran was waiting for that.
+fn interruption(profile: &Profile, edge: &Edge) -> Option<Nanos> {
+    arrival(profile, edge).filter(|&time| time > profile.spans.start[edge.target])
 }
 
 pub fn steps(profile: &Profile) -> Vec<Step> {
@@ -95,7 +113,11 @@ pub fn steps(profile: &Profile) -> Vec<Step> {
         steps: Vec::new(),
         reached: profile.placed(last).1,
         visited: HashSet::default(),
+        interruptions: (profile.edges.rows().enumerate())
+            .filter_map(|(row, edge)| Some((edge.target, interruption(profile, &edge)?, row)))
+            .collect(),
     };
+    walk.interruptions.sort_unstable();
     let mut position = walk.bridge(last, State::Shutdown, (last_work, profile.spans.end[last_work]));
     while let Some(at) = position.filter(|&at| walk.reached > 0 && walk.visited.insert(at)) {
         position = walk.back_from(at);
@@ -130,7 +152,11 @@ impl Walk<'_> {
             Role::ALLOCATION => State::Allocated,
             _ => State::Running,
         };
-        let Some(gap) = self.timeline.gap_before(span, time) else {
+        let gap = self.timeline.gap_before(span, time);
+        if let Some(source) = self.awaited(span, gap.map_or(start, |gap| gap.end), time) {
+            return self.bridge(span, State::Waiting, source);
+        }
+        let Some(gap) = gap else {
             self.own(span, active, start);
             return parent
                 .get()
@@ -141,6 +167,28 @@ impl Walk<'_> {
             Pause::Child(child) => Some((child, gap.end.min(time))),
             Pause::Wait(wait) => self.through_wait(wait, time),
         }
+    }
+
+    /// The source of the last edge that reached `span` after `since`, and by `time`.
+    fn awaited(&self, span: SpanId, since: Nanos, time: Nanos) -> Option<Position> {
+        let earlier = self.interruptions.partition_point(|&(target, at, _)| (target, at) <= (span, time));
+        let &(_, _, row) =
+            self.interruptions[..earlier].last().filter(|last| last.0 == span && last.1 > since)?;
+        self.source(&self.profile.edges.get(row)).filter(|source| !self.visited.contains(source))
+    }
+
+    /// What the start of `span` needed last. A thread that was busy when an arrow came was not held up by it.
+    fn cause_of_start(&self, span: SpanId) -> Option<Edge> {
+        let (profile, Span { track, start, .. }) = (self.profile, self.profile.spans.get(span));
+        let mut cause = causes::of(profile, span, None)?;
+        if interruption(profile, &cause).is_some() {
+            let in_time = profile.edges_into(span, None).filter(|edge| interruption(profile, edge).is_none());
+            cause = in_time.max_by_key(|edge| edge.time)?;
+        }
+        let arrived = arrival(profile, &cause).filter(|_| profile.tracks.kind[track] == TrackKind::THREAD);
+        let was_busy =
+            |arrived| self.timeline.ran_before(track, start).is_some_and(|stretch| stretch.end > arrived);
+        (!arrived.is_some_and(was_busy)).then_some(cause)
     }
 
     /// Where an edge leads, unless its source is not in the profile.
@@ -175,7 +223,7 @@ impl Walk<'_> {
     fn before_start(&mut self, span: SpanId) -> Option<Position> {
         let profile = self.profile;
         let Span { track, start, .. } = profile.spans.get(span);
-        let cause = causes::of(profile, span, None);
+        let cause = self.cause_of_start(span);
         let launch = profile.launch_of(span);
         let ready =
             launch.map(|launch| launch.ready).or(cause.map(|edge| edge.time)).unwrap_or(start).min(start);
@@ -202,6 +250,12 @@ impl Walk<'_> {
         }
     }
 
+    fn only_encloses(&self, span: SpanId) -> bool {
+        let profile = self.profile;
+        profile.span_role(span) == Role::BYSTANDER
+            && profile.tracks.group[profile.spans.track[span]] == StrId::EMPTY
+    }
+
     /// What ended last before `time`: on a thread itself if it ran before, else anywhere on its rank.
     fn last_to_run(&self, track: TrackId, time: Nanos) -> Option<Position> {
         let tracks = &self.profile.tracks;
@@ -212,7 +266,8 @@ impl Walk<'_> {
         let on_thread = (tracks.kind[track] == TrackKind::THREAD).then(|| before(track)).flatten();
         on_thread.or_else(|| {
             let near = tracks.ids().filter(|&other| tracks.clock[other] == tracks.clock[track]);
-            near.filter(|&other| tracks.kind[other].executes()).filter_map(before).max_by_key(|&(_, end)| end)
+            let ran = near.filter(|&other| tracks.kind[other].executes()).filter_map(before);
+            ran.filter(|&(span, _)| !self.only_encloses(span)).max_by_key(|&(_, end)| end)
         })
     }
 }
@@ -287,6 +342,33 @@ mod tests {
             path(&run.finish())[1..],
             ["task running 0..10", "call running 10..30", "task running 30..50"]
         );
+    }
+
+    #[test]
+    fn a_call_that_waits_for_a_device_leads_to_its_kernels() {
+        let mut run = Sketch::of("t0: launch 0..5, again 5..8, sync 10..100; p1: first 7..50, second 52..95");
+        run.edge(EdgeKind::LAUNCH, "launch", 5, "first").edge(EdgeKind::LAUNCH, "again", 8, "second");
+        run.edge(EdgeKind::SYNCHRONIZATION, "second", 95, "sync");
+        let expected = [
+            "launch running 0..5",
+            "first deferred 5..7",
+            "first running 7..50",
+            "second ready 50..52",
+            "second running 52..95",
+            "sync waiting 95..100",
+        ];
+        assert_eq!(path(&run.finish())[1..], expected);
+    }
+
+    #[test]
+    fn an_arrow_counts_only_if_it_held_its_target_up() {
+        let with = |receiver: &str| {
+            let mut run = Sketch::of(&format!("t0: send 0..30; t1@1: {receiver}"));
+            run.edge(EdgeKind::FLOW, "send", 30, "receive");
+            path(&run.finish())[1..].join(", ")
+        };
+        assert_eq!(with("receive 5..40"), "send running 0..30, receive waiting 30..40");
+        assert_eq!(with("work 0..50, receive 50..60"), "work running 0..50, receive running 50..60");
     }
 
     proptest! {

@@ -45,6 +45,10 @@ impl Progress {
     pub fn bytes(&self) -> u64 {
         self.0.load(Ordering::Relaxed)
     }
+
+    pub(crate) fn add(&self, bytes: u64) {
+        self.0.fetch_add(bytes, Ordering::Relaxed);
+    }
 }
 
 struct Counted(File, Progress);
@@ -52,7 +56,7 @@ struct Counted(File, Progress);
 impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
-        self.1.0.fetch_add(count as u64, Ordering::Relaxed);
+        self.1.add(count as u64);
         Ok(count)
     }
 }

@@ -13,6 +13,7 @@ pub mod pprof;
 mod recording;
 mod registry;
 pub mod sprof;
+pub mod traces;
 
 pub use call_paths::CallPaths;
 pub use error::ReadError;

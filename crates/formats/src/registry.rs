@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::call_paths::{attribute_again, find_sources};
 use crate::input::{self, Progress, source_name};
-use crate::{CallPaths, ReadError, hpctoolkit, legion, mantid, recording, sprof};
+use crate::{CallPaths, ReadError, hpctoolkit, legion, mantid, recording, sprof, traces};
 
 /// A format that perfloom reads.
 pub(crate) struct Format {
@@ -27,6 +27,9 @@ const FORMATS: &[Format] = &[
     hpctoolkit::MEASUREMENTS,
     hpctoolkit::DATABASE,
     hpctoolkit::EXPERIMENT,
+    traces::rocpd::FORMAT,
+    traces::perfetto::FORMAT,
+    traces::chrome::FORMAT,
     legion::FORMAT,
     mantid::FORMAT,
     sprof::FORMAT,
@@ -71,6 +74,8 @@ impl ReadOptions {
 
 enum Content {
     Format(usize),
+    /// A trace of this format that we wrote from some other profile.
+    Export(usize),
     /// It is read with a profile beside it. The text says how to give that.
     Companion(&'static str),
     Empty,
@@ -95,7 +100,11 @@ fn identify(path: &Path) -> Result<Content, ReadError> {
             return Ok(Content::Empty);
         }
         if let Some(format) = FORMATS.iter().position(|format| (format.recognises)(&head)) {
-            return Ok(Content::Format(format));
+            return Ok(if traces::is_export(&head) {
+                Content::Export(format)
+            } else {
+                Content::Format(format)
+            });
         }
         if let Some(advice) = hpctoolkit::companion_advice(&head) {
             return Ok(Content::Companion(advice));
@@ -138,7 +147,9 @@ impl Inputs {
                 inputs.add_directory(path)?;
             } else if kind.is_file() {
                 match identify(path)? {
-                    Content::Format(format) => inputs.files[format].push(path.clone()),
+                    Content::Format(format) | Content::Export(format) => {
+                        inputs.files[format].push(path.clone())
+                    }
                     Content::Companion(advice) => {
                         let error = ReadError::invalid(path, "this file is no profile by itself", advice);
                         // A trace may come with its profile by a wildcard. A structure file would be ignored.
@@ -193,9 +204,12 @@ impl Inputs {
         let contents: Vec<_> = paths.par_iter().map(|path| identify(path)).collect();
         let before = self.found();
         let mut unreadable = None;
+        // An export beside what it was made from would count everything twice.
+        let has_originals = contents.iter().any(|content| matches!(content, Ok(Content::Format(_))));
         for (path, content) in paths.into_iter().zip(contents) {
             match content {
                 Ok(Content::Format(format)) => self.files[format].push(path),
+                Ok(Content::Export(format)) if !has_originals => self.files[format].push(path),
                 Ok(Content::Companion(hpctoolkit::COMPANION_ADVICE)) => {}
                 other => {
                     unreadable = unreadable.or(other.err());

@@ -77,6 +77,7 @@ codes! {
         /// The application's own work.
         WORK = 0 "work",
         /// A thread outside the runtime. It counts as running throughout, as its waits are not seen.
+        /// Also a range that only encloses or sums up other spans; its track then has no group.
         BYSTANDER = 1 "bystander",
         KERNEL = 2 "kernel",
         /// A task of the runtime system.
@@ -123,6 +124,10 @@ codes! {
         METADATA = 16 "metadata",
         /// The target waited for something that the input does not describe. It has no time.
         UNKNOWN = 17 "unknown",
+        /// A trace's arrow. It may arrive while the target runs, as a message does in a receive.
+        FLOW = 18 "flow",
+        /// The target is a call that did not return until this work on a device was done.
+        SYNCHRONIZATION = 19 "synchronization",
     }
 }
 

@@ -30,6 +30,10 @@ impl Losses {
         }
     }
 
+    pub fn has(&self, defect: Defect) -> bool {
+        self.0.contains_key(&defect)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -3,6 +3,7 @@
 //! This crate is internal to perfloom: its Rust interface may change in any release.
 
 pub mod align;
+mod amend;
 mod attribute;
 mod builder;
 mod calls;

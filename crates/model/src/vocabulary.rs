@@ -75,6 +75,8 @@ pub mod metric {
     pub const CPU_TIME: &str = "CPUTIME (sec)";
     /// A sample of it stands for that many seconds from its time on.
     pub const BLOCKED_TIME: &str = "BLOCKTIME (sec)";
+    /// Of stacks that a trace holds as slices, which do not say whether their thread ran.
+    pub const WALL_TIME: &str = "WALLTIME (sec)";
 }
 
 /// Facts of a track that has call paths.

@@ -1,5 +1,6 @@
 //! Makes the directory of a recording ready, with no lock between ranks.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::io;
@@ -9,6 +10,27 @@ use perfloom_recording::naming;
 
 /// The viewer's page, which is made from the recording beside it.
 pub const PAGE: &str = "report.html";
+
+/// The other files that may be made from a recording.
+pub const PERFETTO: &str = "perfetto-trace.proto";
+pub const ROCPD: &str = "rocpd.db";
+pub const TABLES: [&str; 4] =
+    ["profile-names.txt", "profile-names.json", "profile-contexts.txt", "profile-contexts.json"];
+
+/// The name of one of those files, for a rank that has siblings.
+pub fn of_rank(name: &str, rank: u32) -> String {
+    name.replace('.', &format!("-{rank}."))
+}
+
+/// Whether `path` was made from the recording of one of `ranks`, whatever its prefix.
+fn is_made_from(path: &Path, ranks: &BTreeSet<u32>) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let rank =
+        name.rsplit(['-', '.']).nth(1).and_then(|rank| rank.parse().ok()).filter(|rank| ranks.contains(rank));
+    let is_it =
+        |made: &&str| name.ends_with(made) || rank.is_some_and(|rank| name.ends_with(&of_rank(made, rank)));
+    !ranks.is_empty() && [PERFETTO, ROCPD].iter().chain(&TABLES).any(is_it)
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum DirectoryError {
@@ -33,7 +55,7 @@ fn unusable(path: &Path) -> impl Fn(io::Error) -> DirectoryError {
 }
 
 /// Makes `directory` hold no files but those of other ranks of `run`. `force` deletes earlier
-/// recordings, and nothing else.
+/// recordings with what `record` made from them, and nothing else.
 pub fn claim(
     directory: &Path,
     (run, rank): (u64, u32),
@@ -51,8 +73,9 @@ pub fn claim(
     if owned.is_empty() && !paths.is_empty() && !(force && has_siblings) {
         return Err(DirectoryError::Foreign(directory.to_owned()));
     }
+    let mut replaced = BTreeSet::new();
     // Some launchers give two launches the same id. A file of our own rank then gives it away.
-    for (earlier, _) in owned.into_iter().filter(|(_, owner)| owner.0 != run || owner.1 == rank) {
+    for (earlier, (_, rank)) in owned.into_iter().filter(|(_, owner)| owner.0 != run || owner.1 == rank) {
         if !force {
             return Err(DirectoryError::Occupied(directory.to_owned()));
         }
@@ -63,7 +86,9 @@ pub fn claim(
         }
         // It shows the earlier recording, and not every run writes a new one.
         let _ = fs::remove_file(directory.join(PAGE));
+        replaced.insert(rank);
     }
+    paths.iter().filter(|path| is_made_from(path, &replaced)).for_each(|path| drop(fs::remove_file(path)));
     Ok(())
 }
 

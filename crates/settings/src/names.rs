@@ -7,7 +7,8 @@ const FOREIGN_PREFIXES: [&str; 5] =
     ["ROCPROFSYS_", "ROCPROF_SYS_", "ROCPROFILER_SYSTEMS_", "OMNITRACE_", "TIMEMORY_"];
 
 /// Names that those tools once used.
-const FORMER_NAMES: [(&str, &str); 1] = [("USE_THREAD_SAMPLING", "USE_PROCESS_SAMPLING")];
+const FORMER_NAMES: [(&str, &str); 3] =
+    [("USE_THREAD_SAMPLING", "USE_PROCESS_SAMPLING"), ("USE_PERFETTO", "TRACE"), ("USE_TIMEMORY", "PROFILE")];
 
 pub enum Name {
     Known(&'static Setting),

@@ -58,6 +58,12 @@ registry! {
         "Config files to read in order, separated by ':' or ';', in place of those in the home directory";
     ENABLED: bool = "true", Kind::Flag, [core],
         "If false, record only runs the command, and the stamp library stays off";
+    TRACE: bool = "false", Kind::Flag, [backend, perfetto],
+        "When the job has ended, also write perfetto-trace.proto into the recording";
+    PROFILE: bool = "false", Kind::Flag, [backend, profile],
+        "When the job has ended, also write the tables names and contexts into the recording, as text and JSON";
+    USE_ROCPD: bool = "false", Kind::Flag, [backend, rocpd],
+        "When the job has ended, also write rocpd.db into the recording";
     TRACE_DELAY: f64 = "0", SECONDS, [trace],
         "Seconds to let the job run before recording it";
     TRACE_DURATION: f64 = "0", SECONDS, [trace],

@@ -1,3 +1,4 @@
+mod exports;
 mod injection;
 mod output;
 mod sampling;
@@ -171,6 +172,9 @@ impl Record {
         let is_launched = job.is_launched();
         drop(job);
 
+        if !is_gone {
+            exports::write(&settings, &output, (run, rank), launch.is_some());
+        }
         if speaks && !is_gone && settings.get(VERBOSE) >= 0 {
             summarise(&output.directory, launch.is_some());
         }

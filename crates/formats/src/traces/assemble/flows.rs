@@ -1,0 +1,284 @@
+//! Makes edges of flows: within a capture, and then between those of one run.
+
+use perfloom_model::*;
+
+use super::device;
+use crate::traces::capture::{Binding, Capture, DISCARDED, FlowPoint, LaneId, Nature, Stage};
+use crate::traces::defects;
+
+/// A span by what outlasts the builder's sorting.
+#[derive(Clone, Copy)]
+pub struct SpanMark {
+    pub track: TrackId,
+    label: LabelId,
+    start: Nanos,
+    end: Nanos,
+}
+
+/// A point of a flow whose other end is not in its capture.
+pub struct LooseEnd {
+    key: u64,
+    stage: Stage,
+    time: Nanos,
+    name: StrId,
+    is_on_span: bool,
+    pub span: SpanMark,
+}
+
+#[derive(Default)]
+pub struct Outstanding {
+    source: String,
+    pub ends: Vec<LooseEnd>,
+    /// Keys of flows that are whole within the capture. Their ids are evidently local.
+    whole: Vec<u64>,
+    /// Points that can give no edge.
+    lost: u64,
+    /// Whole flows, which are messages if their processes turn out to be ranks of their own.
+    pub between_processes: Vec<(SpanId, Message)>,
+}
+
+/// When a flow arrived. One that is on a span has that span's start for its time, though a receive
+/// may well begin before its message is sent. All that is then known is that it came by the end.
+fn received(sent: Nanos, time: Nanos, is_on_span: bool, span_end: Nanos) -> Nanos {
+    if is_on_span && time < sent { span_end } else { time }
+}
+
+/// `tracks` are those of the lanes, and each message comes with the span that sent it.
+pub fn add_messages(builder: &mut Builder, tracks: &[TrackId], flows: Vec<(SpanId, Message)>) {
+    for (source, message) in flows {
+        let clock =
+            |span: SpanId| builder.tracks.clock[tracks[builder.spans.track[span.index()].index()].index()];
+        if clock(source) != clock(message.span) {
+            builder.messages.push(Message { sender: clock(source).into(), ..message });
+        }
+    }
+}
+
+struct Binder<'a> {
+    nested: &'a [Vec<SpanId>],
+    closed: &'a [Maybe<SpanId>],
+    /// The lane that took each lane's enclosing ranges.
+    beside: Vec<Option<LaneId>>,
+}
+
+impl Binder<'_> {
+    fn enclosing(&self, spans: &SpanDraft, lane: LaneId, time: Nanos) -> Option<SpanId> {
+        let nested = &self.nested[lane.index()];
+        let begun = nested[..nested.partition_point(|span| spans.start[span.index()] <= time)].last();
+        let mut lineage = std::iter::successors(begun.copied(), |span| spans.parent[span.index()].get());
+        lineage.find(|span| spans.end[span.index()] >= time)
+    }
+
+    fn bind(&self, spans: &SpanDraft, point: &FlowPoint) -> Option<SpanId> {
+        let span = match point.binding {
+            Binding::Span(span) => Some(span),
+            Binding::Closed(end) => self.closed[end as usize].get(),
+            Binding::Enclosing(lane) => (self.enclosing(spans, lane, point.time))
+                .or_else(|| self.enclosing(spans, self.beside[lane.index()]?, point.time)),
+            Binding::Next(lane) => {
+                let nested = &self.nested[lane.index()];
+                nested.get(nested.partition_point(|span| spans.start[span.index()] < point.time)).copied()
+            }
+        };
+        span.filter(|span| spans.track[span.index()] != DISCARDED)
+    }
+}
+
+/// Orders the points of one key. Where an id is used once, its start comes first and its end last
+/// even if their clocks disagree.
+fn order<T>(points: &mut [T], describe: impl Fn(&T) -> (Stage, Nanos)) {
+    let count = |stage| points.iter().filter(|point| describe(point).0 == stage).count();
+    match count(Stage::Start) <= 1 && count(Stage::End) <= 1 {
+        true => points.sort_by_key(describe),
+        false => points.sort_by_key(|point| describe(point).1),
+    }
+}
+
+fn continues(before: Stage, after: Stage) -> bool {
+    before != Stage::End && after != Stage::Start
+}
+
+pub fn resolve(capture: &mut Capture, nested: &[Vec<SpanId>], closed: &[Maybe<SpanId>]) -> Outstanding {
+    let mut outstanding = Outstanding { source: capture.source.clone(), ..Outstanding::default() };
+    let mut binder = Binder { nested, closed, beside: vec![None; nested.len()] };
+    for (id, lane) in capture.lanes.iter().enumerate() {
+        if let Nature::Beside(own) = lane.nature {
+            binder.beside[own.index()].get_or_insert(LaneId::new(id));
+        }
+    }
+    // Calls that launch nothing have flows too, so one of theirs that is loose is no loss.
+    let launches = std::mem::take(&mut capture.launch_flows);
+    chain(capture, &binder, launches, &mut Outstanding::default());
+    let flows = std::mem::take(&mut capture.flows);
+    chain(capture, &binder, flows, &mut outstanding);
+    outstanding
+}
+
+fn chain(capture: &mut Capture, binder: &Binder, mut points: Vec<FlowPoint>, outstanding: &mut Outstanding) {
+    points.sort_by_key(|point| point.key);
+    let key = |edges: &EdgeDraft, row: usize| (edges.source[row], edges.target[row]);
+    let edges = &capture.builder.edges;
+    let launches = (0..edges.len()).filter(|&row| !points.is_empty() && edges.kind[row] == EdgeKind::LAUNCH);
+    let mut known: foldhash::HashSet<_> = launches.map(|row| key(edges, row)).collect();
+
+    for points in points.chunk_by_mut(|a, b| a.key == b.key) {
+        order(points, |point| (point.stage, point.time));
+        for flow in points.chunk_by(|a, b| continues(a.stage, b.stage)) {
+            let mut before: Option<(SpanId, Nanos)> = None;
+            let (first, last) = (flow[0], flow[flow.len() - 1]);
+            for point in flow {
+                let Some(span) = binder.bind(&capture.builder.spans, point) else {
+                    outstanding.lost += 1;
+                    continue;
+                };
+                match before.replace((span, point.time)).filter(|before| before.0 != span) {
+                    Some((call, _))
+                        if capture.kind(span).is_on_device() && !capture.kind(call).is_on_device() =>
+                    {
+                        if capture.is_full && known.insert((call.into(), span)) {
+                            device::add_launch(capture, call, span);
+                        }
+                    }
+                    Some((source, time)) => {
+                        let SpanDraft { track, end, .. } = &capture.builder.spans;
+                        let process = |span: SpanId| capture.lanes[track[span.index()].index()].process;
+                        if process(source) != process(span) {
+                            let received = received(time, point.time, point.is_on_span(), end[span.index()]);
+                            let message = Message { span, sender: Maybe::none(), sent: time, received };
+                            outstanding.between_processes.push((source, message));
+                        }
+                        let (kind, source, note) = (EdgeKind::FLOW, source.into(), point.name);
+                        capture.builder.edges.push(Edge {
+                            target: span,
+                            kind,
+                            source,
+                            time,
+                            note,
+                            ..Edge::default()
+                        });
+                    }
+                    None => {}
+                }
+            }
+            let loose = match (first.stage, last.stage) {
+                _ if flow.len() == 1 => Some(first),
+                (Stage::Start, Stage::Step) => Some(FlowPoint { stage: Stage::Start, ..last }),
+                _ => None,
+            };
+            let spans = &capture.builder.spans;
+            match loose.map(|point| (point, binder.bind(spans, &point).map(Id::index))) {
+                Some((FlowPoint { is_local: true, .. }, Some(_))) => outstanding.lost += 1,
+                Some((point @ FlowPoint { key, stage, time, name, .. }, Some(row))) => {
+                    let (track, label) = (spans.track[row], spans.label[row]);
+                    let span = SpanMark { track, label, start: spans.start[row], end: spans.end[row] };
+                    outstanding.ends.push(LooseEnd {
+                        key,
+                        stage,
+                        time,
+                        name,
+                        is_on_span: point.is_on_span(),
+                        span,
+                    });
+                }
+                Some(_) => {}
+                None => outstanding.whole.push(first.key),
+            }
+        }
+    }
+}
+
+fn find(profile: &Profile, mark: SpanMark) -> Option<SpanId> {
+    let (first, count) = (profile.spans_of(mark.track).next()?.index(), profile.spans_of(mark.track).len());
+    let earlier = (*profile.spans.start)[first..first + count].partition_point(|&start| start < mark.start);
+    let mut candidates =
+        ids(first + earlier..first + count).take_while(|&span| profile.spans.start[span] == mark.start);
+    candidates.find(|&span| (profile.spans.end[span], profile.spans.label[span]) == (mark.end, mark.label))
+}
+
+/// A loose end, in the terms of its finished part.
+#[derive(Clone, Copy)]
+struct Crossing {
+    key: u64,
+    stage: Stage,
+    part: usize,
+    span: SpanId,
+    time: Nanos,
+    /// Comparable between parts.
+    shared_time: Nanos,
+    is_on_span: bool,
+    name: StrId,
+}
+
+/// The pairs among the loose ends of one key, if there is only one way to take them.
+fn plain_pairs(ends: &mut [Crossing]) -> Vec<(Crossing, Crossing)> {
+    order(ends, |end| (end.stage, end.shared_time));
+    let of_stage = |stage| ends.iter().copied().filter(|end| end.stage == stage).collect::<Vec<_>>();
+    let (starts, finishes) = (of_stage(Stage::Start), of_stage(Stage::End));
+    let is_of_one_part = |ends: &[Crossing]| ends.iter().all(|end| end.part == ends[0].part);
+    let mut pairs: Vec<_> = if starts.len() <= 1 && finishes.len() <= 1 {
+        ends.windows(2).map(|pair| (pair[0], pair[1])).collect()
+    } else if starts.len() == finishes.len() && is_of_one_part(&starts) && is_of_one_part(&finishes) {
+        starts.into_iter().zip(finishes).collect()
+    } else {
+        Vec::new()
+    };
+    pairs.retain(|(from, to)| from.part != to.part);
+    pairs
+}
+
+/// Merges the parts of a run, with an edge and a message for each flow from one into another.
+pub fn join(parts: Vec<(Profile, Outstanding)>) -> Profile {
+    let mut crossings = Vec::new();
+    let mut whole: Vec<u64> = Vec::new();
+    let mut lost: Vec<u64> = parts.iter().map(|(_, left)| left.lost + left.ends.len() as u64).collect();
+    for (part, (profile, outstanding)) in parts.iter().enumerate().filter(|_| parts.len() > 1) {
+        whole.extend(&outstanding.whole);
+        crossings.extend(outstanding.ends.iter().filter_map(
+            |&LooseEnd { key, stage, time, name, is_on_span, span }| {
+                let shared_time = time.saturating_add(profile.frame.epoch_ns.unwrap_or(0));
+                Some(Crossing {
+                    key,
+                    stage,
+                    part,
+                    span: find(profile, span)?,
+                    time,
+                    shared_time,
+                    is_on_span,
+                    name,
+                })
+            },
+        ));
+    }
+    whole.sort_unstable();
+    crossings.retain(|end| whole.binary_search(&end.key).is_err());
+    crossings.sort_by_key(|end| end.key);
+    let pairs: Vec<_> = crossings.chunk_by_mut(|a, b| a.key == b.key).flat_map(plain_pairs).collect();
+    for end in pairs.iter().flat_map(|(from, to)| [from, to]) {
+        lost[end.part] = lost[end.part].saturating_sub(1);
+    }
+
+    // Merging keeps the order of tracks, and of each track's spans.
+    let mut firsts = vec![0];
+    parts.iter().for_each(|(profile, _)| firsts.push(firsts[firsts.len() - 1] + profile.spans.len()));
+    let merged_id = |end: &Crossing| SpanId::new(firsts[end.part] + end.span.index());
+    let edges: Vec<(Edge, String)> = (pairs.iter())
+        .map(|(from, to)| {
+            let (target, source) = (merged_id(to), merged_id(from).into());
+            let edge = Edge { target, source, kind: EdgeKind::FLOW, time: from.time, ..Edge::default() };
+            (edge, parts[to.part].0.strings[to.name].to_owned())
+        })
+        .collect();
+    let (profiles, left): (Vec<Profile>, Vec<Outstanding>) = parts.into_iter().unzip();
+    let mut profile = merge(profiles);
+    profile.add_edges(&edges);
+    let messages = pairs.iter().map(|(from, to)| {
+        let (span, sender) =
+            (merged_id(to), profile.tracks.clock[profile.spans.track[merged_id(from)]].into());
+        let sent_here = from.shared_time.saturating_sub(to.shared_time).saturating_add(to.time);
+        let received = received(sent_here, to.time, to.is_on_span, profile.spans.end[span]);
+        Message { span, sender, sent: from.time, received }
+    });
+    profile.add_messages(&messages.collect::<Vec<_>>());
+    profile.add_losses(defects::LOOSE_FLOW, left.iter().map(|left| left.source.as_str()).zip(lost));
+    profile
+}

@@ -1,0 +1,95 @@
+//! Tells GPU streams from threads, takes off both what is not work, and nests the rest.
+
+use std::cmp::Reverse;
+
+use perfloom_model::*;
+use rayon::prelude::*;
+
+use crate::traces::capture::{Capture, DISCARDED, Lane, LaneId, Nature};
+use crate::traces::kinds::Kind;
+
+#[derive(Clone, Copy, Default)]
+struct Census {
+    on_device: usize,
+    other_work: usize,
+    bystanders: usize,
+}
+
+/// Moves spans that must not count as busy to lanes of their own. Returns which lanes are streams.
+pub fn set_aside(capture: &mut Capture) -> Vec<bool> {
+    if capture.restored.is_some() {
+        return vec![false; capture.lanes.len()];
+    }
+    for (kind, role) in capture.kinds.iter_mut().zip(&mut capture.builder.labels.role) {
+        if *kind == Kind::Total && capture.is_from_clang {
+            (*kind, *role) = (Kind::Summary, Kind::Summary.role());
+        }
+    }
+    let mut census = vec![Census::default(); capture.lanes.len()];
+    let SpanDraft { track, label, .. } = &capture.builder.spans;
+    for (lane, label) in track.iter().zip(label) {
+        let census = &mut census[lane.index()];
+        match capture.kinds[label.index()] {
+            kind if kind.is_on_device() => census.on_device += 1,
+            kind if kind.role() == Role::BYSTANDER => census.bystanders += 1,
+            _ => census.other_work += 1,
+        }
+    }
+    census[DISCARDED.index()] = Census::default();
+    let mut streams: Vec<bool> = census.iter().map(|lane| lane.on_device > lane.other_work).collect();
+    for (lane, census) in capture.lanes.iter_mut().zip(&census) {
+        if census.bystanders > 0 && census.on_device + census.other_work == 0 {
+            lane.nature = Nature::Free;
+        }
+    }
+
+    // Per lane: where its sampled frames go, and where the other ranges.
+    let mut beside: Vec<[Option<LaneId>; 2]> = vec![[None; 2]; census.len()];
+    for span in ids::<SpanId>(0..capture.builder.spans.len()) {
+        let (lane, kind) = (capture.builder.spans.track[span.index()], capture.kind(span));
+        let Census { on_device, other_work, .. } = census[lane.index()];
+        let is_work =
+            if streams[lane.index()] { kind.is_on_device() } else { kind.role() != Role::BYSTANDER };
+        if is_work || on_device + other_work == 0 {
+            continue;
+        }
+        capture.builder.spans.track[span.index()] = *beside[lane.index()][usize::from(kind == Kind::Frame)]
+            .get_or_insert_with(|| {
+                let own = &mut capture.lanes[lane.index()];
+                own.needs_nesting = true;
+                let name = if kind == Kind::Frame { "Sampled frames" } else { "Ranges" }.to_owned();
+                let (process, nature) = (own.process, Nature::Beside(lane));
+                capture.add_lane(Lane { process, nature, name, needs_nesting: true, ..Lane::default() })
+            });
+    }
+    streams.resize(capture.lanes.len(), false);
+    streams
+}
+
+/// Returns each lane's spans by start, longer first. Work on a stream has no parents, even where
+/// two kernels overlap.
+pub fn nest(capture: &mut Capture, streams: &[bool]) -> Vec<Vec<SpanId>> {
+    let Capture { builder, lanes, .. } = capture;
+    let mut by_lane = vec![Vec::new(); lanes.len()];
+    for (span, lane) in builder.spans.track.iter().enumerate().filter(|(_, lane)| **lane != DISCARDED) {
+        by_lane[lane.index()].push(SpanId::new(span));
+    }
+    let SpanDraft { start, end, .. } = &builder.spans;
+    by_lane.par_iter_mut().zip(&*lanes).for_each(|(spans, lane)| {
+        // Tracers that write a span when it ends list a child before a parent of the same times.
+        let is_by_end = spans.is_sorted_by_key(|span| end[span.index()])
+            && !spans.is_sorted_by_key(|span| start[span.index()]);
+        if is_by_end && lane.needs_nesting && !matches!(lane.nature, Nature::Restored(..)) {
+            spans.reverse();
+        }
+        spans.sort_by_key(|span| (start[span.index()], Reverse(end[span.index()])));
+    });
+    for ((spans, lane), &is_stream) in by_lane.iter_mut().zip(&*lanes).zip(streams) {
+        if is_stream {
+            spans.iter().for_each(|span| builder.spans.parent[span.index()] = Maybe::none());
+        } else if lane.needs_nesting {
+            builder.nest_by_time(spans);
+        }
+    }
+    by_lane
+}

@@ -1,0 +1,126 @@
+//! From the captures of a run's files to one profile.
+
+mod brackets;
+mod device;
+mod flows;
+mod frames;
+mod lanes;
+mod restore;
+mod times;
+mod tracks;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use device::Device;
+pub use frames::{Frames, sampled_thread};
+use perfloom_model::*;
+use rayon::prelude::*;
+pub use restore::Restored;
+pub use tracks::number_after;
+
+use super::capture::{Capture, DISCARDED};
+use flows::LooseEnd;
+use times::EPOCH_SIZED;
+
+/// Where a capture stands in its run.
+struct Place {
+    /// The time of the file that becomes its logged time 0.
+    origin: Nanos,
+    rank: Rank,
+}
+
+pub fn run(mut captures: Vec<Capture>) -> Profile {
+    let firsts: Vec<Option<Nanos>> = captures.par_iter_mut().map(times::settle).collect();
+    let epochs: Vec<Option<Nanos>> = (captures.iter().zip(&firsts))
+        .map(|(capture, first)| match &capture.restored {
+            Some(restored) => restored.epoch_ns,
+            None => first.filter(|&first| capture.base.is_some() || first >= EPOCH_SIZED),
+        })
+        .collect();
+
+    // Times since some boot compare within a host, so there they count from one origin.
+    let mut origins: BTreeMap<Option<String>, Nanos> = BTreeMap::new();
+    for ((capture, first), epoch) in captures.iter().zip(&firsts).zip(&epochs) {
+        if let (Some(first), None, None) = (*first, epoch, &capture.restored) {
+            let origin = origins.entry(capture.host.clone()).or_insert(first);
+            *origin = first.min(*origin);
+        }
+    }
+    if origins.len() + usize::from(epochs.iter().any(Option::is_some)) > 1 {
+        let note =
+            "some of these traces have no wall-clock time, so they are shown as starting with the others";
+        captures[0].builder.frame.notes.push(note.to_owned());
+    }
+
+    let told: BTreeSet<u32> = captures.iter().filter_map(|capture| capture.rank).collect();
+    let mut free = (0..).filter(|rank| !told.contains(rank));
+    let places: Vec<Place> = (captures.iter_mut().zip(epochs))
+        .map(|(capture, epoch)| {
+            capture.builder.frame.epoch_ns = epoch;
+            let stated = capture.restored.as_ref().map(|restored| restored.zero);
+            let origin = stated.or(epoch).or(origins.get(&capture.host).copied()).unwrap_or(0);
+            Place { origin, rank: Rank(capture.rank.or_else(|| free.next()).unwrap_or(0)) }
+        })
+        .collect();
+    let parts: Vec<_> =
+        captures.into_par_iter().zip(places).map(|(capture, place)| one(capture, &place)).collect();
+    flows::join(parts)
+}
+
+fn one(mut capture: Capture, place: &Place) -> (Profile, flows::Outstanding) {
+    let last = times::count_from(&mut capture, place.origin);
+    let closed = brackets::pair(&mut capture, last);
+    let streams = lanes::set_aside(&mut capture);
+    let nested = lanes::nest(&mut capture, &streams);
+    device::link(&mut capture, &streams);
+    let mut outstanding = flows::resolve(&mut capture, &nested, &closed);
+    let tracks = tracks::arrange(&mut capture, &nested, &streams, place);
+    frames::sample(&mut capture, &nested, &tracks);
+    drop(nested);
+    restore::connect(&mut capture);
+    flows::add_messages(&mut capture.builder, &tracks, std::mem::take(&mut outstanding.between_processes));
+
+    let Capture { mut builder, losses, source, .. } = capture;
+    let on_track = |end: &mut LooseEnd| end.span.track = tracks[end.span.track.index()];
+    outstanding.ends.iter_mut().for_each(on_track);
+    drop_discarded(&mut builder);
+    for lane in builder.spans.track.iter_mut().chain(&mut builder.marks.track) {
+        *lane = tracks[lane.index()];
+    }
+    builder.report(&source, &losses);
+    (builder.finish(), outstanding)
+}
+
+/// Takes out the spans of the lane [`DISCARDED`], with all that refers to them.
+fn drop_discarded(builder: &mut Builder) {
+    if !builder.spans.track.contains(&DISCARDED) {
+        return;
+    }
+    let old = std::mem::take(&mut builder.spans);
+    let kept: Vec<Maybe<SpanId>> = (0..old.len())
+        .map(|row| {
+            let is_kept = old.track[row] != DISCARDED;
+            is_kept.then(|| builder.span(old.track[row], old.label[row], old.start[row], old.end[row])).into()
+        })
+        .collect();
+    let new = |span: SpanId| kept[span.index()].get();
+    for (span, parent) in kept.iter().zip(old.parent) {
+        if let Some((span, parent)) = span.get().zip(parent.get().and_then(new)) {
+            builder.set_parent(span, parent);
+        }
+    }
+    macro_rules! keep_rows {
+        ($($table:ident by $owner:ident),*) => {$(
+            let rows = std::mem::take(&mut builder.$table);
+            for mut row in ids(0..rows.len()).map(|row| rows.get(row)) {
+                if let Some(span) = new(row.$owner) {
+                    row.$owner = span;
+                    builder.$table.push(row);
+                }
+            }
+        )*};
+    }
+    // No discarded span has waits, so the ids of those hold.
+    keep_rows!(attributes by span, sizes by span, launches by span, messages by span, waits by span, edges by target);
+    builder.edges.source.iter_mut().for_each(|source| *source = source.get().and_then(new).into());
+}

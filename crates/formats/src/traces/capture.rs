@@ -1,0 +1,342 @@
+//! What a reader has decoded of one file, or of one rank within a file.
+//!
+//! Events go straight into a builder's columns. Until `assemble` has run, their times are the
+//! file's own, and their `track` holds a lane: which tracks there are is known only at the end.
+
+use std::fmt::Write;
+use std::hash::{BuildHasher, Hash};
+use std::path::Path;
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+use perfloom_model::*;
+
+use super::assemble::{Device, Frames, Restored};
+use super::defects;
+use super::kinds::Kind;
+use super::manifest;
+use crate::ReadOptions;
+use crate::input::source_name;
+
+/// A file's thread or track: spans that nest among themselves.
+pub type LaneId = TrackId;
+
+/// The lane of spans that will be left out.
+pub const DISCARDED: LaneId = TrackId(0);
+
+/// Readers keep times below this, so that the sum or difference of two is an `i64`.
+pub const RAW_LIMIT: Nanos = (1 << 62) - 1;
+
+/// A key for things that a file tells apart by text, or by several values.
+pub fn key_of(parts: impl Hash) -> u64 {
+    FixedState::default().hash_one(parts)
+}
+
+#[derive(Default)]
+pub struct Process {
+    pub pid: Option<i64>,
+    pub name: String,
+    /// What PyTorch calls it besides, such as `GPU 0`.
+    pub label: String,
+    pub sort_index: i64,
+    pub facts: Vec<(&'static str, String)>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Nature {
+    #[default]
+    Thread,
+    /// Not a thread: what runs on it may overlap in any way.
+    Free,
+    /// It stands for its process, and has no track of its own unless it has spans.
+    Process,
+    /// It holds what was taken off another lane for not being work.
+    Beside(LaneId),
+    /// It is this track of the manifest. If the flag is set, it holds the track's sampled stacks.
+    Restored(TrackId, bool),
+}
+
+#[derive(Default)]
+pub struct Lane {
+    pub process: usize,
+    pub nature: Nature,
+    pub tid: Option<i64>,
+    pub name: String,
+    pub sort_index: i64,
+    /// The device that it belongs to, should it turn out to be a stream.
+    pub device: Option<String>,
+    pub brackets: Vec<Bracket>,
+    /// Some of its spans came without a begin and an end to show what is inside what.
+    pub needs_nesting: bool,
+}
+
+/// A begin or an end, which are paired once all are known.
+#[derive(Clone, Copy)]
+pub struct Bracket {
+    pub time: Nanos,
+    pub side: Side,
+}
+
+#[derive(Clone, Copy)]
+pub enum Side {
+    Begin(SpanId),
+    /// Its number among the ends, which stands for its span until that is known.
+    End(u32),
+}
+
+/// The same for spans that belong together by an id, whatever their threads.
+pub struct AsyncBracket {
+    pub group: u64,
+    pub name: StrId,
+    pub bracket: Bracket,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Start,
+    /// It is the start if nothing starts its flow.
+    Step,
+    End,
+}
+
+#[derive(Clone, Copy)]
+pub enum Binding {
+    Enclosing(LaneId),
+    /// The next span to begin on the lane.
+    Next(LaneId),
+    Span(SpanId),
+    /// The span that the end of this number closes.
+    Closed(u32),
+}
+
+#[derive(Clone, Copy)]
+pub struct FlowPoint {
+    pub key: u64,
+    pub time: Nanos,
+    pub stage: Stage,
+    pub binding: Binding,
+    pub name: StrId,
+    /// Its id means nothing outside its process.
+    pub is_local: bool,
+}
+
+impl FlowPoint {
+    pub fn is_on_span(&self) -> bool {
+        matches!(self.binding, Binding::Span(_))
+    }
+}
+
+pub struct Counter {
+    /// The file's own number for it, by which a manifest knows it.
+    pub number: u64,
+    pub lane: LaneId,
+    pub name: String,
+    pub unit: String,
+}
+
+/// What an instant says besides its name.
+#[derive(Default)]
+pub struct MarkDetails {
+    text: String,
+    vm_bytes: Option<i64>,
+    rss_bytes: Option<i64>,
+}
+
+impl MarkDetails {
+    pub fn add(&mut self, key: &str, value: Value) {
+        let size = || value.as_f64().map(|bytes| (bytes as i64).clamp(-1, TIME_LIMIT));
+        let comma = if self.text.is_empty() { "" } else { "," };
+        // Writing to a string cannot fail.
+        let _ = match (key, value) {
+            (manifest::VM_BYTES, Value::Int(_) | Value::Unsigned(_)) => return self.vm_bytes = size(),
+            (manifest::RSS_BYTES, Value::Int(_) | Value::Unsigned(_)) => return self.rss_bytes = size(),
+            (manifest::META, Value::Text(text)) => write!(self.text, "{comma}{text}"),
+            (_, Value::Text(text) | Value::Link(text, _)) => write!(self.text, "{comma}{key}={text}"),
+            (_, Value::Int(number)) => write!(self.text, "{comma}{key}={number}"),
+            (_, Value::Unsigned(number) | Value::Bytes(number)) => write!(self.text, "{comma}{key}={number}"),
+            (_, Value::Float(number)) => write!(self.text, "{comma}{key}={number}"),
+        };
+    }
+}
+
+#[derive(Default)]
+pub struct Capture {
+    pub builder: Builder,
+    pub source: String,
+    pub losses: Losses,
+    pub is_full: bool,
+    /// What makes wall-clock times of those that are not.
+    pub base: Option<Nanos>,
+    pub rank: Option<u32>,
+    pub host: Option<String>,
+    pub is_from_clang: bool,
+    pub processes: Vec<Process>,
+    pub lanes: Vec<Lane>,
+    /// By label.
+    pub kinds: Vec<Kind>,
+    /// By the `series` of the builder's points.
+    pub counters: Vec<Counter>,
+    pub async_brackets: Vec<AsyncBracket>,
+    pub end_count: u32,
+    /// The details of ends, with the end's number for a span.
+    pub end_details: AttributeDraft,
+    pub flows: Vec<FlowPoint>,
+    /// Flows from calls to the device, which matter only if no span has a correlation id.
+    pub launch_flows: Vec<FlowPoint>,
+    pub device: Device,
+    pub frames: Frames,
+    pub restored: Option<Restored>,
+    pub labels: HashMap<(StrId, StrId, Option<Kind>), LabelId>,
+    process_of: HashMap<u64, usize>,
+    lane_of: HashMap<(u64, u64), LaneId>,
+}
+
+impl Capture {
+    pub fn new(format: &str, path: &Path, options: &ReadOptions) -> Self {
+        Self {
+            builder: Builder::new(format),
+            source: source_name(path),
+            is_full: options.detail == Detail::Full,
+            lanes: vec![Lane::default()],
+            ..Self::default()
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.builder.spans.is_empty() && self.builder.marks.is_empty() && self.builder.points.is_empty()
+    }
+
+    pub fn process(&mut self, key: u64) -> usize {
+        *self.process_of.entry(key).or_insert_with(|| {
+            self.processes.push(Process::default());
+            self.processes.len() - 1
+        })
+    }
+
+    /// The lane that the file knows by `key` within `scope`. `describe` is called if it is new.
+    #[inline]
+    pub fn lane(&mut self, (scope, key): (u64, u64), describe: impl FnOnce(&mut Self) -> Lane) -> LaneId {
+        if let Some(&lane) = self.lane_of.get(&(scope, key)) {
+            return lane;
+        }
+        let mut lane = describe(self);
+        lane.nature = self.restored.as_ref().and_then(|restored| restored.nature(key)).unwrap_or(lane.nature);
+        let id = self.add_lane(lane);
+        self.lane_of.insert((scope, key), id);
+        id
+    }
+
+    pub fn add_lane(&mut self, lane: Lane) -> LaneId {
+        self.lanes.push(lane);
+        LaneId::new(self.lanes.len() - 1)
+    }
+
+    /// The lane for what belongs to a process as a whole.
+    pub fn process_lane(&mut self, process: usize) -> LaneId {
+        let describe = |_: &mut Self| Lane { process, nature: Nature::Process, ..Lane::default() };
+        self.lane((key_of(("process", process)), u64::MAX), describe)
+    }
+
+    #[inline]
+    pub fn label(&mut self, name: &str, category: &str) -> LabelId {
+        self.label_as(name, category, None)
+    }
+
+    /// `kind` is for a format that says what a span is.
+    pub fn label_as(&mut self, name: &str, category: &str, kind: Option<Kind>) -> LabelId {
+        let is_restored = self.restored.is_some();
+        let key = (self.builder.intern(name), self.builder.intern(category), kind.filter(|_| !is_restored));
+        *self.labels.entry(key).or_insert_with(|| {
+            let kind =
+                if is_restored { Kind::Work } else { kind.unwrap_or_else(|| Kind::of(name, category)) };
+            self.kinds.push(kind);
+            self.builder.label(name, category, kind.role())
+        })
+    }
+
+    pub fn kind(&self, span: SpanId) -> Kind {
+        self.kinds[self.builder.spans.label[span.index()].index()]
+    }
+
+    #[inline]
+    pub fn slice(&mut self, lane: LaneId, label: LabelId, start: Nanos, end: Nanos) -> SpanId {
+        if end < start {
+            self.losses.note(defects::BACKWARDS);
+        }
+        self.lanes[lane.index()].needs_nesting = true;
+        self.builder.span(lane, label, start, end.min(RAW_LIMIT))
+    }
+
+    pub fn begin(&mut self, lane: LaneId, label: LabelId, time: Nanos) -> SpanId {
+        let span = self.builder.span(lane, label, time, time);
+        self.lanes[lane.index()].brackets.push(Bracket { time, side: Side::Begin(span) });
+        span
+    }
+
+    /// Returns the end's number.
+    pub fn end(&mut self, lane: LaneId, time: Nanos) -> u32 {
+        let number = self.new_end();
+        self.lanes[lane.index()].brackets.push(Bracket { time, side: Side::End(number) });
+        number
+    }
+
+    pub fn new_end(&mut self) -> u32 {
+        self.end_count += 1;
+        self.end_count - 1
+    }
+
+    /// Whether [`Self::detail`] would keep anything.
+    #[inline]
+    pub fn wants_details(&self, span: SpanId) -> bool {
+        self.is_full || self.restored.is_some() || self.kind(span).needs_details()
+    }
+
+    #[inline]
+    pub fn detail(&mut self, span: SpanId, key: &str, value: Value) {
+        if let Some(restored) = &mut self.restored {
+            let lane = &self.lanes[self.builder.spans.track[span.index()].index()];
+            match (lane.nature, value) {
+                (Nature::Restored(_, true), _) => {
+                    return self.frames.add(&mut self.builder, span, key, value);
+                }
+                (_, Value::Text(note)) if key == manifest::KEY => {
+                    return restored.add(&mut self.builder, &mut self.losses, span, note);
+                }
+                _ => {}
+            }
+        }
+        let kind = self.kind(span);
+        if kind != Kind::Work {
+            self.device.add(span, kind, key, value);
+        }
+        if self.is_full {
+            let key = self.builder.intern(key);
+            self.builder.attribute(span, key, value);
+        }
+    }
+
+    pub fn end_detail(&mut self, end: u32, key: &str, value: Value) {
+        let key = self.builder.intern(key);
+        std::mem::swap(&mut self.builder.attributes, &mut self.end_details);
+        self.builder.attribute(SpanId(end), key, value);
+        std::mem::swap(&mut self.builder.attributes, &mut self.end_details);
+    }
+
+    pub fn mark(&mut self, lane: LaneId, name: &str, time: Nanos, details: &MarkDetails) {
+        let (name, meta) = (self.builder.intern(name), self.builder.intern(&details.text));
+        let (vm_bytes, rss_bytes) = (details.vm_bytes.unwrap_or(-1), details.rss_bytes.unwrap_or(-1));
+        self.builder.marks.push(Mark { track: lane, name, time, vm_bytes, rss_bytes, meta });
+    }
+
+    pub fn counter(&mut self, counter: Counter) -> SeriesId {
+        self.counters.push(counter);
+        SeriesId::new(self.counters.len() - 1)
+    }
+
+    pub fn point(&mut self, series: SeriesId, time: Nanos, value: f64) {
+        match value.is_finite() {
+            true => drop(self.builder.points.push(Point { series, time, value })),
+            false => self.losses.note(defects::BAD_RECORD),
+        }
+    }
+}

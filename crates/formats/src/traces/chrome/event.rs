@@ -1,0 +1,84 @@
+//! The fields of one event, borrowed from the file.
+
+use perfloom_model::Value;
+
+use super::json::{Fault, Form, Scanner, Token};
+
+#[derive(Default)]
+pub struct Event<'a> {
+    pub phase: Token<'a>,
+    pub name: Token<'a>,
+    pub category: Token<'a>,
+    pub time: Token<'a>,
+    pub duration: Token<'a>,
+    pub pid: Token<'a>,
+    pub tid: Token<'a>,
+    pub args: Token<'a>,
+    pub id: Token<'a>,
+    /// The id holds only within the event's process.
+    pub is_local: bool,
+    /// An instant's reach.
+    pub reach: Token<'a>,
+    pub binds_to_enclosing: bool,
+    /// A flow that the slice itself takes part in.
+    pub bind_id: Token<'a>,
+    pub flows_in: bool,
+    pub flows_out: bool,
+    pub is_lenient: bool,
+}
+
+impl<'a> Event<'a> {
+    #[inline(always)]
+    pub fn scan(&mut self, scanner: &mut Scanner<'a>) -> Result<(), Fault> {
+        self.is_lenient = scanner.is_lenient;
+        scanner.members(|scanner, key| {
+            let value = scanner.value()?;
+            match key.bytes {
+                b"ph" => self.phase = value,
+                b"name" => self.name = value,
+                b"cat" => self.category = value,
+                b"ts" => self.time = value,
+                b"dur" => self.duration = value,
+                b"pid" => self.pid = value,
+                b"tid" => self.tid = value,
+                b"args" => self.args = value,
+                b"id" => self.id = value,
+                b"id2" => {
+                    value.for_members(false, |key, id| (self.id, self.is_local) = (id, key.bytes == b"local"))
+                }
+                b"s" => self.reach = value,
+                b"bp" => self.binds_to_enclosing = value.bytes == b"e",
+                b"bind_id" => self.bind_id = value,
+                b"flow_in" => self.flows_in = value.bytes == b"true",
+                b"flow_out" => self.flows_out = value.bytes == b"true",
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+
+    /// Each argument, with the keys of nested objects joined by dots. With `spreads_arrays`, each
+    /// item of an array is a value of its key.
+    #[inline]
+    pub fn for_args(&self, spreads_arrays: bool, visit: &mut impl FnMut(&str, Value)) {
+        self.args.for_members(self.is_lenient, |key, value| match value.form {
+            Form::Object => self.flatten(&mut key.text().into_owned(), value, visit),
+            Form::Array if spreads_arrays => {
+                value.for_items(self.is_lenient, |item| item.with_value(|item| visit(&key.text(), item)));
+            }
+            _ => value.with_value(|value| visit(&key.text(), value)),
+        });
+    }
+
+    fn flatten(&self, path: &mut String, object: Token, visit: &mut impl FnMut(&str, Value)) {
+        let length = path.len();
+        object.for_members(self.is_lenient, |key, value| {
+            path.truncate(length);
+            path.extend([".", &key.text()]);
+            match value.form {
+                Form::Object => self.flatten(path, value, visit),
+                _ => value.with_value(|value| visit(path, value)),
+            }
+        });
+    }
+}

@@ -1,0 +1,75 @@
+//! Makes slices of samples: a frame lasts for as long as successive stacks have it.
+
+use foldhash::HashSet;
+use perfloom_model::*;
+
+use crate::call_paths::frames_of;
+use crate::traces::assemble::sampled_thread;
+use crate::traces::kinds::Kind;
+
+pub struct StackFrame {
+    pub scope: ScopeId,
+    pub start: Nanos,
+    pub end: Nanos,
+    /// What was measured while it was the innermost.
+    pub costs: Vec<(MetricId, f64)>,
+}
+
+/// The tracks whose samples need slices. Those that were read from slices still have them.
+pub fn tracks(profile: &Profile) -> HashSet<TrackId> {
+    let has_stack =
+        |&track: &TrackId| profile.samples_of(track).any(|row| profile.samples.context[row].get().is_some());
+    let mut tracks: HashSet<TrackId> = profile.shown_tracks().filter(has_stack).collect();
+    for track in profile.shown_tracks() {
+        let Some(first) = profile.spans_of(track).next() else { continue };
+        let Label { category, role, .. } = profile.labels.get(profile.spans.label[first]);
+        if Kind::of_restored(&profile.strings[category], role) == Kind::Frame {
+            let Track { parent, .. } = profile.tracks.get(track);
+            tracks.remove(&sampled_thread(track, parent, &profile.tracks.kind));
+        }
+    }
+    tracks
+}
+
+/// Callers come before what they called. No frame ends after `duration`, or lacks a length.
+pub fn frames(profile: &Profile, track: TrackId, duration: Nanos) -> Vec<StackFrame> {
+    let map = profile.time_map(track);
+    let mut frames: Vec<StackFrame> = Vec::new();
+    let (mut open, mut stack): (Vec<usize>, Vec<ScopeId>) = (Vec::new(), Vec::new());
+    let (mut now, mut last_length) = (Nanos::MIN, 0);
+    for Sample { time, context, metric, value, .. } in
+        profile.samples_of(track).map(|row| profile.samples.get(row))
+    {
+        stack.clear();
+        if let Some(context) = context.get() {
+            stack.extend(frames_of(profile, context).map(|frame| profile.contexts.scope[frame]));
+            if stack.is_empty() {
+                stack.push(profile.contexts.scope[context]);
+            }
+            stack.reverse();
+        }
+        let shared =
+            open.iter().zip(&stack).take_while(|(frame, scope)| frames[**frame].scope == **scope).count();
+        // Samples of one instant follow one another, so that each is the innermost for a time.
+        now = map.place(time).max(now + 1);
+        open.drain(shared..).for_each(|frame| frames[frame].end = now);
+        for &scope in &stack[shared..] {
+            open.push(frames.len());
+            frames.push(StackFrame { scope, start: now, end: now, costs: Vec::new() });
+        }
+        last_length = 0;
+        if let Some((metric, &frame)) = metric.get().zip(open.last()) {
+            let costs = &mut frames[frame].costs;
+            match costs.iter_mut().find(|cost| cost.0 == metric) {
+                Some(cost) => cost.1 += value,
+                None => costs.push((metric, value)),
+            }
+            if profile.strings[profile.metrics.name[metric]].ends_with("(sec)") {
+                last_length = (value * 1e9) as Nanos;
+            }
+        }
+    }
+    let end = now.saturating_add(last_length).min(duration).max(now + 1);
+    open.into_iter().for_each(|frame| frames[frame].end = end);
+    frames
+}
