@@ -89,7 +89,10 @@ fn begins_and_ends_pair_by_time_and_async_ones_by_id() {
         lines("spans", &path, SPAN),
         ["open 0 9000 0", "call 1000 4000 1", "load 2000 6000 0", "load 3000 9000 0"]
     );
-    assert_eq!(lines("attributes", &path, "span key value"), ["0 Unfinished 1", "1 early.x 1", "1 late 2"]);
+    assert_eq!(
+        lines("attributes", &path, "span key value"),
+        ["0 Unfinished 1", "1 early.x 1", "1 late 2", "1 Caller open"]
+    );
 }
 
 #[test]

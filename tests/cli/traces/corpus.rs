@@ -45,7 +45,7 @@ fn traces_give_the_trace_processors_counts_and_sums() {
             items(&expected["problems"]).iter().find(is_overlap).map_or(0, |problem| int(&problem["value"]));
         assert_eq!((spans.len() + marks.len()) as i64, int(&totals["slices"]) + dropped, "{file}");
 
-        // The reference gives an unfinished slice no length, and may lose a nanosecond of any other.
+        // The reference gives an unfinished slice no length.
         let attributes = table("attributes", &path);
         let unfinished: Vec<i64> = attributes
             .iter()
@@ -54,8 +54,7 @@ fn traces_give_the_trace_processors_counts_and_sums() {
             .collect();
         assert_eq!(unfinished.len() as i64, int(&totals["unfinished"]), "{file}");
         let finished = || spans.iter().filter(|span| !unfinished.contains(&span.int("span")));
-        let is_all_complete = expected["raw_phase_counts"]["X"] == spans.len();
-        let sum = if is_all_complete { &expected["raw_X_sum_dur_ns"] } else { &totals["sum_dur_ns"] };
+        let sum = if dropped > 0 { &expected["raw_X_sum_dur_ns"] } else { &totals["sum_dur_ns"] };
         assert_eq!(count_and_sum(finished()).1, int(sum), "{file}");
         let lost = int(sum) - int(&totals["sum_dur_ns"]);
         for named in items(&expected["by_name"]).iter().filter(|named| int(&named["dur_ns"]) > 0) {

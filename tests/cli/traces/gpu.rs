@@ -37,6 +37,27 @@ fn a_launch_is_found_by_its_flow_alone() {
     );
 }
 
+#[test]
+fn the_critical_path_goes_through_a_backward_pass_on_another_thread() {
+    let folder = Folder::new();
+    let slice = |name: &str, tid, start, length| {
+        format!(r#"{{"ph":"X","name":"{name}","pid":1,"tid":{tid},"ts":{start},"dur":{length}}}"#)
+    };
+    let step = |name| format!("autograd::engine::evaluate_function: {name}");
+    let events = [
+        slice("loss", 1, 0, 10),
+        slice(&step("B"), 2, 11, 20),
+        slice(&step("A"), 2, 31, 20),
+        slice("update", 1, 53, 7),
+    ];
+    let mut running = table("critical-path", &folder.file("t", format!("[{}]", events.join(","))));
+    running.retain(|row| row.text("state") == "running");
+    assert_eq!(
+        running.iter().map(|row| row.text("name")).collect::<Vec<_>>(),
+        ["loss", &step("B"), &step("A"), "update"]
+    );
+}
+
 fn rank(rank: u32, name: &str, (start, end): (u32, u32), (phase, time): (&str, u32)) -> String {
     let place = format!(r#""pid":{},"tid":1"#, rank + 10);
     format!(

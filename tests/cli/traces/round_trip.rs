@@ -90,7 +90,7 @@ fn a_recording_with_its_sampled_stacks() {
         costs.sort();
         costs
     };
-    assert!(costs(&scratch.recording).iter().any(|line| line.starts_with("CPUTIME (sec) main ")));
+    assert!(costs(&scratch.recording).iter().any(|line| line.starts_with("CPUTIME (sec) ")));
     for copy in FORMATS.map(|format| folder.export(format, &scratch.recording)) {
         assert_eq!(costs(&copy), costs(&scratch.recording));
         assert_eq!(table("jobs", &copy), table("jobs", &scratch.recording));

@@ -5,6 +5,8 @@ use perfloom_model::Role;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Work,
+    /// A node of the backward pass of PyTorch.
+    BackwardStep,
     Annotation,
     Profiler,
     Kernel,
@@ -40,6 +42,7 @@ impl Kind {
             "gpu_user_annotation" => Self::Summary,
             "trace" if name.starts_with("PyTorch Profiler") => Self::Summary,
             _ if name.starts_with("ProfilerStep#") => Self::Summary,
+            _ if name.starts_with("autograd::engine::evaluate_function") => Self::BackwardStep,
             "user_annotation" => Self::Annotation,
             "overhead" => Self::Profiler,
             SAMPLED | "overflow_sampling" => Self::Frame,
@@ -75,7 +78,7 @@ impl Kind {
 
     pub fn role(self) -> Role {
         match self {
-            Self::Work | Self::Total => Role::WORK,
+            Self::Work | Self::BackwardStep | Self::Total => Role::WORK,
             Self::Annotation => Role::ANNOTATION,
             Self::Profiler => Role::PROFILER,
             Self::Kernel => Role::KERNEL,

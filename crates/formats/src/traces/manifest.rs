@@ -20,6 +20,8 @@ pub struct Manifest {
     /// The timestamp in the file of the profile's time 0.
     pub zero: Nanos,
     pub epoch_ns: Option<i64>,
+    /// The length of the window, if the profile was trimmed.
+    pub window_ns: Option<Nanos>,
     pub no_causes: Option<String>,
     /// The rank of each clock. All times in the file are on the shared one.
     pub clocks: Vec<u32>,

@@ -61,12 +61,16 @@ struct Binder<'a> {
     beside: Vec<Option<LaneId>>,
 }
 
+/// The innermost of one lane's spans, which are in order, that lasts over `time`.
+pub fn enclosing(spans: &SpanDraft, nested: &[SpanId], time: Nanos) -> Option<SpanId> {
+    let begun = nested[..nested.partition_point(|span| spans.start[span.index()] <= time)].last();
+    let mut lineage = std::iter::successors(begun.copied(), |span| spans.parent[span.index()].get());
+    lineage.find(|span| spans.end[span.index()] >= time)
+}
+
 impl Binder<'_> {
     fn enclosing(&self, spans: &SpanDraft, lane: LaneId, time: Nanos) -> Option<SpanId> {
-        let nested = &self.nested[lane.index()];
-        let begun = nested[..nested.partition_point(|span| spans.start[span.index()] <= time)].last();
-        let mut lineage = std::iter::successors(begun.copied(), |span| spans.parent[span.index()].get());
-        lineage.find(|span| spans.end[span.index()] >= time)
+        enclosing(spans, &self.nested[lane.index()], time)
     }
 
     fn bind(&self, spans: &SpanDraft, point: &FlowPoint) -> Option<SpanId> {

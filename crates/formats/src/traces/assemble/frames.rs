@@ -20,7 +20,7 @@ impl Frames {
     pub fn add(&mut self, builder: &mut Builder, span: SpanId, key: &str, value: Value) {
         match (value, value.as_f64()) {
             (Value::Text(module), _) if key == manifest::MODULE => {
-                drop(self.modules.insert(span, builder.intern(module)))
+                self.modules.insert(span, builder.intern(module));
             }
             (_, Some(cost)) if cost.is_finite() => {
                 self.costs.push((span, builder.named_metric(key, key), cost))

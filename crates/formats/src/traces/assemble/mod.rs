@@ -1,5 +1,6 @@
 //! From the captures of a run's files to one profile.
 
+mod backward;
 mod brackets;
 mod device;
 mod flows;
@@ -73,6 +74,7 @@ fn one(mut capture: Capture, place: &Place) -> (Profile, flows::Outstanding) {
     let streams = lanes::set_aside(&mut capture);
     let nested = lanes::nest(&mut capture, &streams);
     device::link(&mut capture, &streams);
+    backward::link(&mut capture, &nested, &streams);
     let mut outstanding = flows::resolve(&mut capture, &nested, &closed);
     let tracks = tracks::arrange(&mut capture, &nested, &streams, place);
     frames::sample(&mut capture, &nested, &tracks);

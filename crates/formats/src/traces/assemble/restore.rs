@@ -34,6 +34,7 @@ impl Capture {
             return self.losses.add(defects::BAD_RECORD, 1, || "perfloom's own manifest".to_owned());
         };
         let builder = &mut self.builder;
+        builder.frame.window_ns = manifest.window_ns.map(|length| (0, length.clamp(0, TIME_LIMIT)));
         builder.frame.no_causes = manifest.no_causes;
         manifest.clocks.iter().for_each(|&rank| _ = builder.clock(Rank(rank)));
         for entry in manifest.tracks {

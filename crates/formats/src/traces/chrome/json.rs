@@ -247,6 +247,26 @@ impl<'a> Token<'a> {
     /// Microseconds as the nearest nanosecond, from the decimal digits themselves.
     #[inline]
     pub fn nanoseconds(self) -> Option<Nanos> {
+        self.plain_nanoseconds().or_else(|| self.any_nanoseconds())
+    }
+
+    /// The usual form: up to 16 digits, and perhaps a fraction.
+    #[inline]
+    fn plain_nanoseconds(self) -> Option<Nanos> {
+        let (mut whole, mut rest) = (0, self.bytes);
+        while let [digit @ b'0'..=b'9', after @ ..] = rest {
+            (whole, rest) = (u64::wrapping_mul(whole, 10).wrapping_add(u64::from(digit - b'0')), after);
+        }
+        if !(1..=16).contains(&(self.bytes.len() - rest.len())) {
+            return None;
+        }
+        let fraction = if rest.is_empty() { rest } else { rest.strip_prefix(b".")? };
+        let digit = |at: usize| fraction.get(at).map_or(0, |digit| u64::from(digit.wrapping_sub(b'0')));
+        let time = whole * 1000 + digit(0) * 100 + digit(1) * 10 + digit(2) + u64::from(digit(3) >= 5);
+        (fraction.iter().all(u8::is_ascii_digit) && time < RAW_LIMIT as u64).then_some(time as Nanos)
+    }
+
+    fn any_nanoseconds(self) -> Option<Nanos> {
         let (sign, bytes) = self.bytes.strip_prefix(b"-").map_or((1, self.bytes), |bytes| (-1, bytes));
         let digit_count = |bytes: &[u8]| bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
         let (whole, rest) = bytes.split_at(digit_count(bytes));

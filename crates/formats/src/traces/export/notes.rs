@@ -16,8 +16,6 @@ pub struct Notes {
     is_shadowed: Vec<bool>,
     /// The texts of waits and edges, ascending. The first is the empty one.
     texts: Vec<StrId>,
-    /// By clock.
-    maps: Vec<Option<TimeMap>>,
 }
 
 impl Notes {
@@ -42,12 +40,7 @@ impl Notes {
         let mut texts = Vec::from_iter(texts);
         texts.sort_unstable();
 
-        let mut maps = vec![None; profile.clocks.len()];
-        profile
-            .tracks
-            .ids()
-            .for_each(|track| maps[profile.tracks.clock[track].index()] = Some(profile.time_map(track)));
-        Self { is_named, is_shadowed: is_shadowed.collect(), texts, maps }
+        Self { is_named, is_shadowed: is_shadowed.collect(), texts }
     }
 
     fn text(&self, text: StrId) -> u32 {
@@ -69,14 +62,22 @@ impl Layout<'_> {
                 notes.text(backtrace),
             )
         };
+        // What came before a trimmed window keeps its distance, and so its order.
+        let origin = profile.frame.window_ns.map_or(0, |window| window.0);
+        let place = |clock: ClockId, time| TimeMap::new(profile.clocks.get(clock)).place(time) - origin;
+        let clock = profile.tracks.clock[track];
         let edge = |Edge { kind, source, time, wait, note, .. }| {
-            let map = source.get().map_or(map, |source| profile.time_map(profile.spans.track[source]));
+            let clock =
+                source.get().map_or(clock, |source| profile.tracks.clock[profile.spans.track[source]]);
             let wait = wait.get().and_then(|wait| wait.index().checked_sub(waits.start)).map(|at| at as u32);
-            (cast(kind), source.get().map(|source| source.0), map.place(time), wait, notes.text(note))
+            (cast(kind), source.get().map(|source| source.0), place(clock, time), wait, notes.text(note))
         };
         let message = |Message { sender, sent, received, .. }| {
-            let of_sender = sender.get().and_then(|clock| notes.maps[clock.index()]).unwrap_or(map);
-            (sender.get().map(|clock| clock.0), of_sender.place(sent), map.place(received))
+            (
+                sender.get().map(|clock| clock.0),
+                place(sender.get().unwrap_or(clock), sent),
+                place(clock, received),
+            )
         };
         let later = profile.messages.span.partition_point(|&handler| handler < span)..profile.messages.len();
         let messages = later.map(|row| profile.messages.get(row)).take_while(|message| message.span == span);
@@ -87,7 +88,7 @@ impl Layout<'_> {
             bytes: profile.size_of(span),
             launch: profile
                 .launch_of(span)
-                .map(|launch| [launch.created, launch.ready].map(|time| map.place(time))),
+                .map(|launch| [launch.created, launch.ready].map(|time| place(clock, time))),
             messages: messages.map(message).collect(),
             waits: ids(waits.clone()).map(|id| wait(profile.waits.get(id))).collect(),
             edges: edge_rows(profile, span).map(|row| edge(profile.edges.get(row))).collect(),
@@ -145,6 +146,7 @@ impl Layout<'_> {
         serde_json::to_string(&Manifest {
             zero,
             epoch_ns: profile.epoch_ns(),
+            window_ns: profile.frame.window_ns.map(|(start, stop)| stop - start),
             no_causes: profile.frame.no_causes.clone(),
             clocks: profile.clocks.rank.iter().map(|rank| rank.0).collect(),
             tracks: tracks.collect(),
