@@ -65,16 +65,18 @@ impl Read for Counted {
 pub(crate) struct Stream {
     bytes: Box<dyn Read + Send>,
     fault: Option<io::Error>,
+    pub is_compressed: bool,
 }
 
 impl Stream {
     pub fn open(path: &Path, progress: &Progress) -> io::Result<Self> {
         let mut file = BufReader::with_capacity(1 << 16, Counted(File::open(path)?, progress.clone()));
-        let bytes: Box<dyn Read + Send> = match file.fill_buf()?.starts_with(GZIP_MAGIC) {
+        let is_compressed = file.fill_buf()?.starts_with(GZIP_MAGIC);
+        let bytes: Box<dyn Read + Send> = match is_compressed {
             true => Box::new(MultiGzDecoder::new(file)),
             false => Box::new(file),
         };
-        Ok(Self { bytes, fault: None })
+        Ok(Self { bytes, fault: None, is_compressed })
     }
 
     /// Inflates on a thread of its own, ahead of the reader. One gzip member cannot be split, so
@@ -97,7 +99,11 @@ impl Stream {
                 }
             }
         });
-        Self { bytes: Box::new(ReadAhead { chunks, current: Cursor::default() }), fault: None }
+        Self {
+            bytes: Box::new(ReadAhead { chunks, current: Cursor::default() }),
+            fault: None,
+            is_compressed: self.is_compressed,
+        }
     }
 
     /// Counts the fault that ended the stream, if one did.

@@ -123,8 +123,14 @@ impl Builder {
         self.series.push(Series { track, name, unit, shape })
     }
 
-    pub fn finish(mut self) -> Profile {
-        self.sort_spans();
+    pub fn finish(self) -> Profile {
+        self.finish_from(&[])
+    }
+
+    /// For a reader that has sorted its spans already. `order` lists each span once, or is empty. It
+    /// decides ties, and the nearer it is to the final order, the less there is to do.
+    pub fn finish_from(mut self, order: &[SpanId]) -> Profile {
+        self.sort_spans(order);
         self.sort_details();
         self.sort_call_tree();
         self.sum_costs();
@@ -133,9 +139,15 @@ impl Builder {
         self.into_profile()
     }
 
-    fn sort_spans(&mut self) {
+    fn sort_spans(&mut self, given: &[SpanId]) {
         let SpanDraft { track, label, start, end, parent, .. } = &mut self.spans;
-        let order = by_owner_then(track, |row| (start[row], Reverse(end[row])));
+        let mut order = if given.is_empty() {
+            by_owner(track)
+        } else {
+            let given: &[u32] = bytemuck::cast_slice(given);
+            sort::gather(given, &by_owner(&sort::gather(track, given)))
+        };
+        sort::within_owners(&mut order, track, |row| (start[row], Reverse(end[row])));
         *track = sort::gather(track, &order);
         *label = sort::gather(label, &order);
         *start = sort::gather(start, &order);

@@ -31,13 +31,23 @@ pub(crate) fn by_owner<I: Id>(owners: &[I]) -> Vec<u32> {
 /// The rows in order of `owners`, then of `key`, then as they were.
 pub(crate) fn by_owner_then<I: Id + Sync, K: Ord>(owners: &[I], key: impl Fn(usize) -> K + Sync) -> Vec<u32> {
     let mut order = by_owner(owners);
+    within_owners(&mut order, owners, key);
+    order
+}
+
+/// Sorts the rows of each owner by `key`, given that they are next to each other in `order`.
+pub(crate) fn within_owners<I: Id + Sync, K: Ord>(
+    order: &mut [u32],
+    owners: &[I],
+    key: impl Fn(usize) -> K + Sync,
+) {
     let same_owner = |a: &u32, b: &u32| owners[*a as usize] == owners[*b as usize];
     let sort = |rows: &mut [u32]| match rows.len() {
         ..PARALLEL_ROWS => rows.sort_by_key(|&row| key(row as usize)),
+        _ if rows.is_sorted_by_key(|&row| key(row as usize)) => {}
         _ => rows.par_sort_by_key(|&row| key(row as usize)),
     };
     order.par_chunk_by_mut(same_owner).for_each(sort);
-    order
 }
 
 /// For each old row, its position in `order`.

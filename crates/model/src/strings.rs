@@ -44,12 +44,14 @@ pub(crate) struct Interner {
     hasher: RandomState,
 }
 
+#[inline]
 fn bytes_of(texts: &LargeStringBuilder, id: StrId) -> &[u8] {
     let offsets = texts.offsets_slice();
     &texts.values_slice()[offsets[id.index()] as usize..offsets[id.index() + 1] as usize]
 }
 
 impl Interner {
+    #[inline]
     pub fn intern(&mut self, text: &str) -> StrId {
         let Self { texts, index, hasher } = self;
         let hash = hasher.hash_one(text.as_bytes());

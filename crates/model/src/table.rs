@@ -108,7 +108,9 @@ macro_rules! table {
             /// Puts old row `order[i]` at position `i`, a column at a time to keep the peak low.
             #[allow(dead_code, reason = "only sorted tables use it")]
             pub(crate) fn reorder(&mut self, order: &[u32]) {
-                $(self.$field = crate::sort::gather(&self.$field, order);)*
+                if !order.is_sorted() {
+                    $(self.$field = crate::sort::gather(&self.$field, order);)*
+                }
             }
 
             pub(crate) fn finish(self) -> $table {

@@ -36,7 +36,11 @@ fn assert_survives(input: &Path, flags: &str) {
     let original = store("original.loom", flags, input);
     let expected = TABLES.map(|(name, columns)| sorted(name, &original, columns));
     for format in FORMATS {
-        let copy = store(&format!("{format}.loom"), "", &folder.export(&format!("{format} {flags}"), input));
+        let copy = store(
+            &format!("{format}.loom"),
+            "--no-align",
+            &folder.export(&format!("{format} {flags}"), input),
+        );
         assert!(losses(&copy).is_empty(), "{input:?} {format}: {:?}", losses(&copy));
         for ((name, columns), expected) in TABLES.iter().zip(&expected) {
             let found = sorted(name, &copy, columns);
@@ -49,6 +53,11 @@ fn assert_survives(input: &Path, flags: &str) {
 #[test]
 fn a_legion_run() {
     assert_survives(&example(), "--no-align");
+    let (folder, columns) = (Folder::new(), "track name start_ns end_ns");
+    assert_eq!(
+        lines("spans", &folder.export("perfetto", &example()), columns),
+        lines("spans", &example(), columns)
+    );
 }
 
 #[test]

@@ -66,6 +66,18 @@ pub fn set_aside(capture: &mut Capture) -> Vec<bool> {
     streams
 }
 
+/// Takes spans that nest from the order of their ends to that of their starts, in linear time.
+fn parents_first(spans: &mut Vec<SpanId>, start: &[Nanos]) {
+    let (mut latest_first, mut open) = (Vec::with_capacity(spans.len()), Vec::<SpanId>::new());
+    for &span in spans.iter().rev() {
+        latest_first
+            .extend(std::iter::from_fn(|| open.pop_if(|later| start[later.index()] > start[span.index()])));
+        open.push(span);
+    }
+    open.extend(latest_first.into_iter().rev());
+    *spans = open;
+}
+
 /// Returns each lane's spans by start, longer first. Work on a stream has no parents, even where
 /// two kernels overlap.
 pub fn nest(capture: &mut Capture, streams: &[bool]) -> Vec<Vec<SpanId>> {
@@ -80,7 +92,7 @@ pub fn nest(capture: &mut Capture, streams: &[bool]) -> Vec<Vec<SpanId>> {
         let is_by_end = spans.is_sorted_by_key(|span| end[span.index()])
             && !spans.is_sorted_by_key(|span| start[span.index()]);
         if is_by_end && lane.needs_nesting && !matches!(lane.nature, Nature::Restored(..)) {
-            spans.reverse();
+            parents_first(spans, start);
         }
         spans.sort_by_key(|span| (start[span.index()], Reverse(end[span.index()])));
     });

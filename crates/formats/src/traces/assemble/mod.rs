@@ -78,6 +78,7 @@ fn one(mut capture: Capture, place: &Place) -> (Profile, flows::Outstanding) {
     let mut outstanding = flows::resolve(&mut capture, &nested, &closed);
     let tracks = tracks::arrange(&mut capture, &nested, &streams, place);
     frames::sample(&mut capture, &nested, &tracks);
+    let mut order: Vec<SpanId> = nested.concat();
     drop(nested);
     restore::connect(&mut capture);
     flows::add_messages(&mut capture.builder, &tracks, std::mem::take(&mut outstanding.between_processes));
@@ -85,16 +86,16 @@ fn one(mut capture: Capture, place: &Place) -> (Profile, flows::Outstanding) {
     let Capture { mut builder, losses, source, .. } = capture;
     let on_track = |end: &mut LooseEnd| end.span.track = tracks[end.span.track.index()];
     outstanding.ends.iter_mut().for_each(on_track);
-    drop_discarded(&mut builder);
+    drop_discarded(&mut builder, &mut order);
     for lane in builder.spans.track.iter_mut().chain(&mut builder.marks.track) {
         *lane = tracks[lane.index()];
     }
     builder.report(&source, &losses);
-    (builder.finish(), outstanding)
+    (builder.finish_from(&order), outstanding)
 }
 
 /// Takes out the spans of the lane [`DISCARDED`], with all that refers to them.
-fn drop_discarded(builder: &mut Builder) {
+fn drop_discarded(builder: &mut Builder, order: &mut Vec<SpanId>) {
     if !builder.spans.track.contains(&DISCARDED) {
         return;
     }
@@ -106,6 +107,7 @@ fn drop_discarded(builder: &mut Builder) {
         })
         .collect();
     let new = |span: SpanId| kept[span.index()].get();
+    *order = order.iter().copied().filter_map(new).collect();
     for (span, parent) in kept.iter().zip(old.parent) {
         if let Some((span, parent)) = span.get().zip(parent.get().and_then(new)) {
             builder.set_parent(span, parent);

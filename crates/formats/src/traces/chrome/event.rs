@@ -2,9 +2,9 @@
 
 use perfloom_model::Value;
 
-use super::json::{Fault, Form, Scanner, Token};
+use super::json::{Fault, Form, Member, Scanner, Token};
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Event<'a> {
     pub phase: Token<'a>,
     pub name: Token<'a>,
@@ -14,6 +14,8 @@ pub struct Event<'a> {
     pub pid: Token<'a>,
     pub tid: Token<'a>,
     pub args: Token<'a>,
+    /// The members of `args`, if they need not be scanned again.
+    pub listed_args: Option<&'a [Member<'a>]>,
     pub id: Token<'a>,
     /// The id holds only within the event's process.
     pub is_local: bool,
@@ -28,46 +30,63 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    #[inline(always)]
-    pub fn scan(&mut self, scanner: &mut Scanner<'a>) -> Result<(), Fault> {
+    /// The members of `args` are added to `listed`.
+    #[inline(never)]
+    pub fn scan(
+        &mut self,
+        scanner: &mut Scanner<'a>,
+        mut listed: Option<&mut Vec<Member<'a>>>,
+    ) -> Result<(), Fault> {
         self.is_lenient = scanner.is_lenient;
-        scanner.members(|scanner, key| {
-            let value = scanner.value()?;
-            match key.bytes {
-                b"ph" => self.phase = value,
-                b"name" => self.name = value,
-                b"cat" => self.category = value,
-                b"ts" => self.time = value,
-                b"dur" => self.duration = value,
-                b"pid" => self.pid = value,
-                b"tid" => self.tid = value,
-                b"args" => self.args = value,
-                b"id" => self.id = value,
-                b"id2" => {
-                    value.for_members(false, |key, id| (self.id, self.is_local) = (id, key.bytes == b"local"))
+        let mut local = *scanner;
+        local.members(
+            #[inline(always)]
+            |scanner, key| {
+                let value = match (key.bytes, &mut listed) {
+                    (b"args", Some(listed)) => scanner.listed_value(listed)?,
+                    _ => scanner.value()?,
+                };
+                match key.bytes {
+                    b"ph" => self.phase = value,
+                    b"name" => self.name = value,
+                    b"cat" => self.category = value,
+                    b"ts" => self.time = value,
+                    b"dur" => self.duration = value,
+                    b"pid" => self.pid = value,
+                    b"tid" => self.tid = value,
+                    b"args" => self.args = value,
+                    b"id" => self.id = value,
+                    b"id2" => value
+                        .for_members(false, |key, id| (self.id, self.is_local) = (id, key.bytes == b"local")),
+                    b"s" => self.reach = value,
+                    b"bp" => self.binds_to_enclosing = value.bytes == b"e",
+                    b"bind_id" => self.bind_id = value,
+                    b"flow_in" => self.flows_in = value.bytes == b"true",
+                    b"flow_out" => self.flows_out = value.bytes == b"true",
+                    _ => {}
                 }
-                b"s" => self.reach = value,
-                b"bp" => self.binds_to_enclosing = value.bytes == b"e",
-                b"bind_id" => self.bind_id = value,
-                b"flow_in" => self.flows_in = value.bytes == b"true",
-                b"flow_out" => self.flows_out = value.bytes == b"true",
-                _ => {}
-            }
-            Ok(())
-        })
+                Ok(())
+            },
+        )?;
+        scanner.at = local.at;
+        Ok(())
     }
 
     /// Each argument, with the keys of nested objects joined by dots. With `spreads_arrays`, each
     /// item of an array is a value of its key.
     #[inline]
     pub fn for_args(&self, spreads_arrays: bool, visit: &mut impl FnMut(&str, Value)) {
-        self.args.for_members(self.is_lenient, |key, value| match value.form {
+        let mut member = |key: Token, value: Token| match value.form {
             Form::Object => self.flatten(&mut key.text().into_owned(), value, visit),
             Form::Array if spreads_arrays => {
                 value.for_items(self.is_lenient, |item| item.with_value(|item| visit(&key.text(), item)));
             }
             _ => value.with_value(|value| visit(&key.text(), value)),
-        });
+        };
+        match self.listed_args {
+            Some(listed) => listed.iter().for_each(|&(key, value)| member(key, value)),
+            None => self.args.for_members(self.is_lenient, member),
+        }
     }
 
     fn flatten(&self, path: &mut String, object: Token, visit: &mut impl FnMut(&str, Value)) {

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
+use super::batch::record_whole_events;
 use super::event::Event;
 use super::json::{Fault, Scanner};
 use super::recorder::Recorder;
@@ -12,31 +13,46 @@ use crate::traces::capture::Capture;
 use crate::traces::defects;
 use crate::{ReadError, ReadOptions};
 
-/// The window stays in the processor's cache, unless one value needs more.
-const WINDOW_BYTES: usize = 1 << 18;
+/// The window doubles up to this size, and beyond only if one value needs more.
+const WINDOW_BYTES: usize = 1 << 22;
+const FIRST_WINDOW_BYTES: usize = 1 << 16;
 const LONGEST_VALUE: usize = 1 << 30;
 /// How far an event with a stray quote may reach.
 const LONGEST_REPAIR: usize = 1 << 16;
 
 struct Window {
     stream: Stream,
+    /// Its unread bytes lie from `at` to `end`.
     bytes: Vec<u8>,
     at: usize,
+    end: usize,
     /// The position in the file of `bytes`.
     offset: u64,
     is_last: bool,
 }
 
 impl Window {
+    #[inline]
+    fn unread(&self) -> &[u8] {
+        &self.bytes[self.at..self.end]
+    }
+
     /// Holds at least `wanted` unread bytes afterwards, if the file has them.
     #[inline]
     fn hold(&mut self, wanted: usize) {
-        if self.bytes.len() - self.at < wanted && !self.is_last {
-            self.bytes.drain(..self.at);
-            (self.offset, self.at) = (self.offset + self.at as u64, 0);
-            let more = wanted.max(WINDOW_BYTES);
-            self.bytes.reserve(more);
-            self.is_last = !matches!((&mut self.stream).take(more as u64).read_to_end(&mut self.bytes), Ok(count) if count == more);
+        if self.end - self.at < wanted && !self.is_last {
+            self.refill(wanted);
+        }
+    }
+
+    fn refill(&mut self, wanted: usize) {
+        self.bytes.copy_within(self.at..self.end, 0);
+        (self.offset, self.at, self.end) = (self.offset + self.at as u64, 0, self.end - self.at);
+        self.bytes.resize((2 * self.bytes.len()).clamp(FIRST_WINDOW_BYTES, WINDOW_BYTES).max(wanted), 0);
+        while self.end < self.bytes.len() && !self.is_last {
+            // Its only error is an interruption. It keeps any other for `report`.
+            let Ok(count) = self.stream.read(&mut self.bytes[self.end..]) else { continue };
+            (self.end, self.is_last) = (self.end + count, count == 0);
         }
     }
 
@@ -44,11 +60,11 @@ impl Window {
     #[inline]
     fn scan<T>(&mut self, mut scan: impl FnMut(&mut Scanner) -> Result<T, Fault>) -> Result<T, Fault> {
         loop {
-            let held = self.bytes.len() - self.at;
-            let mut scanner = Scanner::new(&self.bytes[self.at..], false);
+            let held = self.unread().len();
+            let mut scanner = Scanner::new(&self.bytes[self.at..self.end], false);
             match scan(&mut scanner) {
                 Err(Fault::Short) if held >= LONGEST_VALUE => return Err(Fault::Bad),
-                Err(Fault::Short) if !self.is_last => self.hold(held + 1),
+                Err(Fault::Short) if !self.is_last => self.hold(2 * held + 1),
                 result => return result.inspect(|_| self.at += scanner.at),
             }
         }
@@ -56,7 +72,7 @@ impl Window {
 
     fn scan_leniently<T>(&mut self, scan: impl FnOnce(&mut Scanner) -> Result<T, Fault>) -> Result<T, Fault> {
         self.hold(LONGEST_REPAIR);
-        let rest = &self.bytes[self.at..];
+        let rest = &self.bytes[self.at..self.end];
         let mut scanner = Scanner::new(&rest[..rest.len().min(LONGEST_REPAIR)], true);
         scan(&mut scanner).inspect(|_| self.at += scanner.at)
     }
@@ -66,7 +82,7 @@ impl Window {
     fn seek(&mut self, wanted: impl Fn(u8) -> bool) -> Option<u8> {
         loop {
             self.hold(1);
-            match *self.bytes.get(self.at)? {
+            match *self.unread().first()? {
                 byte if wanted(byte) => return Some(byte),
                 _ => self.at += 1,
             }
@@ -87,14 +103,14 @@ struct Reader {
 
 pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Capture>, ReadError> {
     let mut stream = Stream::open(path, &options.progress).map_err(ReadError::unreadable(path))?;
-    if rayon::current_num_threads() > 1 {
+    if stream.is_compressed && rayon::current_num_threads() > 1 {
         stream = stream.with_read_ahead();
     }
-    let window = Window { stream, bytes: Vec::new(), at: 0, offset: 0, is_last: false };
+    let window = Window { stream, bytes: Vec::new(), at: 0, end: 0, offset: 0, is_last: false };
     let mut reader = Reader { window, recorder: Recorder::new(Capture::new(FORMAT.name, path, options)) };
     let mut captures = Vec::new();
     reader.window.hold(BOM.len());
-    reader.window.at = if reader.window.bytes.starts_with(BOM) { BOM.len() } else { 0 };
+    reader.window.at = if reader.window.unread().starts_with(BOM) { BOM.len() } else { 0 };
     while let Some(opener) = reader.window.next() {
         // Files that were put end to end are traces of their own.
         if matches!(opener, b'[' | b'{') && !reader.recorder.capture.is_empty() {
@@ -118,7 +134,7 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Capture>, ReadErro
 
 fn scan_event(scanner: &mut Scanner, recorder: &mut Recorder) -> Result<(), Fault> {
     let mut event = Event::default();
-    event.scan(scanner)?;
+    event.scan(scanner, None)?;
     if !event.phase.is_present() && !event.time.is_present() && scanner.is_lenient {
         return Err(Fault::Bad);
     }
@@ -129,11 +145,16 @@ fn scan_event(scanner: &mut Scanner, recorder: &mut Recorder) -> Result<(), Faul
 impl Reader {
     /// From after the opening bracket. Returns whether the array was closed.
     fn events(&mut self) -> bool {
-        while let Some(next) = self.window.next() {
+        loop {
             let Self { window, recorder } = self;
-            if next == b']' {
-                window.at += 1;
-                return true;
+            window.at += record_whole_events(window.unread(), recorder);
+            match window.next() {
+                None => return false,
+                Some(b']') => {
+                    window.at += 1;
+                    return true;
+                }
+                Some(_) => {}
             }
             let Err(fault) = window.scan(|scanner| scan_event(scanner, recorder)) else { continue };
             match window.scan_leniently(|scanner| scan_event(scanner, recorder)) {
@@ -144,7 +165,6 @@ impl Reader {
                 }
             }
         }
-        false
     }
 
     /// Counts the damage just before the window's position, and moves on to the next event.
@@ -152,7 +172,7 @@ impl Reader {
         let position = (self.window.offset + self.window.at as u64).saturating_sub(1);
         let is_event = |scanner: &mut Scanner| {
             let mut event = Event::default();
-            event.scan(scanner)?;
+            event.scan(scanner, None)?;
             scanner.at = 0;
             Ok(event.phase.is_present())
         };
@@ -188,7 +208,7 @@ impl Reader {
                 window.scan(&mut take).or_else(|fault| window.scan_leniently(take).or(Err(fault)))
             });
             if let Err(fault) = member {
-                self.window.at = self.window.bytes.len().min(self.window.at + 1);
+                self.window.at = self.window.end.min(self.window.at + 1);
                 self.note_damage(fault);
             }
             let has_ended = match member {

@@ -11,6 +11,8 @@ use crate::traces::capture::RAW_LIMIT;
 
 const DEEPEST: u32 = 64;
 
+const ONES: u64 = u64::from_le_bytes([1; 8]);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     /// The bytes ended first.
@@ -37,6 +39,11 @@ pub struct Token<'a> {
     pub bytes: &'a [u8],
 }
 
+/// A key and its value.
+pub type Member<'a> = (Token<'a>, Token<'a>);
+
+/// What is not inlined takes a copy and returns a position, so that a scanner can stay in registers.
+#[derive(Clone, Copy)]
 pub struct Scanner<'a> {
     bytes: &'a [u8],
     pub at: usize,
@@ -46,9 +53,8 @@ pub struct Scanner<'a> {
 
 /// The position of the first quote or backslash, eight bytes at a time: most texts are too short to
 /// repay a call.
-#[inline]
+#[inline(always)]
 fn find_special(bytes: &[u8], mut at: usize) -> Option<usize> {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
     while let Some(word) = bytes.get(at..)?.first_chunk::<8>() {
         let word = u64::from_le_bytes(*word);
         let equal = |byte: u8| {
@@ -62,6 +68,23 @@ fn find_special(bytes: &[u8], mut at: usize) -> Option<usize> {
         at += 8;
     }
     Some(at + bytes[at..].iter().position(|byte| matches!(byte, b'"' | b'\\'))?)
+}
+
+/// The position of the first byte that is no digit, point or minus, or else of the last few bytes.
+#[inline(always)]
+fn skip_number(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk::<8>) {
+        // Those bytes lie from `-` to `9`. A carry reaches only the bytes after the first other one.
+        let word = u64::from_le_bytes(*word);
+        let (below, above) =
+            (word.wrapping_sub(ONES * u64::from(b'-')), word.wrapping_add(ONES * u64::from(127 - b'9')));
+        let found = (below | above | word) & (ONES << 7);
+        if found != 0 {
+            return at + found.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    at
 }
 
 const ENDS_SCALAR: [bool; 256] = {
@@ -112,8 +135,9 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// From after the opening quote. Returns the position of the closing one.
     #[cold]
-    fn lenient_text(&mut self, closer: u8) -> Result<Token<'a>, Fault> {
+    fn lenient_end(self, closer: u8) -> Result<usize, Fault> {
         let rest = &self.bytes[self.at..];
         let ends_here = |&quote: &usize| {
             let mut after = Scanner::new(&rest[quote + 1..], false);
@@ -125,8 +149,7 @@ impl<'a> Scanner<'a> {
             }
         };
         let quote = memchr::memchr_iter(b'"', rest).find(ends_here).ok_or(Fault::Bad)?;
-        self.at += quote + 1;
-        Ok(Token { form: Form::EscapedText, bytes: &rest[..quote] })
+        Ok(self.at + quote)
     }
 
     /// A key and its colon.
@@ -146,36 +169,68 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     fn value_in(&mut self, closer: u8, depth: u32) -> Result<Token<'a>, Fault> {
-        match self.peek()? {
+        let (first, start) = (self.peek()?, self.at);
+        let form = match first {
             b'"' => {
                 self.at += 1;
-                if self.is_lenient { self.lenient_text(closer) } else { self.text() }
-            }
-            opener @ (b'{' | b'[') => self.nested(opener, depth + 1),
-            _ => {
-                let rest = &self.bytes[self.at..];
-                let length =
-                    rest.iter().position(|&byte| ENDS_SCALAR[usize::from(byte)]).ok_or(Fault::Short)?;
-                self.at += length;
-                if length == 0 {
-                    Err(Fault::Bad)
-                } else {
-                    Ok(Token { form: Form::Scalar, bytes: &rest[..length] })
+                if !self.is_lenient {
+                    return self.text();
                 }
+                self.at = self.lenient_end(closer)? + 1;
+                return Ok(Token { form: Form::EscapedText, bytes: &self.bytes[start + 1..self.at - 1] });
             }
-        }
+            b'{' | b'[' => {
+                self.at = self.nested_end(first, depth + 1)?;
+                if first == b'{' { Form::Object } else { Form::Array }
+            }
+            _ => {
+                self.at = skip_number(self.bytes, start);
+                while !ENDS_SCALAR[usize::from(*self.bytes.get(self.at).ok_or(Fault::Short)?)] {
+                    self.at += 1;
+                }
+                if self.at == start {
+                    return Err(Fault::Bad);
+                }
+                Form::Scalar
+            }
+        };
+        Ok(Token { form, bytes: &self.bytes[start..self.at] })
     }
 
-    fn nested(&mut self, opener: u8, depth: u32) -> Result<Token<'a>, Fault> {
-        let start = self.at;
-        let form = match opener {
+    #[inline(never)]
+    fn nested_end(self, opener: u8, depth: u32) -> Result<usize, Fault> {
+        let mut inner = self;
+        match opener {
             _ if depth > DEEPEST => return Err(Fault::Bad),
-            b'{' => self.members(|scanner, _| scanner.value_in(b'}', depth).map(drop)).map(|()| Form::Object),
-            _ => self
-                .sequence(b'[', b']', |scanner| scanner.value_in(b']', depth).map(drop))
-                .map(|()| Form::Array),
-        };
-        Ok(Token { form: form?, bytes: &self.bytes[start..self.at] })
+            b'{' => inner.members(
+                #[inline(always)]
+                |scanner, _| scanner.value_in(b'}', depth).map(drop),
+            )?,
+            _ => inner.sequence(
+                b'[',
+                b']',
+                #[inline(always)]
+                |scanner| scanner.value_in(b']', depth).map(drop),
+            )?,
+        }
+        Ok(inner.at)
+    }
+
+    /// As [`Self::value`], and if that is an object, adds its members to `listed`.
+    #[inline(always)]
+    pub fn listed_value(&mut self, listed: &mut Vec<Member<'a>>) -> Result<Token<'a>, Fault> {
+        let (first, start) = (self.peek()?, self.at);
+        if first != b'{' {
+            return self.value();
+        }
+        self.members(
+            #[inline(always)]
+            |scanner, key| {
+                listed.push((key, scanner.value_in(b'}', 1)?));
+                Ok(())
+            },
+        )?;
+        Ok(Token { form: Form::Object, bytes: &self.bytes[start..self.at] })
     }
 
     /// A comma may stand before the closer.
@@ -205,10 +260,15 @@ impl<'a> Scanner<'a> {
         &mut self,
         mut member: impl FnMut(&mut Self, Token<'a>) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        self.sequence(b'{', b'}', |scanner| {
-            let key = scanner.key()?;
-            member(scanner, key)
-        })
+        self.sequence(
+            b'{',
+            b'}',
+            #[inline(always)]
+            |scanner| {
+                let key = scanner.key()?;
+                member(scanner, key)
+            },
+        )
     }
 }
 
@@ -218,21 +278,29 @@ impl<'a> Token<'a> {
     }
 
     /// Bytes that are not UTF-8 become U+FFFD.
-    #[inline]
+    #[inline(always)]
     pub fn text(self) -> Cow<'a, str> {
-        match (self.form, str::from_utf8(self.bytes)) {
-            (Form::EscapedText, _) => {
-                let text = String::from_utf8_lossy(self.bytes);
-                unescaped(&text).map_or(text, Cow::Owned)
-            }
-            (_, Ok(text)) => text.into(),
-            _ => String::from_utf8_lossy(self.bytes),
+        if self.form != Form::EscapedText && self.bytes.is_ascii() {
+            // SAFETY: ASCII is UTF-8. On short texts this check is much quicker than the full one.
+            return unsafe { str::from_utf8_unchecked(self.bytes) }.into();
         }
+        self.unusual_text()
     }
 
-    /// A number in a text counts too.
+    fn unusual_text(self) -> Cow<'a, str> {
+        let text = String::from_utf8_lossy(self.bytes);
+        (self.form == Form::EscapedText).then(|| unescaped(&text)).flatten().map_or(text, Cow::Owned)
+    }
+
+    /// A number in a text counts too, and so does `7.0`, as a data frame saves 7.
     #[inline]
     pub fn integer(self) -> Option<i64> {
+        self.plain_integer()
+            .or_else(|| Self { bytes: self.bytes.strip_suffix(b".0")?, ..self }.plain_integer())
+    }
+
+    #[inline]
+    fn plain_integer(self) -> Option<i64> {
         let (sign, digits) = self.bytes.strip_prefix(b"-").map_or((1, self.bytes), |digits| (-1, digits));
         let add = |number: i64, byte: &u8| {
             number.checked_mul(10)?.checked_add(byte.is_ascii_digit().then(|| i64::from(byte - b'0'))?)
@@ -313,7 +381,7 @@ impl<'a> Token<'a> {
     #[inline]
     pub fn with_value(self, visit: impl FnOnce(Value)) {
         if self.form == Form::Scalar
-            && let Some(number) = self.integer()
+            && let Some(number) = self.plain_integer()
         {
             return visit(Value::Int(number));
         }

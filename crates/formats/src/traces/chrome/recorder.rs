@@ -1,6 +1,9 @@
 //! What each phase of event, and each key beside the events, means.
 
+use std::hash::BuildHasher;
+
 use foldhash::HashMap;
+use foldhash::fast::FixedState;
 use perfloom_model::*;
 
 use super::event::Event;
@@ -8,9 +11,14 @@ use super::json::{Form, Token};
 use crate::traces::capture::*;
 use crate::traces::{defects, manifest};
 
+const RECENT_LABELS: usize = 1 << 12;
+
 pub struct Recorder {
     pub capture: Capture,
     series: HashMap<u64, SeriesId>,
+    /// Recent names and categories as they stand in the file, each at a place that its hash gives.
+    labels: Vec<(Vec<u8>, Vec<u8>, Option<LabelId>)>,
+    hasher: FixedState,
     /// The models of PyTorch's devices, by number.
     devices: Vec<(i64, String)>,
 }
@@ -37,7 +45,13 @@ fn process(capture: &mut Capture, pid: Token) -> usize {
 
 impl Recorder {
     pub fn new(capture: Capture) -> Self {
-        Self { capture, series: HashMap::default(), devices: Vec::new() }
+        Self {
+            capture,
+            series: HashMap::default(),
+            labels: vec![Default::default(); RECENT_LABELS],
+            hasher: FixedState::default(),
+            devices: Vec::new(),
+        }
     }
 
     pub fn finish(mut self) -> Capture {
@@ -100,7 +114,14 @@ impl Recorder {
 
     #[inline]
     fn label(&mut self, event: &Event) -> LabelId {
-        self.capture.label(&event.name.text(), &event.category.text())
+        let (name, category) = (event.name.bytes, event.category.bytes);
+        let recent = &mut self.labels[self.hasher.hash_one(name) as usize % RECENT_LABELS];
+        if let Some(label) = recent.2.filter(|_| recent.0 == name && recent.1 == category) {
+            return label;
+        }
+        name.clone_into(&mut recent.0);
+        category.clone_into(&mut recent.1);
+        *recent.2.insert(self.capture.label(&event.name.text(), &event.category.text()))
     }
 
     #[inline]
