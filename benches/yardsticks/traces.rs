@@ -52,7 +52,8 @@ fn generate(path: &Path, shape: Shape, bytes: u64) -> io::Result<f64> {
         }
     }
     writeln!(out, r#"{{"ph": "M", "name": "process_name", "pid": 1, "args": {{"name": "python"}}}}]}}"#)?;
-    out.flush().map(|()| events as f64)
+    // Otherwise the writing to disk would compete with the first runs.
+    out.into_inner()?.sync_all().map(|()| events as f64)
 }
 
 pub fn run() {
@@ -74,7 +75,7 @@ pub fn run() {
             judge
                 .arg(&trace)
                 .env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap_or_default()));
-            let [judge, whole, times] = medians(3, [judge, ours(whole), ours(times)]);
+            let [judge, whole, times] = medians(5, [judge, ours(whole), ours(times)]);
             figure("perfetto-query", judge.seconds, "s");
             figure("perfetto-query, peak memory", judge.peak_mib, "MiB");
             for (what, cost) in [("the whole model", whole), ("times only", times)] {

@@ -31,6 +31,7 @@ impl<'a> Value<'a> {
         }
     }
 
+    #[inline]
     fn pack(self) -> (ValueKind, u64, &'a str, Option<SpanId>) {
         match self {
             Self::Text(text) => (ValueKind::TEXT, 0, text, None),
@@ -55,6 +56,7 @@ impl<'a> Value<'a> {
 }
 
 impl Builder {
+    #[inline]
     pub fn attribute(&mut self, span: SpanId, key: StrId, value: Value) {
         let (kind, number, text, link) = value.pack();
         let text = self.intern(text);

@@ -50,12 +50,23 @@ fn bytes_of(texts: &LargeStringBuilder, id: StrId) -> &[u8] {
     &texts.values_slice()[offsets[id.index()] as usize..offsets[id.index() + 1] as usize]
 }
 
+/// Most texts are too short to repay a call of `memcmp`. Their two ends cover them.
+#[inline]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        length if length != b.len() => false,
+        4..8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),
+        8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+        _ => a == b,
+    }
+}
+
 impl Interner {
     #[inline]
     pub fn intern(&mut self, text: &str) -> StrId {
         let Self { texts, index, hasher } = self;
         let hash = hasher.hash_one(text.as_bytes());
-        if let Some(&id) = index.find(hash, |&id| bytes_of(texts, id) == text.as_bytes()) {
+        if let Some(&id) = index.find(hash, |&id| is_same(bytes_of(texts, id), text.as_bytes())) {
             return id;
         }
         let id = StrId::new(texts.len());

@@ -30,6 +30,7 @@ fn every_form_of_a_file_gives_the_same() {
     let forms = [
         format!("[{events}]"),
         format!("[{events}"),
+        format!("[{}]", events.replace(':', " : ")),
         format!("[{}]", events.replacen(r#""tid":1"#, r#""tid":1.0"#, 1)),
         format!("\n[{events},\n"),
         format!("\u{feff}[\r\n{}\r\n]\r\n", events.replace('\n', "\r\n")),

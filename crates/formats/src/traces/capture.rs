@@ -214,7 +214,7 @@ impl Capture {
     }
 
     /// The lane that the file knows by `key` within `scope`. `describe` is called if it is new.
-    #[inline]
+    #[inline(always)]
     pub fn lane(&mut self, (scope, key): (u64, u64), describe: impl FnOnce(&mut Self) -> Lane) -> LaneId {
         if let Some(&lane) = self.lane_of.get(&(scope, key)) {
             return lane;

@@ -139,7 +139,8 @@ fn chain(capture: &mut Capture, binder: &Binder, mut points: Vec<FlowPoint>, out
                     Some((call, _))
                         if capture.kind(span).is_on_device() && !capture.kind(call).is_on_device() =>
                     {
-                        if capture.is_full && known.insert((call.into(), span)) {
+                        let is_new = capture.is_full && known.insert((call.into(), span));
+                        if is_new {
                             device::add_launch(capture, call, span);
                         }
                     }

@@ -4,7 +4,7 @@ use perfloom_model::Value;
 
 use super::json::{Fault, Form, Member, Scanner, Token};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct Event<'a> {
     pub phase: Token<'a>,
     pub name: Token<'a>,
@@ -14,8 +14,6 @@ pub struct Event<'a> {
     pub pid: Token<'a>,
     pub tid: Token<'a>,
     pub args: Token<'a>,
-    /// The members of `args`, if they need not be scanned again.
-    pub listed_args: Option<&'a [Member<'a>]>,
     pub id: Token<'a>,
     /// The id holds only within the event's process.
     pub is_local: bool,
@@ -39,31 +37,27 @@ impl<'a> Event<'a> {
     ) -> Result<(), Fault> {
         self.is_lenient = scanner.is_lenient;
         let mut local = *scanner;
-        local.members(
+        local.sequence(
+            b'{',
+            b'}',
             #[inline(always)]
-            |scanner, key| {
-                let value = match (key.bytes, &mut listed) {
-                    (b"args", Some(listed)) => scanner.listed_value(listed)?,
-                    _ => scanner.value()?,
-                };
-                match key.bytes {
-                    b"ph" => self.phase = value,
-                    b"name" => self.name = value,
-                    b"cat" => self.category = value,
-                    b"ts" => self.time = value,
-                    b"dur" => self.duration = value,
-                    b"pid" => self.pid = value,
-                    b"tid" => self.tid = value,
-                    b"args" => self.args = value,
-                    b"id" => self.id = value,
-                    b"id2" => value
-                        .for_members(false, |key, id| (self.id, self.is_local) = (id, key.bytes == b"local")),
-                    b"s" => self.reach = value,
-                    b"bp" => self.binds_to_enclosing = value.bytes == b"e",
-                    b"bind_id" => self.bind_id = value,
-                    b"flow_in" => self.flows_in = value.bytes == b"true",
-                    b"flow_out" => self.flows_out = value.bytes == b"true",
-                    _ => {}
+            |scanner| {
+                // A key that is matched whole has a length that the processor can predict, so it
+                // need not wait for the search for its end.
+                macro_rules! usual {
+                    ($($key:literal $field:ident),*) => {$(
+                        if scanner.skip($key) {
+                            self.$field = scanner.value()?;
+                            return Ok(());
+                        }
+                    )*};
+                }
+                usual!(b"\"ph\":" phase, b"\"ts\":" time, b"\"pid\":" pid, b"\"tid\":" tid);
+                usual!(b"\"name\":" name, b"\"cat\":" category, b"\"dur\":" duration);
+                let key = scanner.key()?;
+                match (key.bytes, &mut listed) {
+                    (b"args", Some(listed)) => self.args = scanner.listed_value(listed)?,
+                    _ => self.set(key.bytes, scanner.value()?),
                 }
                 Ok(())
             },
@@ -72,10 +66,39 @@ impl<'a> Event<'a> {
         Ok(())
     }
 
+    #[inline(always)]
+    fn set(&mut self, key: &[u8], value: Token<'a>) {
+        match key {
+            b"ph" => self.phase = value,
+            b"name" => self.name = value,
+            b"cat" => self.category = value,
+            b"ts" => self.time = value,
+            b"dur" => self.duration = value,
+            b"pid" => self.pid = value,
+            b"tid" => self.tid = value,
+            b"args" => self.args = value,
+            b"id" => self.id = value,
+            b"id2" => {
+                value.for_members(false, |key, id| (self.id, self.is_local) = (id, key.bytes == b"local"))
+            }
+            b"s" => self.reach = value,
+            b"bp" => self.binds_to_enclosing = value.bytes == b"e",
+            b"bind_id" => self.bind_id = value,
+            b"flow_in" => self.flows_in = value.bytes == b"true",
+            b"flow_out" => self.flows_out = value.bytes == b"true",
+            _ => {}
+        }
+    }
+
     /// Each argument, with the keys of nested objects joined by dots. With `spreads_arrays`, each
-    /// item of an array is a value of its key.
+    /// item of an array is a value of its key. `listed` spares scanning them again.
     #[inline]
-    pub fn for_args(&self, spreads_arrays: bool, visit: &mut impl FnMut(&str, Value)) {
+    pub fn for_args(
+        &self,
+        listed: Option<&[Member]>,
+        spreads_arrays: bool,
+        visit: &mut impl FnMut(&str, Value),
+    ) {
         let mut member = |key: Token, value: Token| match value.form {
             Form::Object => self.flatten(&mut key.text().into_owned(), value, visit),
             Form::Array if spreads_arrays => {
@@ -83,7 +106,7 @@ impl<'a> Event<'a> {
             }
             _ => value.with_value(|value| visit(&key.text(), value)),
         };
-        match self.listed_args {
+        match listed {
             Some(listed) => listed.iter().for_each(|&(key, value)| member(key, value)),
             None => self.args.for_members(self.is_lenient, member),
         }

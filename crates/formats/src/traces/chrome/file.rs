@@ -3,7 +3,6 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::batch::record_whole_events;
 use super::event::Event;
 use super::json::{Fault, Scanner};
 use super::recorder::Recorder;
@@ -13,9 +12,8 @@ use crate::traces::capture::Capture;
 use crate::traces::defects;
 use crate::{ReadError, ReadOptions};
 
-/// The window doubles up to this size, and beyond only if one value needs more.
-const WINDOW_BYTES: usize = 1 << 22;
-const FIRST_WINDOW_BYTES: usize = 1 << 16;
+/// The window stays in the processor's cache, unless one value needs more.
+const WINDOW_BYTES: usize = 1 << 18;
 const LONGEST_VALUE: usize = 1 << 30;
 /// How far an event with a stray quote may reach.
 const LONGEST_REPAIR: usize = 1 << 16;
@@ -48,7 +46,7 @@ impl Window {
     fn refill(&mut self, wanted: usize) {
         self.bytes.copy_within(self.at..self.end, 0);
         (self.offset, self.at, self.end) = (self.offset + self.at as u64, 0, self.end - self.at);
-        self.bytes.resize((2 * self.bytes.len()).clamp(FIRST_WINDOW_BYTES, WINDOW_BYTES).max(wanted), 0);
+        self.bytes.resize(WINDOW_BYTES.max(wanted), 0);
         while self.end < self.bytes.len() && !self.is_last {
             // Its only error is an interruption. It keeps any other for `report`.
             let Ok(count) = self.stream.read(&mut self.bytes[self.end..]) else { continue };
@@ -138,8 +136,26 @@ fn scan_event(scanner: &mut Scanner, recorder: &mut Recorder) -> Result<(), Faul
     if !event.phase.is_present() && !event.time.is_present() && scanner.is_lenient {
         return Err(Fault::Bad);
     }
-    recorder.event(&event);
+    recorder.event(&event, None);
     Ok(())
+}
+
+/// The fast way: records the events at the start of `bytes`, up to the first that is cut or damaged.
+/// Returns their length.
+fn record_whole_events(bytes: &[u8], recorder: &mut Recorder) -> usize {
+    let (mut scanner, mut arguments) = (Scanner::new(bytes, false), Vec::new());
+    let lists_arguments = recorder.capture.is_full;
+    loop {
+        let (done, mut event) = (scanner.at, Event::default());
+        if scanner.peek() == Ok(b',') {
+            scanner.at += 1;
+        }
+        arguments.clear();
+        if event.scan(&mut scanner, lists_arguments.then_some(&mut arguments)).is_err() {
+            return done;
+        }
+        recorder.event(&event, lists_arguments.then_some(&arguments));
+    }
 }
 
 impl Reader {

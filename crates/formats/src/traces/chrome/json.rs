@@ -51,6 +51,13 @@ pub struct Scanner<'a> {
     pub is_lenient: bool,
 }
 
+/// The position of the first byte from `at` on that is `wanted`, or else the end. Inlined, such loops
+/// make the compiler carry every later offset through them, and run out of registers.
+#[inline(never)]
+fn find(bytes: &[u8], at: usize, wanted: impl Fn(u8) -> bool) -> usize {
+    (at..bytes.len()).find(|&at| wanted(bytes[at])).unwrap_or(bytes.len())
+}
+
 /// The position of the first quote or backslash, eight bytes at a time: most texts are too short to
 /// repay a call.
 #[inline(always)]
@@ -67,7 +74,7 @@ fn find_special(bytes: &[u8], mut at: usize) -> Option<usize> {
         }
         at += 8;
     }
-    Some(at + bytes[at..].iter().position(|byte| matches!(byte, b'"' | b'\\'))?)
+    Some(find(bytes, at, |byte| matches!(byte, b'"' | b'\\'))).filter(|&at| at < bytes.len())
 }
 
 /// The position of the first byte that is no digit, point or minus, or else of the last few bytes.
@@ -104,10 +111,15 @@ impl<'a> Scanner<'a> {
     /// Passes over white space, and returns the next byte.
     #[inline(always)]
     pub fn peek(&mut self) -> Result<u8, Fault> {
-        loop {
-            match *self.bytes.get(self.at).ok_or(Fault::Short)? {
-                ..=b' ' => self.at += 1,
-                byte => return Ok(byte),
+        match *self.bytes.get(self.at..).unwrap_or_default() {
+            [byte @ b'!'..=u8::MAX, ..] => Ok(byte),
+            [_, byte @ b'!'..=u8::MAX, ..] => {
+                self.at += 1;
+                Ok(byte)
+            }
+            _ => {
+                self.at = find(self.bytes, self.at, |byte| byte > b' ');
+                self.bytes.get(self.at).copied().ok_or(Fault::Short)
             }
         }
     }
@@ -121,18 +133,37 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
+    /// Passes over `expected` if it comes next.
+    #[inline(always)]
+    pub fn skip<const N: usize>(&mut self, expected: &[u8; N]) -> bool {
+        let Some(next) = self.bytes.get(self.at..).and_then(<[u8]>::first_chunk::<8>) else { return false };
+        let wanted = u64::from_le_bytes(std::array::from_fn(|at| expected.get(at).copied().unwrap_or(0)));
+        if u64::from_le_bytes(*next) & (u64::MAX >> (64 - 8 * N)) != wanted {
+            return false;
+        }
+        self.at += N;
+        true
+    }
+
     /// From after the opening quote.
     #[inline(always)]
     fn text(&mut self) -> Result<Token<'a>, Fault> {
         let (start, mut form) = (self.at, Form::Text);
-        loop {
-            let special = find_special(self.bytes, self.at).ok_or(Fault::Short)?;
-            if self.bytes[special] == b'"' {
-                self.at = special + 1;
-                return Ok(Token { form, bytes: &self.bytes[start..special] });
-            }
-            (self.at, form) = (special + 2, Form::EscapedText);
+        let mut end = find_special(self.bytes, start).ok_or(Fault::Short)?;
+        if self.bytes[end] != b'"' {
+            (form, end) = (Form::EscapedText, Self::escaped_end(self.bytes, end).ok_or(Fault::Short)?);
         }
+        self.at = end + 1;
+        Ok(Token { form, bytes: &self.bytes[start..end] })
+    }
+
+    /// The position of the closing quote, from that of a backslash.
+    #[inline(never)]
+    fn escaped_end(bytes: &[u8], mut at: usize) -> Option<usize> {
+        while bytes[at] != b'"' {
+            at = find_special(bytes, at + 2)?;
+        }
+        Some(at)
     }
 
     /// From after the opening quote. Returns the position of the closing one.
@@ -185,8 +216,9 @@ impl<'a> Scanner<'a> {
             }
             _ => {
                 self.at = skip_number(self.bytes, start);
-                while !ENDS_SCALAR[usize::from(*self.bytes.get(self.at).ok_or(Fault::Short)?)] {
-                    self.at += 1;
+                if !matches!(self.bytes.get(self.at), Some(b',' | b'}')) {
+                    self.at = find(self.bytes, self.at, |byte| ENDS_SCALAR[usize::from(byte)]);
+                    self.bytes.get(self.at).ok_or(Fault::Short)?;
                 }
                 if self.at == start {
                     return Err(Fault::Bad);
@@ -235,7 +267,7 @@ impl<'a> Scanner<'a> {
 
     /// A comma may stand before the closer.
     #[inline(always)]
-    fn sequence(
+    pub fn sequence(
         &mut self,
         opener: u8,
         closer: u8,

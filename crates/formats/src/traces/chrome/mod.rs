@@ -1,6 +1,5 @@
 //! Chrome's trace event JSON, as PyTorch, clang, CMake, Node and many others write it.
 
-mod batch;
 mod event;
 mod file;
 mod json;

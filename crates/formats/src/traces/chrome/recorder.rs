@@ -7,7 +7,7 @@ use foldhash::fast::FixedState;
 use perfloom_model::*;
 
 use super::event::Event;
-use super::json::{Form, Token};
+use super::json::{Form, Member, Token};
 use crate::traces::capture::*;
 use crate::traces::{defects, manifest};
 
@@ -24,7 +24,7 @@ pub struct Recorder {
 }
 
 /// A process or a thread is known by a number, or by a text.
-#[inline]
+#[inline(always)]
 fn identity(token: Token) -> u64 {
     token.integer().map_or_else(|| key_of(token.bytes), |number| number as u64)
 }
@@ -125,10 +125,12 @@ impl Recorder {
     }
 
     #[inline]
-    fn details(&mut self, event: &Event, span: SpanId, time: Nanos) {
+    fn details(&mut self, event: &Event, listed: Option<&[Member]>, span: SpanId, time: Nanos) {
         let capture = &mut self.capture;
         if event.args.form == Form::Object && capture.wants_details(span) {
-            event.for_args(capture.restored.is_some(), &mut |key, value| capture.detail(span, key, value));
+            event.for_args(listed, capture.restored.is_some(), &mut |key, value| {
+                capture.detail(span, key, value)
+            });
         }
         if event.bind_id.is_present() && (event.flows_in || event.flows_out) {
             let stage = match (event.flows_in, event.flows_out) {
@@ -143,12 +145,12 @@ impl Recorder {
 
     fn end_details(&mut self, event: &Event, end: u32) {
         if self.capture.is_full {
-            event.for_args(false, &mut |key, value| self.capture.end_detail(end, key, value));
+            event.for_args(None, false, &mut |key, value| self.capture.end_detail(end, key, value));
         }
     }
 
     #[inline]
-    pub fn event(&mut self, event: &Event) {
+    pub fn event(&mut self, event: &Event, listed: Option<&[Member]>) {
         match (event.phase.bytes, event.time.nanoseconds()) {
             (b"X", Some(time)) => {
                 let (lane, label) = (self.thread(event), self.label(event));
@@ -163,22 +165,22 @@ impl Recorder {
                         bracket,
                     });
                 }
-                self.details(event, span, time);
+                self.details(event, listed, span, time);
             }
             (b"M", _) => self.metadata(event),
-            (&[phase], Some(time)) => self.timed(event, phase, time),
+            (&[phase], Some(time)) => self.timed(event, listed, phase, time),
             // Some tracers close their array with an empty object.
             (b"", None) if !event.name.is_present() => {}
             _ => self.capture.losses.note(defects::BAD_RECORD),
         }
     }
 
-    fn timed(&mut self, event: &Event, phase: u8, time: Nanos) {
+    fn timed(&mut self, event: &Event, listed: Option<&[Member]>, phase: u8, time: Nanos) {
         match phase {
             b'B' => {
                 let (lane, label) = (self.thread(event), self.label(event));
                 let span = self.capture.begin(lane, label, time);
-                self.details(event, span, time);
+                self.details(event, listed, span, time);
             }
             b'E' => {
                 let lane = self.thread(event);
@@ -193,7 +195,7 @@ impl Recorder {
                     _ => self.thread(event),
                 };
                 let mut details = MarkDetails::default();
-                event.for_args(false, &mut |key, value| details.add(key, value));
+                event.for_args(None, false, &mut |key, value| details.add(key, value));
                 self.capture.mark(lane, &event.name.text(), time, &details);
             }
             b'C' => self.counter(event, time),
@@ -211,7 +213,7 @@ impl Recorder {
         let side = if phase == b'b' {
             let (lane, label) = (self.async_lane(event), self.label(event));
             let span = self.capture.builder.span(lane, label, time, time);
-            self.details(event, span, time);
+            self.details(event, None, span, time);
             Side::Begin(span)
         } else {
             let end = self.capture.new_end();
