@@ -10,6 +10,7 @@ mod ranks;
 mod sampler;
 mod sharing;
 mod stamps;
+mod traces;
 mod viewer;
 
 use std::path::{Path, PathBuf};
@@ -23,6 +24,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("hpcprof", hpcprof::run),
     ("ranks", ranks::run),
     ("diff", diff::run),
+    ("traces", traces::run),
     ("viewer", viewer::run),
     ("sharing", sharing::run),
     ("outputs", outputs::run),

@@ -18,5 +18,6 @@ mod sprof;
 mod stamps;
 mod store;
 mod support;
+mod traces;
 mod usage;
 mod viewer;
