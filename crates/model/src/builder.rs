@@ -50,6 +50,11 @@ impl Builder {
         if text.is_empty() { StrId::EMPTY } else { self.strings.intern(text) }
     }
 
+    /// Interns every text of `other`, and returns their ids here.
+    pub fn intern_all(&mut self, other: &Self) -> Vec<StrId> {
+        other.strings.texts().map(|text| self.intern(&text)).collect()
+    }
+
     /// A clock that leaves times as logged.
     pub fn clock(&mut self, rank: Rank) -> ClockId {
         self.clocks.push(Clock::as_logged(rank))

@@ -79,6 +79,10 @@ impl Interner {
         bytes_of(&self.texts, id)
     }
 
+    pub fn texts(&self) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
+        (0..self.texts.len()).map(|id| String::from_utf8_lossy(self.bytes(StrId::new(id))))
+    }
+
     pub fn finish(mut self) -> Strings {
         Strings(self.texts.finish())
     }

@@ -113,3 +113,50 @@ fn other_json_is_no_trace() {
     let folder = Folder::new();
     run("report", &[&folder.file("t.json", r#"{"name": "package"}"#)]).fails_with(1, &["not a profile"]);
 }
+
+#[test]
+fn a_file_that_threads_divide_gives_the_same_store() {
+    let (folder, mut events) = (Folder::new(), Vec::new());
+    for step in 0..9_000 {
+        // New processes, threads, names and counters keep coming, and old ones return.
+        let (pid, tid, time, later) =
+            (step / 2500 + step % 2, step % 3 + step / 1100, 10 * step, 10 * step + 5);
+        let (name, at) =
+            (format!("n{}", step % 7 + step / 900), format!(r#""pid":{pid},"tid":{tid},"ts":{time}"#));
+        events.push(format!(
+            r#"{{"ph":"X","cat":"cuda_runtime","name":"cudaMemcpy",{at},"dur":4,"args":{{"correlation":{step},"list":[{{"ph":"X"}},{{"ph":"X"}}]}}}},
+            {{"ph":"X","cat":"gpu_memcpy","name":"copy","pid":99,"tid":7,"ts":{later},"dur":2,"args":{{"correlation":{step},"bytes":{step}}}}},
+            {{"ph":"{}","name":"{name}","pid":{pid},"tid":"inner","ts":{time},"args":{{"side":"{name}"}}}},
+            {{"ph":"{}","cat":"io","name":"read","id":{},{at}}}, {{"ph":"{}","name":"hop","id":{},"bp":"e",{at}}},
+            {{"ph":"C","name":"{name}",{at},"args":{{"value":{step}}}}}, {{"ph":"i","name":"{name}",{at},"args":{{"step":{step}}}}}"#,
+            ["B", "B", "E", "E"][step % 4],
+            ["b", "e"][step % 2],
+            step / 2,
+            ["s", "f"][step % 2],
+            step / 2
+        ));
+        match step {
+            _ if step % 997 == 0 => {
+                events.push(format!(r#"{{"ph":"X","name":"endless",{at}}}, {{"ph":"?",{at}}}"#))
+            }
+            5_000 => {
+                events.push(format!(r#"{{"ph":"M","name":"thread_name",{at},"args":{{"name":"late"}}}}"#))
+            }
+            7_900 => events.push("{broken".to_owned()),
+            _ => {}
+        }
+    }
+    let trace = folder.file("t", format!("[{}]", events.join(",\n")));
+    assert!(trace.metadata().unwrap().len() > 5 << 20);
+    assert_eq!(summary(&trace).int("spans"), 2 * 9_000 + 2 * 4_500 + 10);
+    let stored = |threads: u32| {
+        let store = trace.with_extension(threads.to_string());
+        run(&format!("import -j {threads} -o"), &[&store, &trace]).ok();
+        let files = store.read_dir().unwrap().map(|file| file.unwrap());
+        files
+            .map(|file| (file.file_name(), std::fs::read(file.path()).unwrap()))
+            .collect::<std::collections::BTreeMap<_, _>>()
+    };
+    let alone = stored(1);
+    assert!(alone == stored(2) && alone == stored(5));
+}

@@ -37,6 +37,8 @@ fn read_all(
     // Files that do not tell their rank are numbered in this order, in which `9` comes before `10`.
     let mut files: Vec<&PathBuf> = files.iter().collect();
     files.sort_by_key(|path| (path.as_os_str().len(), *path));
-    let captures: Vec<_> = files.par_iter().map(|path| read(path, options)).collect();
-    Ok(assemble::run(captures.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect()))
+    let own = &files[options.team.share(files.len())];
+    let captures: Vec<_> = own.par_iter().map(|path| read(path, options)).collect();
+    let captures = captures.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+    Ok(assemble::run(captures, &options.team))
 }

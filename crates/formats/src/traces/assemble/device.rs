@@ -46,6 +46,13 @@ impl Device {
         }
     }
 
+    /// `renumber` gives the id that each span of `later` has here.
+    pub fn append(&mut self, later: Self, renumber: impl Fn(SpanId) -> SpanId) {
+        self.correlations.extend(later.correlations.into_iter().map(|(id, span)| (id, renumber(span))));
+        self.bytes.extend(later.bytes.into_iter().map(|(span, bytes)| (renumber(span), bytes)));
+        self.events.extend(later.events.into_iter().map(|(span, event)| (renumber(span), event)));
+    }
+
     /// Tools write 0 for none.
     pub fn correlate(&mut self, span: SpanId, id: u64) {
         self.correlations.extend((id != 0).then_some((id, span)));

@@ -1,13 +1,14 @@
 //! Makes edges of flows: within a capture, and then between those of one run.
 
 use perfloom_model::*;
+use serde::{Deserialize, Serialize};
 
 use super::device;
 use crate::traces::capture::{Binding, Capture, DISCARDED, FlowPoint, LaneId, Nature, Stage};
 use crate::traces::defects;
 
 /// A span by what outlasts the builder's sorting.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct SpanMark {
     pub track: TrackId,
     label: LabelId,
@@ -16,6 +17,7 @@ pub struct SpanMark {
 }
 
 /// A point of a flow whose other end is not in its capture.
+#[derive(Serialize, Deserialize)]
 pub struct LooseEnd {
     key: u64,
     stage: Stage,
@@ -25,7 +27,7 @@ pub struct LooseEnd {
     pub span: SpanMark,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Outstanding {
     source: String,
     pub ends: Vec<LooseEnd>,
@@ -34,6 +36,7 @@ pub struct Outstanding {
     /// Points that can give no edge.
     lost: u64,
     /// Whole flows, which are messages if their processes turn out to be ranks of their own.
+    #[serde(skip)]
     pub between_processes: Vec<(SpanId, Message)>,
 }
 

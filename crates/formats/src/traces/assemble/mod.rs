@@ -17,6 +17,7 @@ pub use frames::{Frames, sampled_thread};
 use perfloom_model::*;
 use rayon::prelude::*;
 pub use restore::Restored;
+use serde::{Deserialize, Serialize};
 pub use tracks::number_after;
 
 use super::capture::{Capture, DISCARDED};
@@ -30,42 +31,61 @@ struct Place {
     rank: Rank,
 }
 
-pub fn run(mut captures: Vec<Capture>) -> Profile {
-    let firsts: Vec<Option<Nanos>> = captures.par_iter_mut().map(times::settle).collect();
-    let epochs: Vec<Option<Nanos>> = (captures.iter().zip(&firsts))
-        .map(|(capture, first)| match &capture.restored {
+/// What the places of all captures depend on.
+#[derive(Serialize, Deserialize)]
+struct Head {
+    epoch: Option<Nanos>,
+    /// Its first time, if that counts from some boot. Such times compare within a host.
+    since_boot: Option<Nanos>,
+    /// The origin that one of our exports states.
+    stated: Option<Nanos>,
+    host: Option<String>,
+    rank: Option<u32>,
+}
+
+impl Head {
+    fn of(capture: &mut Capture) -> Self {
+        let first = times::settle(capture);
+        let epoch = match &capture.restored {
             Some(restored) => restored.epoch_ns,
             None => first.filter(|&first| capture.base.is_some() || first >= EPOCH_SIZED),
-        })
-        .collect();
-
-    // Times since some boot compare within a host, so there they count from one origin.
-    let mut origins: BTreeMap<Option<String>, Nanos> = BTreeMap::new();
-    for ((capture, first), epoch) in captures.iter().zip(&firsts).zip(&epochs) {
-        if let (Some(first), None, None) = (*first, epoch, &capture.restored) {
-            let origin = origins.entry(capture.host.clone()).or_insert(first);
-            *origin = first.min(*origin);
-        }
+        };
+        capture.builder.frame.epoch_ns = epoch;
+        let stated = capture.restored.as_ref().map(|restored| restored.zero);
+        let since_boot = first.filter(|_| epoch.is_none() && stated.is_none());
+        Self { epoch, since_boot, stated, host: capture.host.clone(), rank: capture.rank }
     }
-    if origins.len() + usize::from(epochs.iter().any(Option::is_some)) > 1 {
+}
+
+/// The place of each, and whether their times compare.
+fn places(heads: &[Head]) -> (Vec<Place>, bool) {
+    let mut origins: BTreeMap<&Option<String>, Nanos> = BTreeMap::new();
+    for (host, first) in heads.iter().filter_map(|head| Some((&head.host, head.since_boot?))) {
+        let origin = origins.entry(host).or_insert(first);
+        *origin = first.min(*origin);
+    }
+    let told: BTreeSet<u32> = heads.iter().filter_map(|head| head.rank).collect();
+    let mut free = (0..).filter(|rank| !told.contains(rank));
+    let place = |head: &Head| Place {
+        origin: head.stated.or(head.epoch).or(origins.get(&head.host).copied()).unwrap_or(0),
+        rank: Rank(head.rank.or_else(|| free.next()).unwrap_or(0)),
+    };
+    let timelines = origins.len() + usize::from(heads.iter().any(|head| head.epoch.is_some()));
+    (heads.iter().map(place).collect(), timelines < 2)
+}
+
+/// Each rank of `team` brings its own captures. The first gets the profile, as flows may join any two.
+pub fn run(mut captures: Vec<Capture>, team: &Team) -> Profile {
+    let heads = team.concatenate(captures.par_iter_mut().map(Head::of).collect());
+    let (places, do_times_compare) = places(&heads);
+    let (earlier, _) = team.offset(captures.len() as u64);
+    if let Some(first) = captures.first_mut().filter(|_| earlier == 0 && !do_times_compare) {
         let note =
             "some of these traces have no wall-clock time, so they are shown as starting with the others";
-        captures[0].builder.frame.notes.push(note.to_owned());
+        first.builder.frame.notes.push(note.to_owned());
     }
-
-    let told: BTreeSet<u32> = captures.iter().filter_map(|capture| capture.rank).collect();
-    let mut free = (0..).filter(|rank| !told.contains(rank));
-    let places: Vec<Place> = (captures.iter_mut().zip(epochs))
-        .map(|(capture, epoch)| {
-            capture.builder.frame.epoch_ns = epoch;
-            let stated = capture.restored.as_ref().map(|restored| restored.zero);
-            let origin = stated.or(epoch).or(origins.get(&capture.host).copied()).unwrap_or(0);
-            Place { origin, rank: Rank(capture.rank.or_else(|| free.next()).unwrap_or(0)) }
-        })
-        .collect();
-    let parts: Vec<_> =
-        captures.into_par_iter().zip(places).map(|(capture, place)| one(capture, &place)).collect();
-    flows::join(parts)
+    let own = captures.into_par_iter().zip(&places[earlier as usize..]);
+    flows::join(team.gather(own.map(|(capture, place)| one(capture, place)).collect()))
 }
 
 fn one(mut capture: Capture, place: &Place) -> (Profile, flows::Outstanding) {

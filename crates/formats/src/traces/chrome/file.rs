@@ -6,14 +6,17 @@ use std::path::Path;
 use super::event::Event;
 use super::json::{Fault, Scanner};
 use super::recorder::Recorder;
+use super::stretches::{self, STRETCH_BYTES};
 use super::{BOM, FORMAT};
 use crate::input::Stream;
 use crate::traces::capture::Capture;
 use crate::traces::defects;
 use crate::{ReadError, ReadOptions};
 
-/// The window stays in the processor's cache, unless one value needs more.
+/// The window starts small enough for the processor's cache, and grows until each thread has a stretch.
 const WINDOW_BYTES: usize = 1 << 18;
+/// One thread appends all stretches, so more would gain nothing.
+const MOST_STRETCHES: usize = 8;
 const LONGEST_VALUE: usize = 1 << 30;
 /// How far an event with a stray quote may reach.
 const LONGEST_REPAIR: usize = 1 << 16;
@@ -27,6 +30,8 @@ struct Window {
     /// The position in the file of `bytes`.
     offset: u64,
     is_last: bool,
+    /// It was filled since threads last worked on it. They get one try, as damage wastes their work.
+    is_fresh: bool,
 }
 
 impl Window {
@@ -46,7 +51,10 @@ impl Window {
     fn refill(&mut self, wanted: usize) {
         self.bytes.copy_within(self.at..self.end, 0);
         (self.offset, self.at, self.end) = (self.offset + self.at as u64, 0, self.end - self.at);
-        self.bytes.resize(WINDOW_BYTES.max(wanted), 0);
+        let threads = rayon::current_num_threads().min(MOST_STRETCHES);
+        let grown = if threads > 1 { (2 * self.bytes.len()).min(threads * STRETCH_BYTES) } else { 0 };
+        self.bytes.resize(WINDOW_BYTES.max(grown).max(wanted), 0);
+        self.is_fresh = threads > 1;
         while self.end < self.bytes.len() && !self.is_last {
             // Its only error is an interruption. It keeps any other for `report`.
             let Ok(count) = self.stream.read(&mut self.bytes[self.end..]) else { continue };
@@ -104,7 +112,8 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Capture>, ReadErro
     if stream.is_compressed && rayon::current_num_threads() > 1 {
         stream = stream.with_read_ahead();
     }
-    let window = Window { stream, bytes: Vec::new(), at: 0, end: 0, offset: 0, is_last: false };
+    let window =
+        Window { stream, bytes: Vec::new(), at: 0, end: 0, offset: 0, is_last: false, is_fresh: false };
     let mut reader = Reader { window, recorder: Recorder::new(Capture::new(FORMAT.name, path, options)) };
     let mut captures = Vec::new();
     reader.window.hold(BOM.len());
@@ -140,30 +149,15 @@ fn scan_event(scanner: &mut Scanner, recorder: &mut Recorder) -> Result<(), Faul
     Ok(())
 }
 
-/// The fast way: records the events at the start of `bytes`, up to the first that is cut or damaged.
-/// Returns their length.
-fn record_whole_events(bytes: &[u8], recorder: &mut Recorder) -> usize {
-    let (mut scanner, mut arguments) = (Scanner::new(bytes, false), Vec::new());
-    let lists_arguments = recorder.capture.is_full;
-    loop {
-        let (done, mut event) = (scanner.at, Event::default());
-        if scanner.peek() == Ok(b',') {
-            scanner.at += 1;
-        }
-        arguments.clear();
-        if event.scan(&mut scanner, lists_arguments.then_some(&mut arguments)).is_err() {
-            return done;
-        }
-        recorder.event(&event, lists_arguments.then_some(&arguments));
-    }
-}
-
 impl Reader {
     /// From after the opening bracket. Returns whether the array was closed.
     fn events(&mut self) -> bool {
         loop {
             let Self { window, recorder } = self;
-            window.at += record_whole_events(window.unread(), recorder);
+            window.at += match std::mem::take(&mut window.is_fresh) {
+                true => stretches::record_in_parallel(window.unread(), recorder),
+                false => stretches::record(window.unread(), recorder),
+            };
             match window.next() {
                 None => return false,
                 Some(b']') => {

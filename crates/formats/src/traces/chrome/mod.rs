@@ -4,6 +4,7 @@ mod event;
 mod file;
 mod json;
 mod recorder;
+mod stretches;
 mod write;
 
 use memchr::memmem;

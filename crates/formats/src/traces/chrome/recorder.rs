@@ -54,6 +54,18 @@ impl Recorder {
         }
     }
 
+    /// For events that will be appended to another recorder's.
+    pub fn for_stretch(is_full: bool) -> Self {
+        Self::new(Capture::nameless(is_full))
+    }
+
+    pub fn append(&mut self, later: Self) {
+        let mut keys = keys_in_order(later.series);
+        self.capture.append(later.capture, |capture, counter| {
+            *self.series.entry(keys.next().unwrap_or_default()).or_insert_with(|| capture.counter(counter))
+        });
+    }
+
     pub fn finish(mut self) -> Capture {
         for process in &mut self.capture.processes {
             let number = process.label.strip_prefix("GPU ").and_then(|number| number.parse().ok());
@@ -230,7 +242,7 @@ impl Recorder {
         event.args.for_members(event.is_lenient, |key, value| {
             let Some(value) = value.float() else { return };
             let series = *series
-                .entry(key_of((lane, event.name.bytes, event.id.bytes, key.bytes)))
+                .entry(key_of((identity(event.pid), event.name.bytes, event.id.bytes, key.bytes)))
                 .or_insert_with(|| {
                     let id = if event.id.is_present() {
                         format!(" id: {}", event.id.text())

@@ -3,10 +3,13 @@
 //! Events go straight into a builder's columns. Until `assemble` has run, their times are the
 //! file's own, and their `track` holds a lane: which tracks there are is known only at the end.
 
+mod append;
+
 use std::fmt::Write;
 use std::hash::{BuildHasher, Hash};
 use std::path::Path;
 
+pub use append::keys_in_order;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use perfloom_model::*;
@@ -91,7 +94,7 @@ pub struct AsyncBracket {
     pub bracket: Bracket,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Stage {
     Start,
     /// It is the start if nothing starts its flow.
@@ -196,10 +199,12 @@ impl Capture {
         Self {
             builder: Builder::new(format),
             source: source_name(path),
-            is_full: options.detail == Detail::Full,
-            lanes: vec![Lane::default()],
-            ..Self::default()
+            ..Self::nameless(options.detail == Detail::Full)
         }
+    }
+
+    pub fn nameless(is_full: bool) -> Self {
+        Self { is_full, lanes: vec![Lane::default()], ..Self::default() }
     }
 
     pub fn is_empty(&self) -> bool {
