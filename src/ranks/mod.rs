@@ -63,7 +63,7 @@ pub fn divide(inputs: Inputs, division: Division) -> Option<Inputs> {
         _ if inputs.team().is_alone() => {}
         Division::Parts => {}
         Division::Gathered => console::note(
-            "the ranks divide the reading, but rank 0 joins these logs, as causes lead from each into all others",
+            "the ranks divide the reading, but rank 0 joins these files, as causes lead from each into the others",
         ),
         Division::None(why) => {
             console::note(&format!("{why}, so rank 0 does all the work"));

@@ -105,6 +105,27 @@ fn legion_logs_give_the_same_statistics_and_store() {
 }
 
 #[test]
+fn traces_give_the_same_statistics_and_store() {
+    let scratch = tempfile::tempdir().unwrap();
+    // Each file has a flow to the next, which arrives before it is sent unless the clocks are corrected.
+    for rank in 0..3 {
+        let (next, start) = ((rank + 1) % 3, 1000 * rank);
+        let events = format!(
+            r#"[{{"ph": "X", "name": "step {rank}", "pid": 1, "tid": 1, "ts": {start}, "dur": 50}},
+                {{"ph": "s", "name": "halo", "id": {next}, "pid": 1, "tid": 1, "ts": {}}},
+                {{"ph": "f", "name": "halo", "id": {rank}, "bp": "e", "pid": 1, "tid": 1, "ts": {}}}]"#,
+            start + 10,
+            start + 30
+        );
+        fs::write(scratch.path().join(format!("{rank}.json")), events).unwrap();
+    }
+    assert!(table("clocks", scratch.path()).iter().all(|clock| clock.text("method") == "messages"));
+    for line in ["statistics", "import -o out"] {
+        assert!(assert_same(line, &[scratch.path().to_owned()], &[2, 4]).contains("divide the reading"));
+    }
+}
+
+#[test]
 fn the_recording_of_an_mpi_job_gives_the_same_of_all_three() {
     let scratch = Scratch::new();
     let mut record = mpirun(scratch.directory.path());

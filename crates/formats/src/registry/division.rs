@@ -6,10 +6,14 @@ use std::path::PathBuf;
 use perfloom_model::{Detail, Team};
 
 use super::{FORMATS, Inputs};
-use crate::{hpctoolkit, legion, recording};
+use crate::{hpctoolkit, legion, recording, traces};
 
 /// The formats whose readers take [`super::ReadOptions::team`] into account.
 const DIVISIBLE: &[&str] = &[recording::FORMAT.name, hpctoolkit::MEASUREMENTS.name, legion::FORMAT.name];
+
+/// So do these, but the first rank joins what they have read.
+const GATHERED: &[&str] =
+    &[traces::chrome::FORMAT.name, traces::perfetto::FORMAT.name, traces::rocpd::FORMAT.name];
 
 /// What a team can make of some inputs.
 #[derive(Debug, PartialEq, Eq)]
@@ -51,6 +55,7 @@ impl Inputs {
             _ if !self.stores.is_empty() => Division::None("a store is not divided".to_owned()),
             _ if self.found() == 1 => Division::None("a single file is not divided".to_owned()),
             None => Division::None("inputs of several formats are not divided".to_owned()),
+            Some(name) if GATHERED.contains(&name) => Division::Gathered,
             Some(name) if !DIVISIBLE.contains(&name) => {
                 Division::None(format!("this format ({name}) is not divided"))
             }
