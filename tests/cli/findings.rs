@@ -1,6 +1,9 @@
 //! Findings on other tools' files. Programs with planted faults are in `tests/planted`.
 
-use crate::support::{Row, corpus, summary, table};
+use std::io::Read;
+
+use crate::programs::Scratch;
+use crate::support::{Row, corpus, example, summary, table};
 
 fn findings(case: &str) -> Option<Vec<Row>> {
     Some(table("findings", &corpus(case)?))
@@ -59,4 +62,22 @@ fn a_debug_build_of_legion_that_leaves_its_gpu_idle() {
         .float("busy_percent");
     let idle = summary(&case).float("duration_ns") * (1.0 - busy / 100.0);
     assert!((found.iter().map(|finding| finding.float("cost_ns")).sum::<f64>() / idle - 1.0).abs() < 0.05);
+}
+
+#[test]
+fn a_log_that_says_its_runtime_was_a_debug_build() {
+    let (scratch, log, mut bytes) = (Scratch::new(), example().join("prof_0.gz"), Vec::new());
+    flate2::read::MultiGzDecoder::new(std::fs::File::open(&log).unwrap()).read_to_end(&mut bytes).unwrap();
+    // A RuntimeConfig record: its id in this log, and ten flags of which the first is `debug`.
+    bytes.extend([9, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
+    std::fs::write(scratch.path("log"), bytes).unwrap();
+    let top = &table("findings", &scratch.path("log"))[0];
+    assert!(top.text("rule") == "debug-build" && top.text("message").contains("Debug Mode"), "{top:?}");
+    let names = table("names", &log);
+    let sum = |wanted: fn(&str) -> bool| -> f64 {
+        names.iter().filter(|name| wanted(name.text("category"))).map(|name| name.float("self_ns")).sum()
+    };
+    let runtime = sum(|category| category.starts_with("runtime") || category == "mapper-call");
+    assert!((runtime / 2.0..runtime).contains(&top.float("cost_ns")), "{top:?}");
+    assert!(table("findings", &log).iter().all(|finding| finding.text("rule") != "debug-build"));
 }

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use programs::{Scratch, build};
-use support::{Outcome, PERFLOOM, Row, announce_skip, isolated, on_path, summary, table};
+use support::{Outcome, PERFLOOM, Row, announce_skip, isolated, on_path, project, python, summary, table};
 
 static FAULTS: LazyLock<PathBuf> =
     LazyLock::new(|| build("cc", "tests/programs/faults.c", &["-fopenmp".into()]));
@@ -150,4 +150,45 @@ fn mpi_ranks_that_spin_for_each_other() {
         record(scratch, "healthy");
         is_silent(scratch)
     });
+}
+
+/// The same for a program that writes traces of a GPU or of two ranks.
+#[track_caller]
+fn check_traced(case: &str, twin: &str, rule: &str, words: &[&str]) {
+    let Some(python) = python() else { return };
+    let trace = |scratch: &Scratch, case| {
+        let mut program = isolated(&python);
+        program.arg(project("tests/programs/pipeline.py")).arg(case).arg(&scratch.recording);
+        Outcome::of(&mut program).ok().stdout.trim().parse::<f64>().unwrap()
+    };
+    eventually(|scratch| leads(scratch, rule, trace(scratch, case), words));
+    eventually(|scratch| {
+        trace(scratch, twin);
+        is_silent(scratch)
+    });
+}
+
+#[test]
+fn a_gpu_that_waits_for_its_host() {
+    check_traced("starved", "fed", "idle-gpu", &["prepare"]);
+}
+
+#[test]
+fn a_copy_before_each_kernel() {
+    check_traced("copying", "fed", "slow-copies", &["30.0 MiB", "Memcpy HtoD"]);
+}
+
+#[test]
+fn kernels_shorter_than_their_launch() {
+    check_traced("launching", "fed", "small-tasks", &["100 kernels", "gemm"]);
+}
+
+#[test]
+fn a_slow_network() {
+    check_traced("distant", "in-step", "slow-messages", &["58 messages"]);
+}
+
+#[test]
+fn a_step_that_one_rank_takes_alone() {
+    check_traced("taking-turns", "in-step", "critical-path", &["coarse"]);
 }

@@ -22,13 +22,15 @@ const RUNTIME_ADVICE: &str = "Ask less of the runtime, or give it more processor
 
 pub fn check(run: &Run) -> Vec<Finding> {
     let profile = run.profile;
+    let is_runtime = |span| run.work.labels.activity(profile, span) == Some(Activity::Runtime);
+    let is_overhead_found = run.explained_by(&["small-tasks", "debug-build"]) > 0.0;
     let of_name = || {
         let (name, bottleneck) = Bottleneck::longest_name(profile, &run.path)?;
+        bottleneck.steps.first()?.span.filter(|&span| !(is_overhead_found && is_runtime(span)))?;
         finding(run, &short(&profile.strings[name]), &bottleneck, NAME_ADVICE)
     };
     let of_runtime = || {
-        let is_runtime = |span| run.work.labels.activity(profile, span) == Some(Activity::Runtime);
-        let is_explained = run.explained_by(&["small-tasks", "debug-build", "idle-gpu"]) > 0.0;
+        let is_explained = is_overhead_found || run.explained_by(&["idle-gpu"]) > 0.0;
         let bottleneck = Bottleneck::of(profile, &run.path, is_runtime).filter(|_| !is_explained)?;
         finding(run, "The runtime's own work", &bottleneck, RUNTIME_ADVICE)
     };

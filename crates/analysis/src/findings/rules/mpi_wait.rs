@@ -32,11 +32,14 @@ pub fn check(run: &Run) -> Vec<Finding> {
     let Some((least, most)) = ranks.first().zip(ranks.last()) else { return Vec::new() };
 
     let sites = run.work.sites(least, Activity::Mpi);
-    let mut message = format!(
-        "Every rank spent at least {} communicating, and one {}",
-        run.share(in_mpi(least)),
-        lasting(in_mpi(most))
-    );
+    let mut message = match ranks.len() {
+        1 => format!("It spent {} communicating", run.share(in_mpi(least))),
+        _ => format!(
+            "Every rank spent at least {} communicating, and one {}",
+            run.share(in_mpi(least)),
+            lasting(in_mpi(most))
+        ),
+    };
     if let Some(site) = sites.first() {
         message += &format!(". Most of it{} was in {}", run.on_rank(least.track()), short(&site.name));
     }
