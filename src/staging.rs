@@ -7,7 +7,7 @@ use std::sync::{Mutex, Once};
 
 use anyhow::{Context, Result, bail};
 use perfloom_formats::Inputs;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use tempfile::TempDir;
 
@@ -41,9 +41,10 @@ pub fn while_writing_into<T>(new: &Path, write: impl FnOnce() -> T) -> T {
 fn clean_up_on_signals() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
-        let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) else { return };
+        let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGXFSZ]) else { return };
         std::thread::spawn(move || {
-            for signal in signals.forever() {
+            // With SIGXFSZ caught, a write past `ulimit -f` fails as one to a full disk does.
+            for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
                 let _held = abandon_outputs();
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }

@@ -3,6 +3,7 @@
 mod clocks;
 mod diff;
 mod findings;
+mod hazards;
 mod help;
 mod hpctoolkit;
 mod legion;

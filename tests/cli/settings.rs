@@ -176,12 +176,12 @@ fn filters_and_layouts() {
             .collect::<Vec<_>>()
             .join(" ")
     };
-    assert_eq!(names("-r TRACE"), "TRACE_DELAY TRACE_DURATION");
+    assert_eq!(names("-r TRACE"), "TRACE TRACE_DELAY TRACE_DURATION");
     assert_eq!(names("-i trace_d -r ~delay"), "TRACE_DURATION");
     assert_eq!(names("-r ~_"), "");
     assert_eq!(
         names("-r ~T ~U"),
-        "CONFIG_FILE ENABLED PROCESS_SAMPLING_FREQ SAMPLER SAMPLING_BLOCKED SAMPLING_DELAY SAMPLING_FREQ VERBOSE"
+        "CONFIG_FILE ENABLED PROFILE PROCESS_SAMPLING_FREQ SAMPLER SAMPLING_BLOCKED SAMPLING_DELAY SAMPLING_FREQ VERBOSE"
     );
     assert_eq!(names("kokkos"), names("-R ^kok"));
     assert_eq!(names("-c settings::nvtx kokkos --alphabetical"), "USE_KOKKOSP USE_NVTX");

@@ -26,6 +26,25 @@ fn the_events_are_legion_profs_in_its_order() {
 }
 
 #[test]
+fn a_trace_reads_back_with_every_event() {
+    let (scratch, recorded) = (Scratch::new(), odd_recording());
+    for input in [example(), recorded.recording.clone()] {
+        let path = scratch.path("trace.json");
+        run("trace -f -o", &[&path, &input]).ok();
+        let written = json(&read(&path)).into_iter().filter(|event| event["ph"] == "X");
+        let mut written =
+            Vec::from_iter(written.map(|event| (event["name"].to_string(), nanoseconds(&event["dur"]))));
+        let length = |span: &Value| span["end_ns"].as_i64().unwrap() - span["start_ns"].as_i64().unwrap();
+        let mut found = Vec::from_iter(
+            json_table("spans", &path).iter().map(|span| (span["name"].to_string(), length(span))),
+        );
+        written.sort();
+        found.sort();
+        assert!(!found.is_empty() && found == written);
+    }
+}
+
+#[test]
 fn every_track_is_named() {
     let (names, events) = trace("", &example());
     let name = |what: &str, event: &Value| {
