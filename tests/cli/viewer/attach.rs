@@ -79,3 +79,14 @@ fn an_address_without_a_profile_is_refused() {
     let server = Served::start(&mut command("serve --port 0", &[&project("examples/mantid")]));
     run("attach", &[&format!("http://{}", server.parts().0)]).fails_with(1, &["token", "403"]);
 }
+
+#[test]
+fn an_https_address_is_greeted_in_tls() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    let greeting =
+        std::thread::spawn(move || BufReader::new(listener.accept().unwrap().0).fill_buf().unwrap()[0]);
+    run("attach", &[&url]).fails_with(1, &[&url]);
+    const HANDSHAKE: u8 = 22;
+    assert_eq!(greeting.join().unwrap(), HANDSHAKE);
+}
