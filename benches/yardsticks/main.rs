@@ -1,6 +1,7 @@
 //! `cargo bench [-- GROUP]`: perfloom's costs beside yardsticks that are timed in the same minute.
 
 mod diff;
+mod growth;
 mod hpcprof;
 mod legion;
 mod measure;
@@ -28,6 +29,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("viewer", viewer::run),
     ("sharing", sharing::run),
     ("outputs", outputs::run),
+    ("growth", growth::run),
 ];
 
 fn perfloom(line: &str) -> Command {
@@ -47,6 +49,14 @@ fn compile(name: &str, directory: &Path, flags: &[String]) -> PathBuf {
             .args(flags),
     );
     program
+}
+
+/// The same, against the stamp library, which it installs in `directory`.
+fn compile_with_stamps(name: &str, directory: &Path) -> PathBuf {
+    measure::once(perfloom("sdk --prefix").arg(directory));
+    let sdk = directory.display();
+    let places = [format!("-I{sdk}/include"), format!("-L{sdk}/lib"), format!("-Wl,-rpath,{sdk}/lib")];
+    compile(name, directory, &[&places[..], &["-lperfloom_stamp".into()]].concat())
 }
 
 fn main() {

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::measure::{at_most, figure, once};
-use crate::{compile, perfloom};
+use crate::{compile_with_stamps, perfloom};
 
 fn output(command: &mut Command) -> String {
     String::from_utf8_lossy(&command.output().expect("the command starts").stdout).into_owned()
@@ -17,15 +17,8 @@ fn costs(command: &mut Command) -> [f64; 6] {
 
 pub fn run() {
     let scratch = tempfile::tempdir().expect("a scratch directory");
-    let (sdk, recording) = (scratch.path().display(), scratch.path().join("out"));
-    once(perfloom("sdk --prefix").arg(scratch.path()));
-    let flags = [
-        format!("-I{sdk}/include"),
-        format!("-L{sdk}/lib"),
-        format!("-Wl,-rpath,{sdk}/lib"),
-        "-lperfloom_stamp".into(),
-    ];
-    let program = compile("stamp_costs", scratch.path(), &flags);
+    let (program, recording) =
+        (compile_with_stamps("stamp_costs", scratch.path()), scratch.path().join("out"));
 
     let [clock, by_name, by_handle, status, stamp, spans] =
         costs(perfloom("record -q -o").arg(&recording).arg(&program));

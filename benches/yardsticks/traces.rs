@@ -9,7 +9,7 @@ use crate::measure::{at_most, figure, medians};
 use crate::perfloom;
 
 /// One operator as PyTorch logs it: with its call, its kernel and the flow between those.
-fn operator(out: &mut impl Write, id: u64) -> io::Result<u64> {
+pub fn operator(out: &mut impl Write, id: u64) -> io::Result<u64> {
     let time =
         |after: u64| format!("{}.{:03}", 1_695_835_542_481_129 + id * 50 + after, (id * 7 + after) % 1000);
     let (kind, host, device) = (id * 31 % 200, r#""pid": 4100, "tid": 4100"#, r#""pid": 0, "tid": 7"#);
@@ -39,10 +39,10 @@ fn calls(out: &mut impl Write, id: u64) -> io::Result<u64> {
     Ok(4)
 }
 
-type Shape = fn(&mut BufWriter<File>, u64) -> io::Result<u64>;
+pub type Shape = fn(&mut BufWriter<File>, u64) -> io::Result<u64>;
 
 /// Returns the number of events.
-fn generate(path: &Path, shape: Shape, bytes: u64) -> io::Result<f64> {
+pub fn generate(path: &Path, shape: Shape, bytes: u64) -> io::Result<f64> {
     let (mut out, mut events) = (BufWriter::new(File::create(path)?), 0);
     writeln!(out, r#"{{"traceEvents": ["#)?;
     for id in 1.. {
