@@ -13,6 +13,7 @@ mod outputs;
 mod programs;
 mod ranks;
 mod record;
+mod released;
 mod sampling;
 mod settings;
 mod sprof;

@@ -4,7 +4,7 @@ mod causes;
 mod damage;
 mod dump;
 mod selection;
-mod statistics;
+pub mod statistics;
 mod versions;
 mod writer;
 

@@ -10,7 +10,7 @@ fn numbers(text: &str) -> Vec<&str> {
 }
 
 #[track_caller]
-fn assert_matches_reference(flags: &str, case: &Path, answer: &Path) {
+pub fn assert_matches_reference(flags: &str, case: &Path, answer: &Path) {
     let (ours, theirs) = (run(&format!("statistics {flags}"), &[&case]).ok(), read(answer));
     let (their_warnings, their_tables) = theirs.split_at(theirs.find("\n  -----").unwrap());
     assert_eq!(ours.stdout.lines().count(), their_tables.lines().count(), "{answer:?}");
