@@ -1,0 +1,57 @@
+//! One fuzzer for every parser. What it is given as a sample decides which one it reaches.
+//!
+//! `FUZZ_SAMPLE` is a directory that it may write to, and `FUZZ_SEEDS` libFuzzer's corpus. `FUZZ_AS` says
+//! whether the `directory` is one input, or each `file` is one, or each file holds `settings`.
+
+#![no_main]
+
+mod sample;
+
+use std::io::sink;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use perfloom_analysis::{Options, RangeSpec, TABLES, report, statistics};
+use perfloom_formats::traces::{Layout, perfetto};
+use perfloom_formats::{Inputs, ReadOptions};
+use perfloom_settings::{KeyContext, Sources};
+use sample::Sample;
+
+fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run scripts/fuzz"))
+}
+
+static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| variable("FUZZ_SAMPLE").into());
+static SAMPLE: LazyLock<Sample> = LazyLock::new(|| Sample::of(&DIRECTORY));
+static MODE: LazyLock<String> = LazyLock::new(|| variable("FUZZ_AS"));
+
+/// Analyses index without checks, so they show whether a reader kept the model's invariants.
+fn read(path: &Path) {
+    let Ok(profile) =
+        Inputs::find(&[path.to_owned()]).and_then(|inputs| inputs.read(&ReadOptions::default()))
+    else {
+        return;
+    };
+    TABLES.iter().for_each(|table| drop((table.run)(&profile, &Options::default())));
+    let statistics = statistics::Statistics::of(&profile, &Default::default()).expect("a team of one");
+    statistics.write(&profile, &mut sink()).expect("a sink takes anything");
+    report::text(&profile, &Options::default());
+    perfetto::write(&Layout::new(&profile, Vec::new()), &mut sink()).expect("a sink takes anything");
+}
+
+fn settings(path: &Path) {
+    drop(Sources { files: &[path.to_owned()], flags: &[], context: &KeyContext::new(&[]) }.load());
+    RangeSpec::parse(&String::from_utf8_lossy(&std::fs::read(path).expect("it was just written")));
+}
+
+libfuzzer_sys::fuzz_target!(
+    init: {
+        rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().expect("one thread");
+        SAMPLE.write_seeds(variable("FUZZ_SEEDS").as_ref());
+    },
+    |input: &[u8]| SAMPLE.with(input, |file| match MODE.as_str() {
+        "directory" => read(&DIRECTORY),
+        "file" => read(file),
+        _ => settings(file),
+    })
+);
