@@ -2,11 +2,15 @@
 
 mod commands;
 mod console;
+mod html_page;
 mod huge_pages;
 mod input;
 mod mark_flags;
 mod ranks;
+mod server_flags;
 mod setting_flags;
+mod sharing_flags;
+mod sql_tables;
 mod staging;
 mod symbol_flags;
 

@@ -10,9 +10,9 @@ use perfloom_formats::{Inputs, ReadOptions};
 use perfloom_model::{Detail, Profile, merge};
 use perfloom_serve::{Look, Viewer};
 
-use super::report::look_for;
-use super::serve::ServerFlags;
 use crate::console;
+use crate::html_page::look_for;
+use crate::server_flags::ServerFlags;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 

@@ -1,15 +1,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use perfloom_analysis::TABLES;
 use perfloom_formats::Inputs;
-use perfloom_sql::{DuckDb, Source};
+use perfloom_sql::Source;
 
-use super::parquet::read_tables;
 use crate::input::Input;
 use crate::mark_flags::MarkFlags;
+use crate::sql_tables::{find_duckdb, read_tables};
 use crate::staging::{Destination, refuse_to_replace_input};
 
 /// Write a DuckDB database with Legion Prof's three tables and all of ours
@@ -28,13 +28,6 @@ pub struct Duckdb {
     marks: MarkFlags,
     #[command(flatten)]
     input: Input,
-}
-
-pub fn find_duckdb() -> Result<DuckDb> {
-    DuckDb::find().context(
-        "the duckdb command is not on the PATH; get it with `pip install duckdb-cli`, which needs no root, \
-         or write the tables with `perfloom export --format parquet`",
-    )
 }
 
 /// The directories that the inputs are in.

@@ -2,16 +2,18 @@ use std::path::PathBuf;
 
 use anyhow::{anyhow, ensure};
 use clap::{Args, ValueEnum};
-use perfloom_analysis::calls;
+use perfloom_analysis::{TABLES, calls};
 use perfloom_formats::traces::{Curve, Layout, chrome, perfetto, rocpd};
 use perfloom_formats::{folded, pprof, sprof};
 use perfloom_model::{MetricId, Profile};
+use perfloom_sql::files;
 
 use crate::UsageError;
 use crate::input::{Input, Needs};
+use crate::sql_tables::read_tables;
 use crate::staging::{Destination, refuse_to_replace_input};
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Format {
     /// Perfetto's protobuf, for ui.perfetto.dev and its trace processor
     Perfetto,
@@ -64,33 +66,41 @@ impl Export {
         }
         let inputs = flags.find(paths)?;
         refuse_to_replace_input(&inputs, &self.output)?;
-        if self.format == Format::Parquet {
-            return super::parquet::export(flags, &inputs, &self.output, self.force);
-        }
-        let destination = Destination::file(&self.output, self.force)?;
-        let profile = flags.read(&inputs, Needs::EVERYTHING)?;
+        let to_file = |write: &dyn Fn(Destination, &Profile) -> anyhow::Result<()>| {
+            let destination = Destination::file(&self.output, self.force)?;
+            write(destination, &flags.read(&inputs, Needs::EVERYTHING)?)
+        };
         match self.format {
-            Format::Perfetto => destination.write_file(|out| perfetto::write(&layout(&profile), out)),
-            Format::Chrome => destination.write_file(|out| chrome::write(&layout(&profile), out)),
-            Format::Rocpd => destination.put(|path| rocpd::write(&layout(&profile), path)),
-            Format::Sprof => {
+            Format::Perfetto => {
+                to_file(&|file, profile| file.write_file(|out| perfetto::write(&layout(profile), out)))
+            }
+            Format::Chrome => {
+                to_file(&|file, profile| file.write_file(|out| chrome::write(&layout(profile), out)))
+            }
+            Format::Rocpd => to_file(&|file, profile| file.put(|path| rocpd::write(&layout(profile), path))),
+            Format::Sprof => to_file(&|file, profile| {
                 let advice = "SProf's format holds only those, so add perfloom_stamp calls to the program";
                 ensure!(
                     !profile.marks.is_empty(),
                     "{}: there are no stamps or marks; {advice}",
                     paths[0].display()
                 );
-                destination.write_file(|out| sprof::write(&profile, out))
+                file.write_file(|out| sprof::write(profile, out))
+            }),
+            Format::Folded => to_file(&|file, profile| {
+                let metric = self.metrics(profile)?[0];
+                file.write_file(|out| folded::write(profile, metric, out))
+            }),
+            Format::Pprof => to_file(&|file, profile| {
+                let metrics = self.metrics(profile)?;
+                file.write_file(|out| pprof::write(profile, &metrics, out))
+            }),
+            Format::Parquet => {
+                let what = "an earlier Parquet export";
+                let destination = Destination::directory(&self.output, self.force, what, files::is_export)?;
+                let tables = read_tables(flags, &inputs, &Vec::from_iter(TABLES), flags.options())?;
+                destination.write_directory(|directory| files::export(&tables, directory))
             }
-            Format::Folded => {
-                let metric = self.metrics(&profile)?[0];
-                destination.write_file(|out| folded::write(&profile, metric, out))
-            }
-            Format::Pprof => {
-                let metrics = self.metrics(&profile)?;
-                destination.write_file(|out| pprof::write(&profile, &metrics, out))
-            }
-            Format::Parquet => unreachable!("it is a directory, and was written above"),
         }
     }
 

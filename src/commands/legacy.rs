@@ -4,7 +4,7 @@ use clap::Args;
 use perfloom_formats::legion;
 use perfloom_sharing::legacy;
 
-use super::archive::Shared;
+use crate::sharing_flags::SharingFlags;
 
 /// Write the TSV and JSON files of Legion Prof's old viewer, with our own page as their index.html
 ///
@@ -13,15 +13,18 @@ use super::archive::Shared;
 #[command(after_help = "Example:\n  perfloom legacy prof_*.gz -o run1")]
 pub struct Legacy {
     #[command(flatten)]
-    shared: Shared,
+    sharing: SharingFlags,
 }
 
 impl Legacy {
     pub fn run(self) -> anyhow::Result<()> {
-        self.shared.write(("a directory of legacy files", legacy::is_legacy), |inputs, profile, directory| {
-            let operations =
-                inputs.legion_logs().and_then(|logs| legion::operations(&logs.unwrap_or_default()));
-            legacy::write(profile, &operations.map_err(io::Error::other)?, directory)
-        })
+        self.sharing.write(
+            ("a directory of legacy files", legacy::is_legacy),
+            |inputs, profile, directory| {
+                let operations =
+                    inputs.legion_logs().and_then(|logs| legion::operations(&logs.unwrap_or_default()));
+                legacy::write(profile, &operations.map_err(io::Error::other)?, directory)
+            },
+        )
     }
 }

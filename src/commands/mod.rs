@@ -14,7 +14,6 @@ mod legacy;
 mod man;
 mod mantid;
 mod nvtxw;
-mod parquet;
 mod record;
 mod report;
 mod sdk;

@@ -8,12 +8,11 @@ use perfloom_analysis::TABLES;
 use perfloom_sql::{Source, tables_for};
 use signal_hook::consts::{SIGINT, SIGPIPE};
 
-use super::duckdb::find_duckdb;
-use super::parquet::read_tables;
 use super::table::Format;
 use crate::console;
 use crate::input::Input;
 use crate::mark_flags::MarkFlags;
+use crate::sql_tables::{find_duckdb, read_tables};
 
 /// Query the tables with DuckDB, or open its shell on them
 ///

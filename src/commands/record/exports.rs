@@ -1,9 +1,10 @@
-//! The outputs that `TRACE`, `PROFILE` and `USE_ROCPD` ask for.
+//! What is made from a finished recording: the summary, and what `TRACE`, `PROFILE` and `USE_ROCPD` ask for.
 //!
 //! Each is made by a process of its own, so that no fault there can change the exit status. Ranks do
 //! not wait for each other, so each writes files of its own part.
 
 use std::fs::{self, Permissions};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,9 @@ use perfloom_settings::*;
 
 use super::output::Output;
 use crate::console;
+
+/// Above this size the summary is left to `report`, so that the job's slot is not held for it.
+const SUMMARY_LIMIT_BYTES: u64 = 256 << 20;
 
 /// The arguments for each of [`directory::TABLES`].
 const TABLE_ARGUMENTS: [(&str, &str); 4] =
@@ -78,4 +82,29 @@ pub fn write(settings: &Settings, output: &Output, owner: (u64, u32), has_siblin
     {
         make(name, &|path| write_table(arguments, &inputs, path));
     }
+}
+
+/// Prints the report and writes the page, or else says how to.
+pub fn summarise(directory: &Path, has_siblings: bool) {
+    let files = fs::read_dir(directory).into_iter().flatten().flatten();
+    let bytes = || files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum::<u64>();
+    let is_summarised = !has_siblings && (1..=SUMMARY_LIMIT_BYTES).contains(&bytes()) && {
+        let mut report = perfloom();
+        report
+            .args(["report", "--print", "--force", "--output"])
+            .arg(Path::new(".").join(directory).join(directory::PAGE))
+            .arg("--")
+            .arg(directory)
+            .stdout(io::stderr());
+        report.status().is_ok_and(|status| status.success())
+    };
+    let when = match (has_siblings, is_summarised) {
+        (true, _) => "when all ranks have ended, run",
+        (_, true) => "to see this again, run",
+        _ => "to see the result, run",
+    };
+    console::note(&printable(&format!(
+        "{when}: perfloom report {}",
+        console::shell_word(&directory.to_string_lossy())
+    )));
 }

@@ -3,16 +3,16 @@ mod injection;
 mod output;
 mod sampling;
 mod target;
+mod window;
 
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use clap::Args;
-use perfloom_analysis::printable;
 use perfloom_record::sampler::{Armed, Sampler};
 use perfloom_record::timing_log::TimingLog;
 use perfloom_record::{Ending, Job, Recorder, Schedule, die_of, keep_inherited_sigpipe, watch};
@@ -24,9 +24,6 @@ use perfloom_settings::*;
 use crate::console;
 use crate::setting_flags::{SettingFlags, tell_notes, tell_origins};
 use output::Output;
-
-/// Above this size the summary is left to `report`, so that the job's slot is not held for it.
-const SUMMARY_LIMIT_BYTES: u64 = 256 << 20;
 
 /// Record a job: its process tree, its call stacks, and any stamps, NVTX ranges and Kokkos kernels
 ///
@@ -121,7 +118,7 @@ impl Record {
         let timing_logs = target::timing_logs(attached.as_ref(), &settings, &context);
         let injection = command.as_ref().map(|_| injection::Injection::prepare(&settings));
         let mut identity = Identity::starting_now(run, rank, 0);
-        let schedule = schedule(&settings, identity.started);
+        let schedule = window::schedule(&settings, identity.started);
         let plan = sampling::plan(&settings, events, &schedule, launch.is_some());
         let (mut job, armed) = match (attached, command.take().zip(injection)) {
             (_, Some((mut command, injection))) => {
@@ -176,7 +173,7 @@ impl Record {
             exports::write(&settings, &output, (run, rank), launch.is_some());
         }
         if speaks && !is_gone && settings.get(VERBOSE) >= 0 {
-            summarise(&output.directory, launch.is_some());
+            exports::summarise(&output.directory, launch.is_some());
         }
         Ok(match ending {
             Ending::Killed(signal) if is_launched => die_of(signal),
@@ -214,31 +211,6 @@ fn run_unrecorded(command: Option<Command>, words: &[String], settings: &Setting
     }
 }
 
-fn nanoseconds(seconds: f64) -> u64 {
-    (seconds * 1e9) as u64
-}
-
-/// The end of a duration from the settings, where one that is not positive means none.
-fn end_of(from: u64, seconds: f64) -> u64 {
-    if seconds > 0.0 { from + nanoseconds(seconds) } else { u64::MAX }
-}
-
-fn schedule(settings: &Settings, started: u64) -> Schedule {
-    let from = started + nanoseconds(settings.get(TRACE_DELAY));
-    let frequency = settings.get(PROCESS_SAMPLING_FREQ);
-    Schedule {
-        started,
-        window: from..end_of(from, settings.get(TRACE_DURATION)),
-        periodic_until: if settings.get(USE_PROCESS_SAMPLING) {
-            end_of(from, settings.get(PROCESS_SAMPLING_DURATION))
-        } else {
-            0
-        },
-        period: (frequency > 0.0).then(|| nanoseconds((1.0 / frequency).min(1e9))),
-        always_thorough: false,
-    }
-}
-
 /// Copies a Mantid timing log into the recording. The job's own file stays as it is.
 fn take_in(log: &Path, output: &Output, identity: &Identity) {
     let copied = std::fs::File::open(log).and_then(|mut original| {
@@ -250,31 +222,4 @@ fn take_in(log: &Path, output: &Output, identity: &Identity) {
             log.display()
         ));
     }
-}
-
-/// The report runs as a process of its own: whatever becomes of it, we still exit as the job did.
-fn summarise(directory: &Path, has_siblings: bool) {
-    let files = std::fs::read_dir(directory).into_iter().flatten().flatten();
-    let bytes = || files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum::<u64>();
-    let is_summarised = !has_siblings && (1..=SUMMARY_LIMIT_BYTES).contains(&bytes()) && {
-        let mut report = Command::new("/proc/self/exe");
-        report
-            .arg0("perfloom")
-            .args(["report", "--print", "--force", "--output"])
-            .arg(Path::new(".").join(directory).join(perfloom_record::directory::PAGE))
-            .arg("--")
-            .arg(directory)
-            .stdin(Stdio::null())
-            .stdout(io::stderr());
-        report.status().is_ok_and(|status| status.success())
-    };
-    let when = match (has_siblings, is_summarised) {
-        (true, _) => "when all ranks have ended, run",
-        (_, true) => "to see this again, run",
-        _ => "to see the result, run",
-    };
-    console::note(&printable(&format!(
-        "{when}: perfloom report {}",
-        console::shell_word(&directory.to_string_lossy())
-    )));
 }

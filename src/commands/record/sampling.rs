@@ -11,7 +11,7 @@ use perfloom_record::{Recorder, Schedule};
 use perfloom_recording::host::Identity;
 use perfloom_settings::*;
 
-use super::{end_of, nanoseconds};
+use super::window::{end_of, nanoseconds};
 use crate::{UsageError, console};
 
 const MOST_EVENTS: usize = 16;

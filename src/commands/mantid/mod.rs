@@ -1,3 +1,5 @@
+mod logs;
+
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -7,24 +9,22 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use perfloom_analysis::{Options, report};
 use perfloom_formats::Inputs;
-use perfloom_formats::mantid::{DiskLogWriter, MonitorLogWriter};
-use perfloom_record::monitor::{Monitor, Sample};
 use perfloom_record::timing_log::TimingLog;
-use perfloom_record::{Ending, Job, Observer, Schedule, directory, watch};
+use perfloom_record::{Ending, Job, Schedule, directory, watch};
 use perfloom_recording::host::{monotonic_ns, wall_ns};
 use perfloom_serve::{Look, Viewer, page};
 
-use super::report::write_page;
 use crate::console;
+use crate::html_page::write_page;
 use crate::input::{InputFlags, Needs};
 use crate::staging::Destination;
+use logs::Logs;
 
 /// Names a file that is not wanted.
 const NULL: &str = "/dev/null";
 
 /// The kernel counts a thread's user and system time in ticks of this length.
 const SHORTEST_INTERVAL_SECONDS: f64 = 0.01;
-const DISK_PERIOD_NS: u64 = 50_000_000;
 
 fn seconds(text: &str) -> Result<f64, String> {
     text.parse()
@@ -86,59 +86,6 @@ fn create(path: &Path) -> Result<File> {
         .with_context(|| format!("{}: cannot write it; name another place", path.display()))
 }
 
-struct Logs {
-    /// `None` once a write has failed.
-    writers: Option<(MonitorLogWriter<File>, DiskLogWriter<File>)>,
-    /// The start, on the monotonic clock and in seconds since 1970.
-    started: (u64, f64),
-    last: Option<Sample>,
-    last_on_disk: Option<Sample>,
-}
-
-impl Logs {
-    fn write(&mut self, sample: &Sample, monitor: &Monitor, is_last: bool) -> io::Result<()> {
-        let Some((monitor_log, disk_log)) = &mut self.writers else { return Ok(()) };
-        let time = self.started.1 + (sample.time - self.started.0) as f64 / 1e9;
-        let rate = |since: Option<Sample>, amount: fn(&Sample) -> u64| {
-            since.map_or(0.0, |since| {
-                (amount(sample) - amount(&since)) as f64 * 1e9 / (sample.time - since.time).max(1) as f64
-            })
-        };
-        let living = monitor.processes().filter(|process| !process.stat.has_exited());
-        let threads = living
-            .flat_map(|process| &process.threads)
-            .map(|(&tid, thread)| (tid, thread.stat.user as f64 / 1e9, thread.stat.system as f64 / 1e9));
-        monitor_log.row(
-            time,
-            rate(self.last.replace(*sample), |sample| sample.totals.cpu) / 1e7,
-            [sample.rss, sample.virtual_size],
-            threads,
-        )?;
-
-        if is_last || self.last_on_disk.is_none_or(|last| sample.time - last.time >= DISK_PERIOD_NS * 9 / 10)
-        {
-            let amounts: [fn(&Sample) -> u64; 4] = [
-                |sample| sample.totals.read,
-                |sample| sample.totals.written,
-                |sample| sample.totals.storage_read,
-                |sample| sample.totals.storage_written,
-            ];
-            let since = self.last_on_disk.replace(*sample);
-            disk_log.row(time, amounts.map(|amount| rate(since, amount)))?;
-        }
-        Ok(())
-    }
-}
-
-impl Observer for Logs {
-    fn observe(&mut self, sample: &Sample, monitor: &Monitor, next: u64) {
-        if let Err(cause) = self.write(sample, monitor, next == u64::MAX) {
-            console::warn(&format!("the logs have stopped, and the job goes on: {cause}"));
-            self.writers = None;
-        }
-    }
-}
-
 impl Mantid {
     pub fn run(self) -> Result<()> {
         let files = [&self.infile, &self.logfile, &self.diskfile, &self.outfile];
@@ -172,10 +119,8 @@ impl Mantid {
         );
         let (monitor_file, disk_file) = (create(&self.logfile)?, create(&self.diskfile)?);
         let started = (monotonic_ns(), wall_ns() as f64 / 1e9);
-        let writers = MonitorLogWriter::new(monitor_file, started.1)
-            .and_then(|monitor| Ok((monitor, DiskLogWriter::new(disk_file, started.1, self.bytes)?)));
-        let writers =
-            writers.with_context(|| format!("{}: cannot write the logs", self.logfile.display()))?;
+        let mut logs = Logs::new(monitor_file, disk_file, started, self.bytes)
+            .with_context(|| format!("{}: cannot write the logs", self.logfile.display()))?;
         console::to_stdout(|out| {
             writeln!(out, "Attaching to process {}\nSTART_TIME: {:.6}", self.pid, started.1)
         })?;
@@ -188,11 +133,7 @@ impl Mantid {
             period,
             always_thorough: true,
         };
-        let ending = watch(
-            &mut job,
-            &schedule,
-            &mut Logs { writers: Some(writers), started, last: None, last_on_disk: None },
-        );
+        let ending = watch(&mut job, &schedule, &mut logs);
         drop(job);
         let outcome = if ending == Ending::Detached {
             "Stopped watching; the process runs on"

@@ -1,15 +1,12 @@
-//! `export --format parquet`, and the reading that `sql` and `duckdb` share with it.
+//! What `sql`, `duckdb` and `export --format parquet` share.
 
-use std::path::Path;
-
-use anyhow::Result;
-use perfloom_analysis::{Analysis, Options, TABLES};
+use anyhow::{Context, Result};
+use perfloom_analysis::{Analysis, Options};
 use perfloom_formats::Inputs;
 use perfloom_model::{Detail, Selection};
-use perfloom_sql::{Tables, files};
+use perfloom_sql::{DuckDb, Tables};
 
 use crate::input::{InputFlags, Needs};
-use crate::staging::Destination;
 
 /// Reads as much as the `wanted` tables need, so that each has the rows that `perfloom table` prints.
 pub fn read_tables(
@@ -33,8 +30,9 @@ pub fn read_tables(
     Ok(Tables { profile, unaligned: unaligned.transpose()?, options })
 }
 
-pub fn export(flags: &InputFlags, inputs: &Inputs, output: &Path, force: bool) -> Result<()> {
-    let destination = Destination::directory(output, force, "an earlier Parquet export", files::is_export)?;
-    let tables = read_tables(flags, inputs, &Vec::from_iter(TABLES), flags.options())?;
-    destination.write_directory(|directory| files::export(&tables, directory))
+pub fn find_duckdb() -> Result<DuckDb> {
+    DuckDb::find().context(
+        "the duckdb command is not on the PATH; get it with `pip install duckdb-cli`, which needs no root, \
+         or write the tables with `perfloom export --format parquet`",
+    )
 }

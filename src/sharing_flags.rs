@@ -1,0 +1,61 @@
+//! The directory that `archive` and `legacy` write, with the viewer's page in it.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use perfloom_analysis::printable;
+use perfloom_formats::Inputs;
+use perfloom_model::Profile;
+use perfloom_record::directory;
+use perfloom_serve::{Viewer, page};
+
+use crate::console;
+use crate::html_page::{look_for, tell_omissions};
+use crate::input::{Input, Needs};
+use crate::staging::{Destination, holds_input};
+
+/// The flags of the commands that write a directory for sharing.
+#[derive(Args)]
+pub struct SharingFlags {
+    /// The directory to write; if it exists, DIR.1, DIR.2 and so on are tried
+    #[arg(short, long, value_name = "DIR", default_value = "legion_prof")]
+    output: PathBuf,
+    /// Replace that directory instead, if it is an earlier output of this kind
+    #[arg(short, long)]
+    force: bool,
+    #[command(flatten)]
+    input: Input,
+}
+
+impl SharingFlags {
+    /// `fill` writes all but `index.html`.
+    pub fn write(
+        &self,
+        (what, is_ours): (&str, fn(&Path) -> bool),
+        fill: impl FnOnce(&Inputs, &Profile, &Path) -> io::Result<()>,
+    ) -> Result<()> {
+        let Input { paths, flags } = &self.input;
+        let inputs = flags.find(paths)?;
+        let is_free = |path: &PathBuf| self.force || path.symlink_metadata().is_err();
+        let output = directory::numbered(&self.output).find(is_free).unwrap_or_else(|| self.output.clone());
+        let shown = output.display();
+        ensure!(!holds_input(&inputs, &output), "{shown}: an input is in there; choose another name");
+        ensure!(
+            output.is_dir() || !output.exists(),
+            "{shown}: this is a file, so --force will not delete it; choose another name"
+        );
+        let destination = Destination::directory(&output, self.force, what, is_ours)?;
+        let profile = flags.read(&inputs, Needs::EVERYTHING)?;
+        destination.write_directory(|directory| {
+            fill(&inputs, &profile, directory)?;
+            let viewer = Viewer::new(profile, flags.options(), look_for(paths));
+            let mut out = BufWriter::new(File::create(directory.join("index.html"))?);
+            tell_omissions(&page::write(&viewer, page::DEFAULT_BUDGET_BYTES, &mut out)?, "index.html");
+            out.flush()
+        })?;
+        console::to_stdout(|out| writeln!(out, "{}", printable(&output.to_string_lossy())))
+    }
+}
