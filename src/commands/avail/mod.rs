@@ -30,8 +30,20 @@ impl Avail {
             tell_origins(&settings);
         }
 
-        let mut listings =
-            [self.list_settings(&settings, &context), self.list_collectors(), self.list_counters()];
+        let only_others = !self.settings && (self.components || self.hw_counters);
+        // Listing collectors and counters opens perf events, so it is done only if their rows are needed.
+        let needs_categories = self.list_categories || self.categories.iter().flatten().next().is_some();
+        let is_asked =
+            |by_flag: bool| (by_flag || self.all) && !self.list_keys && self.generate_config.is_none();
+        let (mut listings, mut asked) =
+            (vec![self.list_settings(&settings, &context)], vec![is_asked(!only_others)]);
+        let others: [fn(&Self) -> Listing; 2] = [Self::list_collectors, Self::list_counters];
+        for (list, by_flag) in others.into_iter().zip([self.components, self.hw_counters]) {
+            if needs_categories || is_asked(by_flag) {
+                listings.push(list(&self));
+                asked.push(is_asked(by_flag));
+            }
+        }
         if self.list_categories {
             return self.emit(
                 &filter::categories(&listings).into_iter().map(|name| name + "\n").collect::<String>(),
@@ -46,8 +58,6 @@ impl Avail {
             .iter()
             .map(|setting| self.wants(setting) || *settings.origin(setting) != Origin::Default);
         listings[0].rows.retain(|_| is_listed.next() == Some(true));
-        let only_others = !self.settings && (self.components || self.hw_counters);
-        let asked = [!only_others, self.components, self.hw_counters].map(|is_asked| is_asked || self.all);
         let mut chosen: Vec<Listing> = match self.list_keys {
             true => vec![listing::list_keys(self.expand_keys.then_some((&settings, &context)))],
             false => listings
