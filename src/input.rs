@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use clap::Args;
 use perfloom_analysis::units::{counted, duration};
-use perfloom_analysis::{Options, health_warning, message_warnings, printable};
+use perfloom_analysis::{Options, printable, warnings};
 use perfloom_formats::{Inputs, ReadOptions};
 use perfloom_model::{Detail, Nanos, Profile, RankSet, Selection, TIME_LIMIT};
 
@@ -192,25 +192,14 @@ impl InputFlags {
             console::note(&format!("read {spans} in {}", duration(started.elapsed().as_nanos() as Nanos)));
         }
 
-        if self.nodes.is_some() && inputs.team().every(profile.ranks().is_empty()) {
-            console::warn("--nodes names no rank of this input; `perfloom table tracks` lists them");
-        } else if self.start_trim.is_some()
-            && inputs.team().every(
-                profile.spans.is_empty()
-                    && profile.points.is_empty()
-                    && profile.marks.is_empty()
-                    && profile.samples.is_empty(),
-            )
-        {
-            console::warn("nothing lies in the trimmed window; trims are microseconds from the run's start");
+        if let Some(warning) = warnings::of_selection(&profile, &self.selection(), inputs.team(), "--nodes") {
+            console::warn(&warning);
         }
         if let Some(flag) = self.symbols.given().next().filter(|_| profile.contexts.is_empty()) {
             console::warn(&format!("{flag} has no effect, as this input has no call paths"));
         }
         profile.frame.notes.iter().for_each(|note| console::note(&printable(note)));
-        let warnings =
-            health_warning(&profile).into_iter().chain(message_warnings(&profile, &self.options()));
-        warnings.for_each(|warning| console::warn(&warning));
+        warnings::of_content(&profile, &self.options()).iter().for_each(|warning| console::warn(warning));
         Ok(profile)
     }
 }

@@ -16,9 +16,9 @@ pub struct MarkFlags {
 impl MarkFlags {
     pub fn apply(&self, options: Options) -> Result<Options> {
         let Some(path) = &self.ranges else { return Ok(options) };
-        let text = std::fs::read_to_string(path)
-            .with_context(|| format!("{}: cannot read the ranges", path.display()))?;
-        let ranges = RangeSpec::parse(&text);
+        let bytes =
+            std::fs::read(path).with_context(|| format!("{}: cannot read the ranges", path.display()))?;
+        let ranges = RangeSpec::parse(&String::from_utf8_lossy(&bytes));
         ensure!(
             !ranges.is_empty(),
             "{}: no line names a range; write them as BEGIN:END ## LABEL",

@@ -198,7 +198,7 @@ def load(
             "call_threshold": call_threshold,
             "message_threshold": message_threshold,
             "align": align,
-            "ranges": None if ranges is None else Path(ranges).expanduser().read_text(encoding="utf-8-sig"),
+            "ranges": None if ranges is None else Path(ranges).expanduser().read_text("utf-8", "replace"),
             "junctures": junctures.split(",") if isinstance(junctures, str) else list(junctures),
             "disk_log_in_bytes": disk_log_in_bytes,
             "structure": structure_files,

@@ -35,11 +35,11 @@ mod tracks;
 pub mod units;
 mod utilization;
 pub mod view;
+pub mod warnings;
 mod work;
 
 pub use catalog::{Analysis, Options, TABLES};
 pub use counters::derived as derived_counters;
 pub use health::warning as health_warning;
-pub use messages::warnings as message_warnings;
 pub use print::{Style, inert, print, print_json_lines, printable};
 pub use stamps::ranges::RangeSpec;

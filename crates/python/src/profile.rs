@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{RecordBatch, RecordBatchIterator};
-use perfloom_analysis::{Options, RangeSpec, TABLES, health_warning, message_warnings};
+use perfloom_analysis::{Options, RangeSpec, TABLES, warnings};
 use perfloom_formats::{Inputs, ReadError, ReadOptions};
-use perfloom_model::{Nanos, Selection, TIME_LIMIT};
+use perfloom_model::{Nanos, Selection, TIME_LIMIT, Team};
 use perfloom_serve::{Look, Viewer, page};
 use perfloom_sql::Tables;
 use perfloom_symbols::{Locator, SymbolOptions};
@@ -109,17 +109,11 @@ pub fn load(python: Python, paths: Vec<PathBuf>, request: Request) -> PyResult<L
         let profile = selection.apply(whole);
 
         let mut warnings = profile.frame.notes.clone();
-        if selection.ranks.is_some() && profile.ranks().is_empty() {
-            warnings.push("`nodes` names no rank of this input".to_owned());
-        } else if trims && profile.duration() == 0 {
-            warnings.push(
-                "nothing lies in the trimmed window; trims are microseconds from the run's start".into(),
-            );
-        }
+        warnings.extend(warnings::of_selection(&profile, &selection, &Team::default(), "`nodes`"));
         if names_sources && profile.contexts.is_empty() {
             warnings.push("the options for names and sources have no effect without call paths".into());
         }
-        warnings.extend(health_warning(&profile).into_iter().chain(message_warnings(&profile, &options)));
+        warnings.extend(warnings::of_content(&profile, &options));
         Ok(Loaded { tables: Tables { profile, unaligned, options }, jobs, warnings })
     };
     in_parallel(python, jobs, read)?.map_err(exception)

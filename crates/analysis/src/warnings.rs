@@ -1,0 +1,24 @@
+//! What a user is told after a profile was read, on the command line and in Python alike.
+
+use perfloom_model::{Profile, Selection, Team};
+
+use crate::{Options, health, messages};
+
+/// If `selection` left nothing of a profile, which may lie in parts on the ranks of `team`.
+/// `rank_option` is how the user named the ranks.
+pub fn of_selection(part: &Profile, selection: &Selection, team: &Team, rank_option: &str) -> Option<String> {
+    if selection.ranks.is_some() && team.every(part.ranks().is_empty()) {
+        return Some(format!(
+            "{rank_option} names no rank of this input; `perfloom table tracks` lists them"
+        ));
+    }
+    let is_empty =
+        part.spans.is_empty() && part.points.is_empty() && part.marks.is_empty() && part.samples.is_empty();
+    ((selection.start.is_some() || selection.stop.is_some()) && team.every(is_empty))
+        .then(|| "nothing lies in the trimmed window; trims are microseconds from the run's start".to_owned())
+}
+
+/// About losses, skewed clocks and slow messages.
+pub fn of_content(profile: &Profile, options: &Options) -> Vec<String> {
+    health::warning(profile).into_iter().chain(messages::warnings(profile, options)).collect()
+}
