@@ -1,21 +1,16 @@
 //! Real logs on one clock: with a false anchor, and beside a recording.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::programs::{JOB, Scratch};
-use crate::support::{Outcome, example, rows, run, summary, table};
+use crate::support::{Outcome, example, example_log, rows, run, summary, table};
 
 /// Copies the example's logs into `scratch`, each with its `zero_time` moved by its `shifts`.
 fn with_anchors_moved(scratch: &Scratch, shifts: [i64; 2]) -> PathBuf {
     std::fs::create_dir(scratch.path("logs")).unwrap();
     for (rank, shift) in shifts.into_iter().enumerate() {
-        let (name, mut bytes) = (format!("prof_{rank}.gz"), Vec::new());
-        let log = example().join(&name);
-        flate2::read::MultiGzDecoder::new(std::fs::File::open(&log).unwrap())
-            .read_to_end(&mut bytes)
-            .unwrap();
-        let zero = summary(&log).int("epoch_ns");
+        let (name, mut bytes) = (format!("prof_{rank}.gz"), example_log(rank));
+        let zero = summary(&example().join(&name)).int("epoch_ns");
         let at = bytes.windows(8).position(|field| field == zero.to_le_bytes()).unwrap();
         bytes[at..at + 8].copy_from_slice(&(zero + shift).to_le_bytes());
         std::fs::write(scratch.path("logs").join(name), bytes).unwrap();

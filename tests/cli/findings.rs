@@ -1,9 +1,7 @@
 //! Findings on other tools' files. Programs with planted faults are in `tests/planted`.
 
-use std::io::Read;
-
 use crate::programs::Scratch;
-use crate::support::{Row, corpus, example, summary, table};
+use crate::support::{Row, corpus, example, example_log, summary, table};
 
 fn findings(case: &str) -> Option<Vec<Row>> {
     Some(table("findings", &corpus(case)?))
@@ -66,8 +64,7 @@ fn a_debug_build_of_legion_that_leaves_its_gpu_idle() {
 
 #[test]
 fn a_log_that_says_its_runtime_was_a_debug_build() {
-    let (scratch, log, mut bytes) = (Scratch::new(), example().join("prof_0.gz"), Vec::new());
-    flate2::read::MultiGzDecoder::new(std::fs::File::open(&log).unwrap()).read_to_end(&mut bytes).unwrap();
+    let (scratch, log, mut bytes) = (Scratch::new(), example().join("prof_0.gz"), example_log(0));
     // A RuntimeConfig record: its id in this log, and ten flags of which the first is `debug`.
     bytes.extend([9, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
     std::fs::write(scratch.path("log"), bytes).unwrap();

@@ -195,6 +195,14 @@ pub fn read(path: &Path) -> String {
     String::from_utf8(bytes).unwrap()
 }
 
+/// The bytes of one of the example's logs, inflated.
+pub fn example_log(rank: usize) -> Vec<u8> {
+    let (file, mut bytes) =
+        (std::fs::File::open(example().join(format!("prof_{rank}.gz"))).unwrap(), Vec::new());
+    std::io::copy(&mut flate2::read::MultiGzDecoder::new(file), &mut bytes).unwrap();
+    bytes
+}
+
 pub fn table_names() -> Vec<String> {
     run("table", &[]).ok().stdout.lines().map(|line| line.split(' ').next().unwrap().to_owned()).collect()
 }

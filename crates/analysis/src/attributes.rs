@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use arrow_array::RecordBatch;
 use perfloom_model::*;
 
-use crate::causes;
+use crate::lifecycle::{self, Derived};
 use crate::table::{Batches, Table, in_batches};
 use crate::timeline::Timeline;
 
@@ -29,9 +29,8 @@ struct Detail<'a> {
 /// Latencies are as logged.
 fn details<'a>(timeline: &Timeline<'a>, span: SpanId) -> Vec<Detail<'a>> {
     let (profile, mut rows) = (timeline.profile, Vec::new());
-    let Span { track, label, start, end, parent, .. } = profile.spans.get(span);
+    let label = profile.spans.label[span];
     let mut put = |key, value, unit| rows.push(Detail { span, key, value, unit });
-    let link = |other: SpanId| Value::Link(profile.span_name(other), Some(other));
 
     if profile.labels.variant[label] != StrId::EMPTY {
         put("Variant", Value::Text(&profile.strings[profile.labels.variant[label]]), "");
@@ -39,44 +38,15 @@ fn details<'a>(timeline: &Timeline<'a>, span: SpanId) -> Vec<Detail<'a>> {
     for (key, value) in profile.attributes_of(span) {
         put(key, value, if matches!(value, Value::Bytes(_)) { "bytes" } else { "" });
     }
-    if let Some(bytes) = profile.size_of(span) {
-        put("Size", Value::Bytes(bytes), "bytes");
-        if profile.labels.role[label] == Role::TRANSFER && end > start {
-            put(
-                "Effective Bandwidth",
-                Value::Float((bytes as f64 * 1e9 / (end - start) as f64).round()),
-                "bytes/s",
-            );
+    lifecycle::of_span(timeline, span, &mut |key, derived| match derived {
+        Derived::Bytes(bytes) => put(key, Value::Bytes(bytes), "bytes"),
+        Derived::BytesPerSecond(rate) => put(key, Value::Float(rate.round()), "bytes/s"),
+        Derived::Link(other) => put(key, Value::Link(profile.span_name(other), Some(other)), ""),
+        Derived::Cause(edge) => put(key, Value::Link(edge.kind.name(), edge.source.get()), ""),
+        Derived::Deferral(from, to) | Derived::Latency((_, from), to) => {
+            put(key, Value::Int(to - from), "ns")
         }
-    }
-    let source_of = |kind| profile.edges_into(span, None).find(|edge| edge.kind == kind)?.source.get();
-    if let Some(caller) = parent.get().or_else(|| source_of(EdgeKind::LAUNCH)) {
-        put("Caller", link(caller), "");
-    }
-    if let Some(creator) = source_of(EdgeKind::CREATION) {
-        put("Creator", link(creator), "");
-    }
-    let launch = profile.launch_of(span);
-    if let Some(cause) = causes::of(profile, span, None) {
-        put("Critical Path", Value::Link(cause.kind.name(), cause.source.get()), "");
-        if let Some(launch) = launch.filter(|_| !matches!(cause.kind, EdgeKind::CREATION | EdgeKind::UNKNOWN))
-        {
-            put("Triggering Latency", Value::Int(launch.ready - cause.time), "ns");
-        }
-    }
-    if let Some(message) = profile.message_of(span) {
-        put("Message Latency", Value::Int(message.received - message.sent), "ns");
-    }
-    if let Some(Launch { created, ready, .. }) = launch {
-        put("Deferred", Value::Int(ready - created), "ns");
-        if profile.labels.role[label] != Role::ALLOCATION {
-            put("Delayed", Value::Int(start - ready), "ns");
-        }
-        if let Some(previous) = timeline.queued_behind(track, ready, start) {
-            put("Previous Executing", link(previous.span), "");
-            put("Scheduling Overhead", Value::Int(start - previous.end), "ns");
-        }
-    }
+    });
     rows
 }
 

@@ -15,10 +15,14 @@ pub fn of(profile: &Profile, span: SpanId, wait: Option<WaitId>) -> Option<Edge>
     profile.edges_into(span, wait).max_by_key(lateness)
 }
 
+/// The track on whose clock an edge's time is.
+pub fn track(profile: &Profile, edge: &Edge) -> TrackId {
+    profile.spans.track[edge.source.get().unwrap_or(edge.target)]
+}
+
 /// When an edge happened, on the shared clock.
 fn placed(profile: &Profile, edge: &Edge) -> Option<Nanos> {
-    let track = profile.spans.track[edge.source.get().unwrap_or(edge.target)];
-    (edge.kind != EdgeKind::UNKNOWN).then(|| profile.time_map(track).place(edge.time))
+    (edge.kind != EdgeKind::UNKNOWN).then(|| profile.time_map(track(profile, edge)).place(edge.time))
 }
 
 pub fn batches(profile: &Profile, most: usize) -> Batches<'_> {

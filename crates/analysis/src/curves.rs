@@ -58,6 +58,18 @@ impl<'a> Curve<'a> {
     }
 }
 
+/// Of `count` slices of the run, each `width` long: those that a placed interval touches, each with the
+/// share of it that is covered.
+pub fn slices_of(
+    (start, end): (Nanos, Nanos),
+    width: f64,
+    count: usize,
+) -> impl Iterator<Item = (usize, f64)> {
+    let [start, end] = [start, end].map(|time| time.max(0) as f64 / width);
+    (start as usize..count.min(end.ceil() as usize))
+        .map(move |at| (at, end.min(at as f64 + 1.0) - start.max(at as f64)))
+}
+
 /// The slope of the least-squares line, if the points have more than one `x`.
 pub fn slope(points: &[(f64, f64)]) -> Option<f64> {
     let mean =

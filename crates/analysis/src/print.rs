@@ -1,11 +1,12 @@
 //! Any table as aligned text, CSV or JSON.
 
-use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeStringArray, RecordBatch};
+use arrow_array::RecordBatch;
+
+use crate::cells::{Cell, Column};
+use crate::escape::{inert, printable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -14,51 +15,7 @@ pub enum Style {
     Json,
 }
 
-/// `text` with control characters escaped, so that it cannot break a line or drive a terminal.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
-        return text.into();
-    }
-    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
-    text.chars().map(escape).collect::<String>().into()
-}
-
-/// `text` with a quote in front if a spreadsheet would take it for a formula.
-pub fn inert(text: &str) -> Cow<'_, str> {
-    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
-    if is_formula { format!("'{text}").into() } else { text.into() }
-}
-
-enum Cell<'a> {
-    Null,
-    Int(i64),
-    Float(f64),
-    Text(&'a str),
-}
-
-/// The three types that [`crate::table::Table`] makes.
-enum Column<'a> {
-    Int(&'a Int64Array),
-    Float(&'a Float64Array),
-    Text(&'a LargeStringArray),
-}
-
-impl<'a> Column<'a> {
-    fn of(array: &'a ArrayRef) -> Self {
-        let numbers =
-            array.as_primitive_opt().map(Self::Int).or_else(|| array.as_primitive_opt().map(Self::Float));
-        numbers.unwrap_or_else(|| Self::Text(array.as_string()))
-    }
-
-    fn cell(&self, row: usize) -> Cell<'a> {
-        match *self {
-            Self::Int(array) if array.is_valid(row) => Cell::Int(array.value(row)),
-            Self::Float(array) if array.is_valid(row) => Cell::Float(array.value(row)),
-            Self::Text(array) => Cell::Text(array.value(row)),
-            _ => Cell::Null,
-        }
-    }
-
+impl Column<'_> {
     fn write(&self, row: usize, style: Style, text: &mut String) {
         text.clear();
         // Writing to a string cannot fail.
@@ -140,12 +97,7 @@ impl<'a> Columns<'a> {
             for part in [std::mem::replace(&mut separator, ",\""), name, "\":"] {
                 out.write_all(part.as_bytes())?;
             }
-            match column.cell(row) {
-                Cell::Null => out.write_all(b"null")?,
-                Cell::Int(number) => serde_json::to_writer(&mut *out, &number)?,
-                Cell::Float(number) => serde_json::to_writer(&mut *out, &number)?,
-                Cell::Text(text) => serde_json::to_writer(&mut *out, text)?,
-            }
+            serde_json::to_writer(&mut *out, &column.cell(row))?;
         }
         out.write_all(b"}")
     }

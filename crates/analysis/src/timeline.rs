@@ -47,6 +47,8 @@ impl<'a> Timeline<'a> {
     /// What held `track` last while something that was ready at `ready` queued until `start`.
     pub fn queued_behind(&self, track: TrackId, ready: Nanos, start: Nanos) -> Option<Stretch> {
         let queues = matches!(self.profile.tracks.kind[track], TrackKind::PROCESSOR | TrackKind::GPU_STREAM);
-        queues.then(|| self.ran_before(track, start))?.filter(|stretch| stretch.end > ready)
+        (queues && ready < start)
+            .then(|| self.ran_before(track, start))?
+            .filter(|stretch| stretch.end > ready)
     }
 }

@@ -2,9 +2,8 @@
 
 use std::cmp::Ordering;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_array::RecordBatch;
+use perfloom_analysis::cells::{Cell, Column};
 use perfloom_model::Profile;
 use serde::Serialize;
 
@@ -22,22 +21,6 @@ pub fn growth(profile: &Profile, name: &str) -> usize {
         "contexts" => profile.contexts.len() * profile.metrics.len().min(4),
         _ => 0,
     }
-}
-
-#[derive(PartialEq, PartialOrd, Serialize)]
-#[serde(untagged)]
-enum Cell<'a> {
-    Null,
-    Int(i64),
-    Float(f64),
-    Text(&'a str),
-}
-
-fn cell(column: &ArrayRef, row: usize) -> Cell<'_> {
-    let int = || column.as_primitive_opt::<Int64Type>().map(|numbers| Cell::Int(numbers.value(row)));
-    let float = || column.as_primitive_opt::<Float64Type>().map(|numbers| Cell::Float(numbers.value(row)));
-    let text = || column.as_string_opt::<i64>().map(|texts| Cell::Text(texts.value(row)));
-    int().or_else(float).or_else(text).filter(|_| column.is_valid(row)).unwrap_or(Cell::Null)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,7 +54,8 @@ impl Sorted {
         }
         self.order.sort_unstable();
         if let Some(Sorting { column, descending }) = sorting {
-            let key = |row: &u32| cell(self.table.column(column), *row as usize);
+            let column = Column::of(self.table.column(column));
+            let key = |row: &u32| column.cell(*row as usize);
             self.order.sort_by(|a, b| {
                 let ascending = key(a).partial_cmp(&key(b)).unwrap_or(Ordering::Equal);
                 if descending { ascending.reverse() } else { ascending }
@@ -80,8 +64,9 @@ impl Sorted {
     }
 
     pub fn page(&self, offset: usize, length: usize) -> Vec<u8> {
-        let cells =
-            |&row: &u32| self.table.columns().iter().map(|column| cell(column, row as usize)).collect();
+        let cells = |&row: &u32| {
+            self.table.columns().iter().map(|column| Column::of(column).cell(row as usize)).collect()
+        };
         json(&Page {
             columns: self.table.schema_ref().fields().iter().map(|field| field.name().as_str()).collect(),
             total: self.order.len(),

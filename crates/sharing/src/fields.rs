@@ -75,6 +75,24 @@ pub fn lifetime(profile: &Profile, span: SpanId) -> Interval {
     Interval { start, stop }
 }
 
+/// The key of a segment's interval, and the fields that say why the item was in that state.
+pub fn of_state<'a>(
+    profile: &'a Profile,
+    describer: &Describer<'a>,
+    state: State,
+) -> (&'static str, Vec<view::Field<'a>>) {
+    match state {
+        State::Running => ("Running", Vec::new()),
+        State::Waiting(Pause::Child(child)) => {
+            let value = Worded::Link(title(profile, child), child);
+            ("Waiting", vec![view::Field { key: "Callee", value, tone: Tone::Plain }])
+        }
+        State::Waiting(Pause::Wait(wait)) => ("Waiting", describer.blocked(wait)),
+        State::Ready(Pause::Wait(wait)) => ("Ready", describer.queued(wait)),
+        State::Ready(Pause::Child(_)) => ("Ready", Vec::new()),
+    }
+}
+
 pub struct Wording {
     pub schema: FieldSchema,
     ids: HashMap<String, u64>,
@@ -146,15 +164,8 @@ impl Wording {
         piece: &Piece,
     ) -> [Vec<ItemField<'a>>; 2] {
         let Piece { span, segment, hidden_waits, .. } = *piece;
-        let (key, mut after) = match segment.state {
-            State::Running => ("Running", Vec::new()),
-            State::Waiting(Pause::Child(child)) => {
-                ("Waiting", vec![self.field("Callee", self.link(profile, title(profile, child), child))])
-            }
-            State::Waiting(Pause::Wait(wait)) => ("Waiting", self.convert(profile, describer.blocked(wait))),
-            State::Ready(Pause::Wait(wait)) => ("Ready", self.convert(profile, describer.queued(wait))),
-            State::Ready(Pause::Child(_)) => ("Ready", Vec::new()),
-        };
+        let (key, worded) = of_state(profile, describer, segment.state);
+        let mut after = self.convert(profile, worded);
         if hidden_waits > 0 {
             after.push(self.field("Contains Hidden Waits", Field::Empty));
             after.push(self.field("Number of Items", Field::U64(hidden_waits)));

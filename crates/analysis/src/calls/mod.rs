@@ -14,7 +14,8 @@ use perfloom_model::*;
 
 pub use grouping::{Group, Grouping};
 pub use hot_path::hot_path;
-pub use source::{SourceLines, source_text};
+pub(crate) use source::SourceLines;
+pub use source::source_text;
 pub use totals::{Totals, per_thread, subtree_ends};
 
 /// The metrics that have costs, the most telling first: time on a processor, then other times.

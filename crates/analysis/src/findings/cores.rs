@@ -6,6 +6,7 @@ use std::ops::Range;
 use perfloom_model::vocabulary::{counter, fact};
 use perfloom_model::*;
 
+use crate::curves::slices_of;
 use crate::resources::{Job, job_of};
 use crate::work::{Activity, Measure, Work, Worker, working};
 
@@ -64,10 +65,9 @@ struct Slices<'a> {
 }
 
 impl Slices<'_> {
-    fn add(&mut self, figure: Figure, (start, end): (Nanos, Nanos), level: f64) {
-        let [start, end] = [start, end].map(|time| time.max(0) as f64 / self.width);
-        for (at, slice) in self.slices.iter_mut().enumerate().take(end.ceil() as usize).skip(start as usize) {
-            *figure(slice) += level * (end.min(at as f64 + 1.0) - start.max(at as f64));
+    fn add(&mut self, figure: Figure, interval: (Nanos, Nanos), level: f64) {
+        for (at, share) in slices_of(interval, self.width, self.slices.len()) {
+            *figure(&mut self.slices[at]) += level * share;
         }
     }
 

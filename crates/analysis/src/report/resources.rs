@@ -4,7 +4,7 @@ use perfloom_model::vocabulary::{counter, fact};
 use perfloom_model::*;
 
 use super::page::{Page, share};
-use crate::curves::Curve;
+use crate::curves::{Curve, slices_of};
 use crate::resources::{Job, fill_factor, most, sum};
 use crate::units::{bytes, count, duration, percent};
 
@@ -21,15 +21,11 @@ fn spark(profile: &Profile, jobs: &[Job], name: &str, full: f64) -> Option<Strin
     let mut columns = [0.0; SPARK_COLUMNS];
     let mut intervals = 0;
     for (job, curve) in jobs.iter().filter_map(|job| Some((job, job.curve(name)?))) {
-        let column_of = |time| profile.time_map(job.track).place(time).max(0) as f64 / width;
-        for (start, end, mean) in
-            curve.intervals().map(|(start, end, mean)| (column_of(start), column_of(end), mean))
-        {
+        let map = profile.time_map(job.track);
+        for (start, end, mean) in curve.intervals() {
             intervals += 1;
-            for (at, column) in
-                columns.iter_mut().enumerate().take((end as usize).saturating_add(1)).skip(start as usize)
-            {
-                *column += mean * (end.min(at as f64 + 1.0) - start.max(at as f64));
+            for (at, share) in slices_of((map.place(start), map.place(end)), width, SPARK_COLUMNS) {
+                columns[at] += mean * share;
             }
         }
     }

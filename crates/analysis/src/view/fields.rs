@@ -6,6 +6,7 @@ use perfloom_model::*;
 
 use super::Placer;
 use crate::causes;
+use crate::lifecycle::{self, Derived};
 use crate::timeline::Timeline;
 use crate::units::{bytes, duration};
 
@@ -52,14 +53,13 @@ pub fn title(profile: &Profile, span: SpanId) -> Cow<'_, str> {
     }
 }
 
-fn latency<'a>(key: &'a str, start: Nanos, end: Nanos) -> Field<'a> {
-    let tone = match end - start {
+fn latency_tone(latency: Nanos) -> Tone {
+    match latency {
         ..0 => Tone::Doubtful,
         0..100_000 => Tone::Plain,
         100_000..1_000_000 => Tone::Slow,
         _ => Tone::VerySlow,
-    };
-    Field { key, value: Worded::Interval(start, end), tone }
+    }
 }
 
 fn plain<'a>(key: &'a str, value: Worded<'a>) -> Field<'a> {
@@ -98,19 +98,14 @@ impl<'a> Describer<'a> {
         Self(Timeline::new(profile))
     }
 
-    fn link(&self, key: &'a str, other: SpanId) -> Field<'a> {
-        plain(key, Worded::Link(title(self.0.profile, other), other))
-    }
-
-    /// The cause of a start or of the end of a wait, which was ready to go on at placed time `ready`.
-    fn cause(&self, edge: Edge, ready: Option<Nanos>, fields: &mut Vec<Field<'a>>) {
-        let profile = self.0.profile;
-        let track = profile.spans.track[edge.source.get().unwrap_or(edge.target)];
-        let (words, time) = (cause_words(edge.kind), Placer::of(profile, track).at(edge.time));
+    fn cause(&self, edge: Edge) -> (Worded<'a>, Tone) {
+        let (profile, words) = (self.0.profile, cause_words(edge.kind));
         let value = match (edge.source.get(), &profile.strings[edge.note]) {
             (Some(source), _) => {
-                let (name, place) = (title(profile, source), profile.track_name(track));
-                Worded::Link(format!("{words} {name} at {} on {place}", duration(time)).into(), source)
+                let (name, track) = (title(profile, source), causes::track(profile, &edge));
+                let (time, place) =
+                    (duration(Placer::of(profile, track).at(edge.time)), profile.track_name(track));
+                Worded::Link(format!("{words} {name} at {time} on {place}").into(), source)
             }
             (None, "") => Worded::Text(words.into()),
             (None, note) => Worded::Text(format!("{words}: {note}").into()),
@@ -120,24 +115,33 @@ impl<'a> Describer<'a> {
             EdgeKind::FREE_MEMORY => Tone::Slow,
             _ => Tone::Plain,
         };
-        fields.push(Field { key: "Critical Path", value, tone });
-        let is_timed = !matches!(edge.kind, EdgeKind::CREATION | EdgeKind::UNKNOWN);
-        fields.extend(ready.filter(|_| is_timed).map(|ready| latency("Triggering Latency", time, ready)));
+        (value, tone)
     }
 
-    /// What ran on `track` while something that was ready at `ready` queued until `start`.
-    fn queue(&self, track: TrackId, ready: Nanos, start: Nanos, fields: &mut Vec<Field<'a>>) {
-        let placer = Placer::of(self.0.profile, track);
-        if let Some(previous) = (ready < start).then(|| self.0.queued_behind(track, ready, start)).flatten() {
-            fields.push(self.link("Previous Executing", previous.span));
-            fields.push(latency("Scheduling Overhead", placer.at(previous.end), placer.at(start)));
-        }
+    fn word(&self, span: SpanId, key: &'a str, derived: Derived) -> Field<'a> {
+        let profile = self.0.profile;
+        let at = |track, logged| Placer::of(profile, track).at(logged);
+        let own = profile.spans.track[span];
+        let (value, tone) = match derived {
+            Derived::Bytes(size) => (Worded::Bytes(size), Tone::Plain),
+            Derived::BytesPerSecond(rate) => (
+                Worded::Text(format!("{}/s", bytes(rate)).into()),
+                [Tone::VerySlow, Tone::Slow, Tone::Plain]
+                    [usize::from(rate >= 1e9) + usize::from(rate >= 1e10)],
+            ),
+            Derived::Link(other) => (Worded::Link(title(profile, other), other), Tone::Plain),
+            Derived::Cause(edge) => self.cause(edge),
+            Derived::Deferral(from, to) => (Worded::Interval(at(own, from), at(own, to)), Tone::Plain),
+            Derived::Latency((track, from), to) => {
+                let (from, to) = (at(track, from), at(own, to));
+                (Worded::Interval(from, to), latency_tone(to - from))
+            }
+        };
+        Field { key, value, tone }
     }
 
     pub fn span(&self, span: SpanId) -> Vec<Field<'a>> {
         let profile = self.0.profile;
-        let Span { track, label, start, end, parent, .. } = profile.spans.get(span);
-        let (role, placer) = (profile.labels.role[label], Placer::of(profile, track));
         let logged = profile.attributes_of(span).map(|(key, value)| {
             let value = match value {
                 Value::Link(text, Some(other)) => Worded::Link(text.into(), other),
@@ -150,39 +154,7 @@ impl<'a> Describer<'a> {
             plain(key, value)
         });
         let mut fields: Vec<Field> = logged.collect();
-
-        if let Some(size) = profile.size_of(span) {
-            fields.push(plain("Size", Worded::Bytes(size)));
-            if role == Role::TRANSFER && end > start {
-                let rate = size as f64 * 1e9 / (end - start) as f64;
-                let tone = [Tone::VerySlow, Tone::Slow, Tone::Plain]
-                    [usize::from(rate >= 1e9) + usize::from(rate >= 1e10)];
-                let value = Worded::Text(format!("{}/s", bytes(rate)).into());
-                fields.push(Field { key: "Effective Bandwidth", value, tone });
-            }
-        }
-        let source_of = |kind| profile.edges_into(span, None).find(|edge| edge.kind == kind)?.source.get();
-        let caller = parent.get().or_else(|| source_of(EdgeKind::LAUNCH));
-        fields.extend(caller.map(|caller| self.link("Caller", caller)));
-        fields.extend(source_of(EdgeKind::CREATION).map(|creator| self.link("Creator", creator)));
-
-        let launch = profile.launch_of(span);
-        if let Some(edge) = causes::of(profile, span, None) {
-            self.cause(edge, launch.map(|launch| placer.at(launch.ready)), &mut fields);
-        }
-        if let Some(Message { sender, sent, received, .. }) = profile.message_of(span) {
-            let creator = source_of(EdgeKind::CREATION).map(|creator| profile.spans.track[creator]);
-            let sending = creator.filter(|&track| sender.get() == Some(profile.tracks.clock[track]));
-            let sent = Placer::of(profile, sending.unwrap_or(track)).at(sent);
-            fields.push(latency("Message Latency", sent, placer.at(received)));
-        }
-        if let Some(Launch { created, ready, .. }) = launch {
-            fields.push(plain("Deferred", Worded::Interval(placer.at(created), placer.at(ready))));
-            if role != Role::ALLOCATION {
-                fields.push(latency("Delayed", placer.at(ready), placer.at(start)));
-            }
-            self.queue(track, ready, start, &mut fields);
-        }
+        lifecycle::of_span(&self.0, span, &mut |key, derived| fields.push(self.word(span, key, derived)));
         fields
     }
 
@@ -194,9 +166,8 @@ impl<'a> Describer<'a> {
         let texts = texts.into_iter().filter(|&(_, text)| text != StrId::EMPTY);
         let mut fields: Vec<Field> =
             texts.map(|(key, text)| plain(key, Worded::Text(profile.strings[text].into()))).collect();
-        if let Some(edge) = causes::of(profile, span, Some(wait)) {
-            self.cause(edge, Some(Placer::of(profile, profile.spans.track[span]).at(ready)), &mut fields);
-        }
+        let put = &mut |key, derived| fields.push(self.word(span, key, derived));
+        lifecycle::of_cause(profile, span, Some(wait), Some(ready), put);
         fields
     }
 
@@ -204,7 +175,8 @@ impl<'a> Describer<'a> {
     pub fn queued(&self, wait: WaitId) -> Vec<Field<'a>> {
         let Wait { span, ready, end, .. } = self.0.profile.waits.get(wait);
         let mut fields = Vec::new();
-        self.queue(self.0.profile.spans.track[span], ready, end, &mut fields);
+        let put = &mut |key, derived| fields.push(self.word(span, key, derived));
+        lifecycle::of_queue(&self.0, self.0.profile.spans.track[span], ready, end, put);
         fields
     }
 }

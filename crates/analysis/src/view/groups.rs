@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use perfloom_model::*;
 
-use super::{Cells, TrackRows, busy, live_bytes};
+use super::{Cells, TrackRows, busy};
+use crate::memories::live_bytes;
 
 #[derive(Clone)]
 pub struct Group {

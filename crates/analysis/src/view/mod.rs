@@ -14,7 +14,6 @@ pub use load::{Cells, busy};
 pub use rows::{Cursor, Packer, Placer, TrackRows};
 
 pub use crate::critical_path::{Step, steps as critical_path};
-pub use crate::memories::live_bytes;
 pub use crate::running::{Gap, Pause, busy_intervals, gaps};
 
 use perfloom_model::{Profile, TrackId};

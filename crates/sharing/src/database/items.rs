@@ -6,14 +6,14 @@ use std::sync::Arc;
 use arrow_array::builder::{LargeStringBuilder, ListBuilder, UInt64Builder};
 use arrow_array::{ArrayRef, ListArray, RecordBatch};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
-use perfloom_analysis::view::{Describer, Field, Pause, Tone, Worded};
+use perfloom_analysis::view::{Describer, Field, Tone, Worded};
 use perfloom_model::{Profile, SpanId};
 
 use super::columns::{Intervals, Links, Target};
 use super::{Database, ENTRY_KEY, Portion, batch};
 use crate::fields;
 use crate::schema::Interval;
-use crate::slot::{Segment, State};
+use crate::slot::Segment;
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -159,15 +159,7 @@ fn item_fields<'a>(profile: &Profile, describer: &Describer<'a>, span: SpanId) -
 }
 
 fn segment_fields<'a>(profile: &'a Profile, describer: &Describer<'a>, segment: Segment) -> Vec<Field<'a>> {
-    let (key, mut all) = match segment.state {
-        State::Running => ("Running", Vec::new()),
-        State::Waiting(Pause::Child(child)) => {
-            ("Waiting", vec![field("Callee", Worded::Link(fields::title(profile, child), child))])
-        }
-        State::Waiting(Pause::Wait(wait)) => ("Waiting", describer.blocked(wait)),
-        State::Ready(Pause::Wait(wait)) => ("Ready", describer.queued(wait)),
-        State::Ready(Pause::Child(_)) => ("Ready", Vec::new()),
-    };
+    let (key, mut all) = fields::of_state(profile, describer, segment.state);
     all.push(field(key, Worded::Interval(segment.start, segment.end)));
     all
 }
