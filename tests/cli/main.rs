@@ -1,6 +1,7 @@
 //! Tests of the built program, run as a user would run it.
 
 mod clocks;
+mod depth;
 mod diff;
 mod findings;
 mod hazards;

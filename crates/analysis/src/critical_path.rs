@@ -5,13 +5,13 @@
 //! where clocks disagree.
 
 use arrow_array::RecordBatch;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use perfloom_model::*;
 
 use crate::causes;
 use crate::running::Pause;
 use crate::table::Table;
-use crate::timeline::Timeline;
+use crate::timeline::{Rewind, Timeline};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
@@ -69,6 +69,8 @@ type Position = (SpanId, Nanos);
 struct Walk<'a> {
     profile: &'a Profile,
     timeline: Timeline<'a>,
+    /// The tracks that run code.
+    rewinds: HashMap<ClockId, Rewind>,
     /// Latest first.
     steps: Vec<Step>,
     /// The placed time from which on the steps are complete.
@@ -110,6 +112,7 @@ pub fn steps(profile: &Profile) -> Vec<Step> {
     let mut walk = Walk {
         profile,
         timeline: Timeline::new(profile),
+        rewinds: HashMap::default(),
         steps: Vec::new(),
         reached: profile.placed(last).1,
         visited: HashSet::default(),
@@ -118,6 +121,9 @@ pub fn steps(profile: &Profile) -> Vec<Step> {
             .collect(),
     };
     walk.interruptions.sort_unstable();
+    for track in profile.tracks.ids().filter(|&track| profile.tracks.kind[track].executes()) {
+        walk.rewinds.entry(profile.tracks.clock[track]).or_default().tracks.push(track);
+    }
     let mut position = walk.bridge(last, State::Shutdown, (last_work, profile.spans.end[last_work]));
     while let Some(at) = position.filter(|&at| walk.reached > 0 && walk.visited.insert(at)) {
         position = walk.back_from(at);
@@ -250,25 +256,19 @@ impl Walk<'_> {
         }
     }
 
-    fn only_encloses(&self, span: SpanId) -> bool {
-        let profile = self.profile;
-        profile.span_role(span) == Role::BYSTANDER
-            && profile.tracks.group[profile.spans.track[span]] == StrId::EMPTY
-    }
-
     /// What ended last before `time`: on a thread itself if it ran before, else anywhere on its rank.
-    fn last_to_run(&self, track: TrackId, time: Nanos) -> Option<Position> {
-        let tracks = &self.profile.tracks;
-        let before = |track| {
-            let stretch = self.timeline.ran_before(track, time).map(|stretch| (stretch.span, stretch.end));
-            stretch.filter(|position| !self.visited.contains(position))
+    fn last_to_run(&mut self, track: TrackId, time: Nanos) -> Option<Position> {
+        let Self { profile, timeline, rewinds, visited, .. } = self;
+        let Track { kind, clock, .. } = profile.tracks.get(track);
+        let only_encloses = |span| {
+            profile.span_role(span) == Role::BYSTANDER
+                && profile.tracks.group[profile.spans.track[span]] == StrId::EMPTY
         };
-        let on_thread = (tracks.kind[track] == TrackKind::THREAD).then(|| before(track)).flatten();
-        on_thread.or_else(|| {
-            let near = tracks.ids().filter(|&other| tracks.clock[other] == tracks.clock[track]);
-            let ran = near.filter(|&other| tracks.kind[other].executes()).filter_map(before);
-            ran.filter(|&(span, _)| !self.only_encloses(span)).max_by_key(|&(_, end)| end)
-        })
+        let on_thread = (kind == TrackKind::THREAD).then(|| timeline.ran_before(track, time)).flatten();
+        let on_thread =
+            on_thread.map(|stretch| (stretch.span, stretch.end)).filter(|last| !visited.contains(last));
+        let stands_in = |last: Position| !visited.contains(&last) && !only_encloses(last.0);
+        on_thread.or_else(|| rewinds.get_mut(&clock)?.ran_before(timeline, time, stands_in))
     }
 }
 

@@ -5,11 +5,11 @@ use perfloom_model::vocabulary::counter;
 use perfloom_model::*;
 
 use crate::curves::Curve;
-use crate::resources::job_of;
+use crate::resources::Job;
 use crate::running::{gaps, stretches};
 
 /// Every reading of a process's RSS, from the monitor and from its threads' stamps, by logged time.
-pub struct Readings(pub Vec<(Nanos, f64)>);
+pub struct Readings(Vec<(Nanos, f64)>);
 
 impl Readings {
     /// Between readings it goes in a straight line, and outside them it stands still.
@@ -25,15 +25,11 @@ impl Readings {
 }
 
 /// The readings of each of a job's tracks that holds threads, with those threads.
-pub fn processes(profile: &Profile, job: TrackId) -> Vec<(Readings, Vec<TrackId>)> {
-    let tracks = &profile.tracks;
-    let mut threads: Vec<TrackId> = tracks
-        .ids()
-        .filter(|&track| tracks.kind[track] == TrackKind::THREAD && job_of(profile, track) == Some(job))
-        .collect();
+pub fn processes(job: &Job) -> Vec<(Readings, Vec<TrackId>)> {
+    let (profile, tracks, mut threads) = (job.profile, &job.profile.tracks, job.threads.clone());
     threads.sort_by_key(|&thread| tracks.parent[thread]);
     let of_process = |threads: &[TrackId]| {
-        let process = tracks.parent[threads[0]].get().unwrap_or(job);
+        let process = tracks.parent[threads[0]].get().unwrap_or(job.track);
         let sampled = [counter::PROCESS_RSS, counter::RSS]
             .into_iter()
             .filter_map(|name| Curve::of(profile, process, name))
@@ -48,6 +44,15 @@ pub fn processes(profile: &Profile, job: TrackId) -> Vec<(Readings, Vec<TrackId>
         (Readings(readings), threads.to_vec())
     };
     threads.chunk_by(|a, b| tracks.parent[*a] == tracks.parent[*b]).map(of_process).collect()
+}
+
+/// The monitor's readings of a whole job, or else those of its process that has the most.
+pub fn of_job(job: &Job, processes: &[(Readings, Vec<TrackId>)]) -> Vec<(Nanos, f64)> {
+    let sampled =
+        job.curve(counter::RSS).map(|rss| rss.points().map(|point| (point.time, point.value)).collect());
+    let stamped =
+        || processes.iter().map(|(readings, _)| &readings.0).max_by_key(|readings| readings.len()).cloned();
+    sampled.or_else(stamped).unwrap_or_default()
 }
 
 pub struct Growth {

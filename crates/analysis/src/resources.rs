@@ -11,6 +11,8 @@ use crate::table::Table;
 pub struct Job<'a> {
     pub profile: &'a Profile,
     pub track: TrackId,
+    /// The threads below it, hidden ones too.
+    pub threads: Vec<TrackId>,
     /// The most RSS that a mark below the job saw.
     marked_rss: Option<i64>,
 }
@@ -22,15 +24,18 @@ pub fn job_of(profile: &Profile, track: TrackId) -> Option<TrackId> {
 }
 
 pub fn jobs(profile: &Profile) -> Vec<Job<'_>> {
-    let mut marked_rss = vec![None; profile.tracks.len()];
-    for track in profile.tracks.ids() {
-        let most = profile.marks_of(track).map(|mark| mark.rss_bytes).max().filter(|&bytes| bytes >= 0);
-        if let Some(job) = most.and_then(|_| job_of(profile, track)) {
-            marked_rss[job.index()] = most.max(marked_rss[job.index()]);
-        }
-    }
     let tracks = profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::JOB);
-    tracks.map(|track| Job { profile, track, marked_rss: marked_rss[track.index()] }).collect()
+    let mut jobs: Vec<Job> =
+        tracks.map(|track| Job { profile, track, threads: Vec::new(), marked_rss: None }).collect();
+    for track in profile.tracks.ids() {
+        let position =
+            job_of(profile, track).and_then(|job| jobs.binary_search_by_key(&job, |job| job.track).ok());
+        let Some(job) = position.map(|at| &mut jobs[at]) else { continue };
+        let marked = profile.marks_of(track).map(|mark| mark.rss_bytes).max().filter(|&bytes| bytes >= 0);
+        job.marked_rss = job.marked_rss.max(marked);
+        job.threads.extend((profile.tracks.kind[track] == TrackKind::THREAD).then_some(track));
+    }
+    jobs
 }
 
 impl<'a> Job<'a> {
@@ -66,7 +71,8 @@ impl<'a> Job<'a> {
     pub fn peak_rss(&self) -> Option<f64> {
         // A peak that was reached before a trimmed window does not belong to it.
         let rose = |peak: &Curve| {
-            self.profile.frame.window_ns.is_none() || peak.points().any(|point| point.value < peak.max())
+            let highest = peak.max();
+            self.profile.frame.window_ns.is_none() || peak.points().any(|point| point.value < highest)
         };
         let sampled = [self.curve(counter::RSS), self.curve(counter::PEAK_RSS).filter(rose)]
             .map(|curve| curve.map(Curve::max));

@@ -1,7 +1,9 @@
 //! Asks what a track was doing just before a time. Each track is indexed when first asked about.
 
-use std::cell::OnceCell;
+use std::cell::{RefCell, RefMut};
+use std::collections::BinaryHeap;
 
+use foldhash::HashMap;
 use perfloom_model::*;
 
 use crate::running::{self, Gap, Stretch};
@@ -14,21 +16,23 @@ struct TrackIndex {
 
 pub struct Timeline<'a> {
     pub profile: &'a Profile,
-    tracks: Vec<OnceCell<TrackIndex>>,
+    /// Sparse, as a writer may make a timeline for each track.
+    tracks: RefCell<HashMap<TrackId, TrackIndex>>,
 }
 
 impl<'a> Timeline<'a> {
     pub fn new(profile: &'a Profile) -> Self {
-        Self { profile, tracks: profile.tracks.ids().map(|_| OnceCell::new()).collect() }
+        Self { profile, tracks: RefCell::default() }
     }
 
-    fn index(&self, track: TrackId) -> &TrackIndex {
-        self.tracks[track.index()].get_or_init(|| {
+    fn index(&self, track: TrackId) -> RefMut<'_, TrackIndex> {
+        let make = || {
             let gaps = running::gaps(self.profile, track);
             let mut stretches = running::stretches(self.profile, track, &gaps);
             stretches.sort_by_key(|stretch| stretch.end);
             TrackIndex { gaps, stretches }
-        })
+        };
+        RefMut::map(self.tracks.borrow_mut(), |tracks| tracks.entry(track).or_insert_with(make))
     }
 
     /// The last child or wait of `span` that began before `time`.
@@ -50,5 +54,56 @@ impl<'a> Timeline<'a> {
         (queues && ready < start)
             .then(|| self.ran_before(track, start))?
             .filter(|stretch| stretch.end > ready)
+    }
+}
+
+/// Asks the same of many tracks at once. While the times asked for fall, only tracks that ran in between
+/// are looked at again.
+#[derive(Default)]
+pub struct Rewind {
+    pub tracks: Vec<TrackId>,
+    time: Option<Nanos>,
+    /// The last stretch of each track, by its end, as of `time` or later.
+    latest: BinaryHeap<(Nanos, TrackId, SpanId)>,
+}
+
+impl Rewind {
+    /// Of each track's last stretch by `time`, the latest that passes `accepts`: its span and its end.
+    pub fn ran_before(
+        &mut self,
+        timeline: &Timeline,
+        time: Nanos,
+        accepts: impl Fn((SpanId, Nanos)) -> bool,
+    ) -> Option<(SpanId, Nanos)> {
+        let last_on =
+            |track| timeline.ran_before(track, time).map(|stretch| (stretch.end, track, stretch.span));
+        if self.time.replace(time).is_none_or(|before| before < time) {
+            self.latest = self.tracks.iter().copied().filter_map(last_on).collect();
+        }
+        let (mut passed, mut found) = (Vec::new(), None);
+        while let Some(entry @ (end, track, span)) = found.is_none().then(|| self.latest.pop()).flatten() {
+            if end > time {
+                self.latest.extend(last_on(track));
+            } else {
+                passed.push(entry);
+                found = Some((span, end)).filter(|&position| accepts(position));
+            }
+        }
+        self.latest.extend(passed);
+        found
+    }
+}
+
+#[test]
+fn a_rewind_finds_what_a_search_of_every_track_does() {
+    let profile =
+        crate::sketch::Sketch::of("p0: a 0..4, b 6..9; p1: no 1..7, c 8..9; p2: d 2..3, e 3..5").finish();
+    let (timeline, accepts) = (Timeline::new(&profile), |(span, _)| profile.span_name(span) != "no");
+    let mut rewind = Rewind { tracks: profile.tracks.ids().collect(), ..Rewind::default() };
+    for time in (0..11).rev().chain([8, 3, 10]) {
+        let lasts = profile.tracks.ids().filter_map(|track| timeline.ran_before(track, time));
+        let searched =
+            lasts.map(|last| (last.span, last.end)).filter(|&last| accepts(last)).max_by_key(|last| last.1);
+        assert_eq!(rewind.ran_before(&timeline, time, accepts), searched, "{time}");
     }
 }

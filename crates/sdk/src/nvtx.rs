@@ -97,9 +97,9 @@ fn name(domain: Option<Handle>, text: &[u8]) -> Name<'_> {
 }
 
 thread_local! {
-    /// The pushed ranges, each with the address of its domain's category. Every domain has a
-    /// stack of its own, so they cannot go on the thread's stack of spans.
-    static PUSHED: RefCell<Vec<(usize, u64)>> = const { RefCell::new(Vec::new()) };
+    /// The pushed ranges, each with the address of its domain's category, its id and its level.
+    /// Every domain has a stack of its own, so they cannot go on the thread's stack of spans.
+    static PUSHED: RefCell<Vec<(usize, u64, c_int)>> = const { RefCell::new(Vec::new()) };
 }
 
 fn domain_key(domain: Option<Handle>) -> usize {
@@ -111,9 +111,9 @@ fn push(domain: Option<Handle>, text: &[u8]) -> c_int {
     let key = domain_key(domain);
     let level = PUSHED.try_with(|pushed| {
         let mut pushed = pushed.try_borrow_mut().ok()?;
-        let level = pushed.iter().filter(|range| range.0 == key).count();
-        pushed.push((key, raw::begin_range(name(domain, text), true)));
-        Some(level as c_int)
+        let level = pushed.iter().rfind(|range| range.0 == key).map_or(0, |outer| outer.2 + 1);
+        pushed.push((key, raw::begin_range(name(domain, text), true), level));
+        Some(level)
     });
     level.ok().flatten().unwrap_or(-1)
 }
@@ -123,8 +123,9 @@ fn pop(domain: Option<Handle>) -> c_int {
     let level = PUSHED.try_with(|pushed| {
         let mut pushed = pushed.try_borrow_mut().ok()?;
         let innermost = pushed.iter().rposition(|range| range.0 == key)?;
-        raw::end_range(pushed.remove(innermost).1);
-        Some(pushed.iter().filter(|range| range.0 == key).count() as c_int)
+        let (_, id, level) = pushed.remove(innermost);
+        raw::end_range(id);
+        Some(level)
     });
     level.ok().flatten().unwrap_or(-1)
 }

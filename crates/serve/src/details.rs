@@ -79,34 +79,55 @@ fn lines<'a>(texts: &mut Texts<'a>, fields: Vec<Field<'a>>) -> Vec<Line> {
     lines.collect()
 }
 
-fn children<'a>(profile: &'a Profile, span: SpanId, texts: &mut Texts<'a>) -> (Vec<Children>, bool) {
-    let (spans, own) = (&profile.spans, profile.spans.get(span));
-    let blocked: Nanos = ids::<WaitId>(profile.waits_of(span))
-        .map(|wait| profile.waits.end[wait] - profile.waits.start[wait])
-        .fold(0, Nanos::saturating_add);
-    let mut unexplained = (own.end - own.start - own.self_time).saturating_sub(blocked);
-    let mut by_name = HashMap::<StrId, Children>::default();
-    let mut later = ids::<SpanId>(span.index() + 1..spans.len())
-        .take_while(|&next| spans.track[next] == own.track && spans.start[next] <= own.end);
-    for next in later.by_ref().take(CHILD_SEARCH_SPANS) {
-        if spans.parent[next].get() == Some(span) {
-            let time = spans.end[next] - spans.start[next];
-            let name = profile.labels.name[spans.label[next]];
-            let Children(_, count, total, _) = by_name.entry(name).or_insert(Children(0, 0, 0, next.0));
-            (*count, *total, unexplained) =
-                (*count + 1, total.saturating_add(time), unexplained.saturating_sub(time));
-        } else if unexplained <= 0 && spans.depth[next] <= own.depth {
-            // It only overlaps others, as a waiting task does.
-            break;
-        }
+/// The children of one span, by name.
+#[derive(Default)]
+struct Family {
+    by_name: HashMap<StrId, Children>,
+    time: Nanos,
+}
+
+/// The families of some `parents` of one track, from one pass. Also the logged time from which that
+/// pass has not looked, if it stopped short.
+fn families(profile: &Profile, parents: Range<usize>, track_end: usize) -> (Vec<Family>, Option<Nanos>) {
+    let spans = &profile.spans;
+    let mut families: Vec<Family> = parents.clone().map(|_| Family::default()).collect();
+    let last_end = ids::<SpanId>(parents.clone()).map(|span| spans.end[span]).max();
+    let mut later =
+        ids::<SpanId>(parents.start..track_end).take_while(|&next| Some(spans.start[next]) <= last_end);
+    for next in later.by_ref().take(parents.len() + CHILD_SEARCH_SPANS) {
+        let parent = spans.parent[next].get().and_then(|parent| parent.index().checked_sub(parents.start));
+        let Some(family) = parent.and_then(|parent| families.get_mut(parent)) else { continue };
+        let (name, time) = (profile.labels.name[spans.label[next]], spans.end[next] - spans.start[next]);
+        let Children(_, count, total, _) = family.by_name.entry(name).or_insert(Children(0, 0, 0, next.0));
+        (*count, *total, family.time) =
+            (*count + 1, total.saturating_add(time), family.time.saturating_add(time));
     }
-    let mut found: Vec<(StrId, Children)> = by_name.into_iter().collect();
-    found.sort_by_key(|(_, Children(_, _, total, first))| (Reverse(*total), *first));
-    let has_more = found.len() > CHILD_NAMES_SHOWN || (unexplained > 0 && later.next().is_some());
-    let named = |(name, Children(_, count, total, first))| {
-        Children(texts.add(&profile.strings[name]), count, total, first)
-    };
-    (found.into_iter().take(CHILD_NAMES_SHOWN).map(named).collect(), has_more)
+    (families, later.next().map(|next| spans.start[next]))
+}
+
+impl Family {
+    /// The names with the most time, and whether `span` has other children or may have.
+    fn listed<'a>(
+        self,
+        profile: &'a Profile,
+        span: SpanId,
+        unseen: Option<Nanos>,
+        texts: &mut Texts<'a>,
+    ) -> (Vec<Children>, bool) {
+        let own = profile.spans.get(span);
+        let waits = ids::<WaitId>(profile.waits_of(span))
+            .map(|wait| profile.waits.end[wait] - profile.waits.start[wait]);
+        let is_explained =
+            waits.fold(self.time, Nanos::saturating_add) >= own.end - own.start - own.self_time;
+        let mut found: Vec<(StrId, Children)> = self.by_name.into_iter().collect();
+        found.sort_by_key(|(_, Children(_, _, total, first))| (Reverse(*total), *first));
+        let has_more =
+            found.len() > CHILD_NAMES_SHOWN || (!is_explained && unseen.is_some_and(|from| from <= own.end));
+        let named = |(name, Children(_, count, total, first))| {
+            Children(texts.add(&profile.strings[name]), count, total, first)
+        };
+        (found.into_iter().take(CHILD_NAMES_SHOWN).map(named).collect(), has_more)
+    }
 }
 
 impl Viewer {
@@ -122,7 +143,8 @@ impl Viewer {
         let Details { items, texts, .. } = &mut details;
         while let Some(next) = wanted.clone().nth(items.len()) {
             let rows = &self.run.rows[profile.spans.track[SpanId::new(next)].index()];
-            for (span, row) in rows.cursor(profile, next).take(wanted.end - next) {
+            let (families, unseen) = families(profile, next..wanted.end.min(rows.spans.end), rows.spans.end);
+            for (family, (span, row)) in families.into_iter().zip(rows.cursor(profile, next)) {
                 let ((start, end), label) =
                     (Placer::span(profile, span), profile.labels.get(profile.spans.label[span]));
                 let all = profile.waits_of(span);
@@ -143,7 +165,7 @@ impl Viewer {
                     )
                 });
                 let waits = waits.collect();
-                let (children, more_children) = children(profile, span, texts);
+                let (children, more_children) = family.listed(profile, span, unseen, texts);
                 items.push(Item {
                     title: texts.add(title(profile, span)),
                     name: texts.add(&profile.strings[label.name]),

@@ -1,5 +1,7 @@
 //! One line of the timeline: what the page is told about it, and where its tiles come from.
 
+use std::ops::Range;
+
 use perfloom_analysis::view::Group;
 use perfloom_model::*;
 use serde::Serialize;
@@ -147,14 +149,15 @@ impl Lane {
         if let Content::Bars(pyramid) = &self.content { Some(&*pyramid.source) } else { None }
     }
 
-    /// A tile that holds no more than about `exact_limit` items is exact.
-    pub fn tile(&self, run: &Run, key: TileKey, band: u32, exact_limit: usize) -> Option<Tile> {
+    /// A tile for each of `bands`, or none if the lane has no such. One that holds no more than about
+    /// `exact_limit` items is exact.
+    pub fn tiles(&self, run: &Run, key: TileKey, bands: Range<u32>, exact_limit: usize) -> Vec<Tile> {
         match &self.content {
-            _ if band >= self.bands() || !key.lies_in(run.root()) => None,
-            Content::Nothing => None,
-            Content::Bars(pyramid) => Some(pyramid.tile(run, key, band, exact_limit)),
-            Content::Curves(curves) => Some(CurveTile::of(curves, key, exact_limit).finish()),
-            Content::Usage(usage) => Some(usage.tile(run, key, exact_limit / 2).finish()),
+            _ if bands.is_empty() || bands.end > self.bands() || !key.lies_in(run.root()) => Vec::new(),
+            Content::Nothing => Vec::new(),
+            Content::Bars(pyramid) => pyramid.tiles(run, key, bands, exact_limit),
+            Content::Curves(curves) => vec![CurveTile::of(curves, key, exact_limit).finish()],
+            Content::Usage(usage) => vec![usage.tile(run, key, exact_limit / 2).finish()],
         }
     }
 }

@@ -78,8 +78,9 @@ export class CallTree {
 
   /** Fetches what lies below `node` anew, which gives more of its detail. It keeps what it has if that fails. */
   async deepen(node: CallNode): Promise<void> {
-    const isCut = (below: CallNode): boolean => below.more || below.children.some(isCut);
-    if (node !== this.root && isCut(node)) await this.fetch(node).catch(() => {});
+    const below = [node];
+    for (const { children } of below) for (const child of children) below.push(child);
+    if (node !== this.root && below.some(({ more }) => more)) await this.fetch(node).catch(() => {});
   }
 
   /** As far as `keys` lead under this metric. */

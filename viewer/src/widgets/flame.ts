@@ -69,16 +69,23 @@ export function flameGraph<F extends Frame<F>>({ path, selected, format, select,
   path.forEach((frame, depth) => {
     add(frame, () => path.slice(0, depth + 1), depth, 0, 1);
   });
+  const callers = new Map<F, F>();
+  const lineage = (frame: F) => {
+    const below: F[] = [];
+    for (let next: F | undefined = frame; next && callers.has(next); next = callers.get(next))
+      below.push(next);
+    return path.concat(below.reverse());
+  };
   // A list, as stacks can be deeper than the browser's own.
-  const pending = path.slice(-1).map((frame) => ({ frame, lineage: path, left: 0 }));
-  for (const { frame, lineage, left: first } of pending) {
+  const pending = path.slice(-1).map((frame) => ({ frame, depth: path.length, left: 0 }));
+  for (const { frame, depth, left: first } of pending) {
     let left = first;
     for (const child of [...frame.children].sort((a, b) => b.total - a.total)) {
       const width = Math.min(child.total / shown, 1 - left);
       if (!(width >= NARROWEST)) break;
-      const longer = [...lineage, child];
-      add(child, () => longer, lineage.length, left, width);
-      pending.push({ frame: child, lineage: longer, left });
+      callers.set(child, frame);
+      add(child, () => lineage(child), depth, left, width);
+      pending.push({ frame: child, depth: depth + 1, left });
       left += width;
     }
   }

@@ -1,7 +1,5 @@
 //! The sections that say in which functions and lines the cost arose.
 
-use std::collections::BTreeMap;
-
 use perfloom_model::vocabulary::{fact, metric};
 use perfloom_model::*;
 
@@ -12,14 +10,12 @@ use crate::resources::{Job, sum};
 use crate::units::{self, counted, fitted, percent};
 
 /// What has a smaller share, in percent, is not listed.
-const LEAST_PERCENT: f64 = 0.5;
+pub const LEAST_PERCENT: f64 = 0.5;
 
 /// Of a longer hot path, the middle is left out.
 const PATH_ROWS: usize = 16;
 
-const BLOCKED_ROWS: usize = 5;
-
-fn amount(metric: &str, value: f64) -> String {
+pub fn amount(metric: &str, value: f64) -> String {
     match calls::seconds_per_unit(metric) {
         Some(seconds) => units::duration((value * seconds * 1e9) as Nanos),
         None if metric.ends_with("(B)") || metric.contains("Bytes") => units::bytes(value),
@@ -28,11 +24,11 @@ fn amount(metric: &str, value: f64) -> String {
     }
 }
 
-fn place(profile: &Profile, scope: Scope) -> String {
+pub fn place(profile: &Profile, scope: Scope) -> String {
     if scope.line == 0 { String::new() } else { format!("{}:{}", profile.base_name(scope.file), scope.line) }
 }
 
-fn title(profile: &Profile, context: ContextId) -> String {
+pub fn title(profile: &Profile, context: ContextId) -> String {
     profile.scope_title(profile.contexts.scope[context]).into_owned()
 }
 
@@ -53,7 +49,7 @@ pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
         hot_path(profile, &totals, page);
         hot_lines(profile, first, &totals, page);
     }
-    blocked.into_iter().for_each(|metric| blocked_time(profile, metric, page));
+    blocked.into_iter().for_each(|metric| super::blocked::write(profile, metric, page));
 }
 
 fn functions(profile: &Profile, metric: MetricId, totals: &Totals, page: &mut Page) {
@@ -195,50 +191,4 @@ fn hot_lines(profile: &Profile, metric: MetricId, totals: &Totals, page: &mut Pa
             &profile.strings[hottest.file]
         ));
     }
-}
-
-/// Each wait is named by the call that blocked, and by the user's own code that led to it.
-fn blocked_time(profile: &Profile, metric: MetricId, page: &mut Page) {
-    let frames = calls::frames(profile);
-    let has_source: foldhash::HashSet<StrId> = profile.sources.file.iter().copied().collect();
-    let mut by_context: BTreeMap<ContextId, f64> = BTreeMap::new();
-    for (context, value) in profile.shown_tracks().flat_map(|track| profile.costs_in(track, metric)) {
-        *by_context.entry(context).or_default() += value;
-    }
-    let mut waits: BTreeMap<[String; 2], f64> = BTreeMap::new();
-    for (&context, value) in &by_context {
-        let module = |context: ContextId| frames[context.index()].map(|frame| profile.scope_of(frame).module);
-        let upwards = || profile.context_lineage(context);
-        let elsewhere =
-            || upwards().find(|&other| module(other).is_some() && module(other) != module(context));
-        let origin =
-            upwards().find(|&other| has_source.contains(&profile.scope_of(other).file)).or_else(elsewhere);
-        let call = upwards().take_while(|&other| Some(other) != origin && module(other) == module(context));
-        let call = call
-            .filter(|&other| profile.is_frame(other))
-            .last()
-            .filter(|_| origin.is_some())
-            .or(frames[context.index()]);
-        let origin = origin.map(|origin| {
-            format!(
-                "{} {}",
-                title(profile, frames[origin.index()].unwrap_or(origin)),
-                place(profile, profile.scope_of(origin))
-            )
-        });
-        *waits.entry([title(profile, call.unwrap_or(context)), origin.unwrap_or_default()]).or_default() +=
-            value;
-    }
-    let total: f64 = by_context.values().sum();
-    let mut waits: Vec<_> =
-        waits.into_iter().filter(|wait| percent(wait.1, total) >= LEAST_PERCENT).collect();
-    waits.sort_by(|a, b| b.1.total_cmp(&a.1));
-    page.heading(&format!(
-        "Off the CPU: {} blocked, summed over threads",
-        amount(metric::BLOCKED_TIME, total)
-    ));
-    let rows = waits.into_iter().take(BLOCKED_ROWS).map(|([call, origin], value)| {
-        [amount(metric::BLOCKED_TIME, value), share(percent(value, total)), fitted(&call, 44), origin]
-    });
-    page.table(["blocked", "share", "<in", "<from"], rows);
 }

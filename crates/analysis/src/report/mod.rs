@@ -1,5 +1,6 @@
 //! The one-page verdict for a terminal. A section appears only if the profile has its data.
 
+mod blocked;
 mod calls;
 mod data;
 mod findings;

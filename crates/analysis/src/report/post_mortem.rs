@@ -82,7 +82,7 @@ pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
             );
             continue;
         }
-        let processes = growth::processes(profile, job.track);
+        let processes = growth::processes(job);
         memory(job, jobs, &processes, page);
         open_spans(profile, job.track, page);
         let threads = processes.iter().flat_map(|(_, threads)| threads);
@@ -112,11 +112,7 @@ pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
 }
 
 fn memory(job: &Job, jobs: &[Job], processes: &[(Readings, Vec<TrackId>)], page: &mut Page) {
-    let sampled: Option<Vec<(Nanos, f64)>> =
-        job.curve(counter::RSS).map(|rss| rss.points().map(|point| (point.time, point.value)).collect());
-    let stamped =
-        || processes.iter().map(|(readings, _)| &readings.0).max_by_key(|readings| readings.len()).cloned();
-    let readings = sampled.or_else(stamped).unwrap_or_default();
+    let readings = growth::of_job(job, processes);
     let Some(peak) = job.peak_rss() else { return };
     let limit = (job.number(fact::MEMORY_LIMIT).map(|limit| (limit, "limit")).into_iter())
         .chain(job.number(fact::HOST_MEMORY).map(|memory| (memory, "host's memory")))

@@ -99,10 +99,8 @@ pub fn critical_path(profile: &Profile, page: &mut Page) {
         page.heading("Critical path");
         return page.line(&format!("Not available, because {reason}."));
     }
-    let steps = critical_path::steps(profile);
-    let Some(length) = steps.last().map(|step| step.end).filter(|_| !profile.edges.is_empty()) else {
-        return;
-    };
+    let steps = if profile.edges.is_empty() { Vec::new() } else { critical_path::steps(profile) };
+    let Some(length) = steps.last().map(|step| step.end) else { return };
     let timed = |time: Nanos| (duration(time), share(percent(time as f64, length as f64)));
     page.heading(&format!("Critical path: {} in {}", duration(length), counted(steps.len() as u64, "step")));
     let states = ranked(steps.iter().map(|step| (step.state, step.end - step.start)));

@@ -19,6 +19,10 @@ use crate::tiles::json;
 /// Of more children, the costliest are listed.
 const CHILD_LIMIT: usize = 1000;
 
+/// Bottom-up, a recursive function has all its contexts at every level. So unfolding stops when the nodes
+/// hold this many members, and this many more for each context.
+const MEMBER_LIMIT: (usize, usize) = (1 << 21, 16);
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct MetricEntry<'a> {
@@ -94,6 +98,12 @@ pub struct Tree<'a> {
     /// By row.
     #[serde(skip)]
     pub nodes: Vec<Node>,
+}
+
+impl Tree<'_> {
+    pub fn has_folded_rows(&self) -> bool {
+        self.rows.iter().any(|row| row.more)
+    }
 }
 
 pub struct Costs {
@@ -194,10 +204,11 @@ impl<'a> Paths<'a> {
     pub fn tree(self, shape: Shape, root: &Node, limit: usize) -> Tree<'a> {
         let mut tree = Tree { total: self.costs.totals.total, rows: Vec::new(), nodes: Vec::new() };
         let mut folded = BinaryHeap::from([((false, 0), None)]);
+        let mut room = MEMBER_LIMIT.0 + MEMBER_LIMIT.1 * self.profile.contexts.len();
         while let Some((_, parent)) = folded.pop() {
             let children = self.children(shape, parent.map_or(root, |parent: usize| &tree.nodes[parent]));
-            if let Some(parent) = parent.filter(|&parent| tree.rows.len() >= limit && !tree.rows[parent].hot)
-            {
+            let is_full = tree.rows.len() >= limit || room == 0;
+            if let Some(parent) = parent.filter(|&parent| is_full && !tree.rows[parent].hot) {
                 tree.rows[parent].more = !children.is_empty();
                 continue;
             }
@@ -206,6 +217,7 @@ impl<'a> Paths<'a> {
                 let weight = if shape == Shape::BottomUp { row.own + row.total / 1e3 } else { row.total };
                 // The bits of floats without a sign have the order of their values.
                 folded.push(((row.hot, weight.abs().to_bits()), Some(tree.rows.len())));
+                room = room.saturating_sub(node.members.len());
                 tree.rows.push(row);
                 tree.nodes.push(node);
             }

@@ -12,7 +12,7 @@ use perfloom_analysis::view::Describer;
 use rayon::prelude::*;
 
 use crate::Viewer;
-use crate::tiles::TileKey;
+use crate::tiles::{Tile, TileKey};
 
 /// More than a served tile has, as fewer levels make a smaller file.
 const EXACT_LIMIT: usize = 4096;
@@ -60,9 +60,7 @@ pub fn fill<J: Sync, S, T: Send>(
 /// goes in. Returns the shift of the last level, if the next one was needed and did not fit.
 fn add_tiles(viewer: &Viewer, lines: &mut String, limit: usize) -> Option<u32> {
     let root = viewer.run.root();
-    let bands =
-        viewer.lanes.iter().enumerate().flat_map(|(at, lane)| (0..lane.bands()).map(move |band| (at, band)));
-    let mut level: Vec<(usize, u32, TileKey)> = bands.map(|(lane, band)| (lane, band, root)).collect();
+    let mut level: Vec<(usize, TileKey)> = (0..viewer.lanes.len()).map(|lane| (lane, root)).collect();
     while let Some(&(.., TileKey { shift, .. })) = level.first() {
         let (before, limit) = (lines.len(), if shift == root.shift { usize::MAX } else { limit });
         let halves = fill(
@@ -70,15 +68,17 @@ fn add_tiles(viewer: &Viewer, lines: &mut String, limit: usize) -> Option<u32> {
             limit,
             &level,
             || (),
-            |(), &(lane, band, key)| {
-                let Some(tile) = viewer.lanes[lane].tile(&viewer.run, key, band, EXACT_LIMIT) else {
-                    return (String::new(), None);
+            |(), &(position, key)| {
+                let lane = &viewer.lanes[position];
+                let tiles = lane.tiles(&viewer.run, key, 0..lane.bands(), EXACT_LIMIT);
+                let halves = key.halves().filter(|_| tiles.iter().any(|tile| !tile.is_exact));
+                let named = |(band, tile): (usize, &Tile)| {
+                    line(&format!("tile/{position}.{band}.{shift}.{}", key.index), &tile.json)
                 };
-                let halves = key
-                    .halves()
-                    .filter(|_| !tile.is_exact)
-                    .map(|halves| halves.map(|half| (lane, band, half)));
-                (line(&format!("tile/{lane}.{band}.{shift}.{}", key.index), &tile.json), halves)
+                (
+                    tiles.iter().enumerate().map(named).collect(),
+                    halves.map(|halves| halves.map(|half| (position, half))),
+                )
             },
         );
         if halves.len() < level.len() {

@@ -35,7 +35,7 @@ fn of_metric(profile: &Profile, shapes: &Shapes, metric: MetricId, budget: usize
         (
             line(&format!("tree/{id}.{name}"), &json(&tree)),
             spreads.collect(),
-            tree.nodes.len() < limit.min(spread_nodes),
+            tree.nodes.len() < limit.min(spread_nodes) && !tree.has_folded_rows(),
         )
     };
     let made: Vec<(String, String, bool)> = Shape::NAMED.into_par_iter().map(of_shape).collect();

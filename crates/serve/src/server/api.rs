@@ -86,7 +86,8 @@ impl Server {
             let [lane, band, shift, index] = numbers[..] else { return None };
             let key = TileKey { shift: shift.try_into().ok()?, index };
             let lane = self.viewer.lanes.get(lane as usize)?;
-            Some(lane.tile(&self.viewer.run, key, band.try_into().ok()?, EXACT_LIMIT)?.json)
+            let band = u32::try_from(band).ok()?;
+            Some(lane.tiles(&self.viewer.run, key, band..band.checked_add(1)?, EXACT_LIMIT).pop()?.json)
         };
         let tiles: Option<Vec<Vec<u8>>> = keys.split(',').map(tile).collect();
         Ok([b"[", &tiles.ok_or_else(|| malformed("a key names no tile"))?.join(&b',')[..], b"]"].concat())

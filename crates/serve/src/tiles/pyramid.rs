@@ -1,6 +1,8 @@
 //! The tiles of a lane of bars. Only those too heavy to scan are kept, and those compressed, so the
 //! index takes a fraction of a byte for each span.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use perfloom_model::Nanos;
 
@@ -43,18 +45,21 @@ impl Pyramid {
         Some(bars)
     }
 
-    /// A tile with up to `exact_limit` bars has them all.
-    pub fn tile(&self, run: &Run, key: TileKey, band: u32, exact_limit: usize) -> Tile {
-        if let Some(Ok(json)) = self.kept.get(&(key, band)).map(|packed| zstd::decode_all(&**packed)) {
-            return Tile { json, is_exact: false };
+    /// The tiles of some bands, from one scan. One with up to `exact_limit` bars has them all.
+    pub fn tiles(&self, run: &Run, key: TileKey, bands: Range<u32>, exact_limit: usize) -> Vec<Tile> {
+        let kept = |band| {
+            Some(Tile { json: zstd::decode_all(&**self.kept.get(&(key, band))?).ok()?, is_exact: false })
+        };
+        if let Some(tiles) = bands.clone().map(kept).collect() {
+            return tiles;
         }
         let window = key.window();
         let mut bars = Bars::new(key, self.source.weight(run, &window, exact_limit) <= exact_limit);
         self.source.scan(run, &window, &mut |bar| {
-            if bar.row / ROWS_PER_BAND == band {
+            if bands.contains(&(bar.row / ROWS_PER_BAND)) {
                 bars.push(bar);
             }
         });
-        bars.tile(run, &*self.source, band)
+        bands.map(|band| bars.tile(run, &*self.source, band)).collect()
     }
 }

@@ -57,7 +57,7 @@ fn bars_are_bound_by_buckets_and_keep_the_count_and_the_longest() {
     let run = busy_run();
     let (pyramid, spans) = (Pyramid::new(&run, SpanBars(TrackId(1))), &run.profile.spans);
     for key in keys_at(&run, spans.start[SpanId(70_000)]) {
-        let tile: Json = serde_json::from_slice(&pyramid.tile(&run, key, 0, 0).json).unwrap();
+        let tile: Json = serde_json::from_slice(&pyramid.tiles(&run, key, 0..1, 0)[0].json).unwrap();
         let (rows, window) = (column(&tile, "row"), key.window());
         assert!(rows.len() <= 6 * BUCKETS);
         let children = spans.rows().skip(1);

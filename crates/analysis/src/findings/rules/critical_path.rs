@@ -39,11 +39,17 @@ pub fn check(run: &Run) -> Vec<Finding> {
 
 fn finding(run: &Run, subject: &str, bottleneck: &Bottleneck, advice: &'static str) -> Option<Finding> {
     let time = Some(bottleneck.time as f64).filter(|&time| time >= LEAST_SHARE_OF_PATH * run.length())?;
-    let during: Vec<(Nanos, Nanos)> = bottleneck.steps.iter().map(|step| (step.start, step.end)).collect();
+    // A clock that runs only during the steps, so that a worker's intervals are measured without them.
+    let (steps, mut sums) = (&bottleneck.steps, vec![0]);
+    steps.iter().for_each(|step| sums.push(sums[sums.len() - 1] + step.end - step.start));
+    let in_steps = |until: Nanos| {
+        let over = steps.partition_point(|step| step.end <= until);
+        sums[over] + steps.get(over).map_or(0, |step| (until - step.start).max(0))
+    };
     let workers = working(run.work.engines());
     let beside = workers.iter().map(|worker| {
         let useful = run.work.labels.intervals(run.profile, &worker.tracks, Activity::Work);
-        time + (covered(useful.clone()) - covered([useful, during.clone()].concat())) as f64
+        covered(useful.into_iter().map(|(start, end)| (in_steps(start), in_steps(end))).collect()) as f64
     });
     let busy = Some(beside.sum::<f64>() / time).filter(|&busy| busy < CROWDED * workers.len() as f64)?;
     let span = bottleneck.steps.iter().max_by_key(|step| step.end - step.start)?.span?;

@@ -7,7 +7,7 @@ use perfloom_model::*;
 
 use crate::findings::run::{Run, short};
 use crate::findings::{Finding, Place};
-use crate::growth::{self, Readings};
+use crate::growth;
 use crate::resources::Job;
 use crate::stamps;
 use crate::units::{bytes, duration};
@@ -42,13 +42,9 @@ fn floors(readings: &[(Nanos, f64)]) -> Option<Vec<(Nanos, f64)>> {
     (1..PARTS - 1).map(least).collect()
 }
 
-fn of_job(run: &Run, job: &Job) -> Option<Finding> {
-    let processes = growth::processes(run.profile, job.track);
-    let sampled = job
-        .curve(counter::RSS)
-        .map(|rss| Readings(rss.points().map(|point| (point.time, point.value)).collect()));
-    let stamped = || processes.iter().map(|(readings, _)| readings).max_by_key(|readings| readings.0.len());
-    let readings = &sampled.as_ref().or_else(stamped)?.0;
+fn of_job(run: &Run, job: &Job, per_event: Option<f64>) -> Option<Finding> {
+    let processes = growth::processes(job);
+    let (readings, is_sampled) = (&growth::of_job(job, &processes), job.curve(counter::RSS).is_some());
     let floors = floors(readings)?;
     let ((from, low), (to, high), (start, end)) =
         (floors[0], floors[floors.len() - 1], (readings[0].0, readings.last()?.0));
@@ -57,7 +53,7 @@ fn of_job(run: &Run, job: &Job) -> Option<Finding> {
     let (peak, grown) = (job.peak_rss()?, rate * (end - start) as f64);
     let is_steady = floors.windows(2).all(|pair| pair[1].1 - pair[0].1 >= least_step);
     let is_large = high - low >= LEAST_BYTES.max(LEAST_SHARE_OF_PEAK * peak);
-    if !is_steady || !is_large || (sampled.is_some() && end - start < LEAST_LENGTH) {
+    if !is_steady || !is_large || (is_sampled && end - start < LEAST_LENGTH) {
         return None;
     }
 
@@ -69,8 +65,8 @@ fn of_job(run: &Run, job: &Job) -> Option<Finding> {
         bytes(high),
         duration(to - from)
     );
-    if let Some(leak) = stamps::leak::steepest(run.profile).filter(|leak| leak.bytes_per_event > 0.0) {
-        message += &format!(", which is {} per event", bytes(leak.bytes_per_event));
+    if let Some(per_event) = per_event {
+        message += &format!(", which is {} per event", bytes(per_event));
     }
     if let Some(most) = growth::most(run.profile, &processes) {
         message += &format!(
@@ -89,6 +85,8 @@ fn of_job(run: &Run, job: &Job) -> Option<Finding> {
 }
 
 pub fn check(run: &Run) -> Vec<Finding> {
-    let leaks = run.jobs.iter().filter_map(|job| of_job(run, job));
+    let per_event =
+        stamps::leak::steepest(run.profile).map(|leak| leak.bytes_per_event).filter(|&bytes| bytes > 0.0);
+    let leaks = run.jobs.iter().filter_map(|job| of_job(run, job, per_event));
     leaks.max_by(|a, b| a.cost.total_cmp(&b.cost)).into_iter().collect()
 }

@@ -115,8 +115,12 @@ fn in_lone_slices(run: &Run, cores: &Cores) -> Option<Serial> {
 fn is_outside_team(run: &Run, sampling: &Sampling, context: ContextId) -> bool {
     let profile = run.profile;
     let name = |context| profile.scope_of(context).name;
+    let entries: Vec<ContextId> =
+        profile.contexts.ids().filter(|&id| profile.contexts.parent[id].get().is_none()).collect();
+    // Contexts are in preorder, so each lies below the last entry that is not after it.
     let is_below = |context, entry| {
-        profile.context_lineage(context).last().is_some_and(|root| &profile.strings[name(root)] == entry)
+        let earlier = &entries[..entries.partition_point(|&root| root <= context)];
+        earlier.last().is_some_and(|&root| &profile.strings[name(root)] == entry)
     };
     let is_start = |&frame: &ContextId| {
         sampling.reading(frame).own == Some(frame)

@@ -1,0 +1,73 @@
+//! The section on time off the CPU. Each wait is named by the call that blocked, and by the user's own
+//! code that led to it.
+
+use std::collections::BTreeMap;
+
+use perfloom_model::vocabulary::metric::BLOCKED_TIME;
+use perfloom_model::*;
+
+use super::calls::{LEAST_PERCENT, amount, place, title};
+use super::page::{Page, share};
+use crate::calls;
+use crate::units::{fitted, percent};
+
+const ROWS: usize = 5;
+
+/// What lies above one context, or is that context.
+#[derive(Clone, Copy, Default)]
+struct Lineage {
+    /// The nearest whose source was found.
+    in_source: Option<ContextId>,
+    /// The nearest in another module.
+    elsewhere: Option<ContextId>,
+    /// The outermost frame that is below both.
+    call: Option<ContextId>,
+}
+
+fn lineages(profile: &Profile, frames: &[Option<ContextId>]) -> Vec<Lineage> {
+    let has_source: foldhash::HashSet<StrId> = profile.sources.file.iter().copied().collect();
+    let module = |context: ContextId| frames[context.index()].map(|frame| profile.scope_of(frame).module);
+    let mut lineages: Vec<Lineage> = Vec::with_capacity(frames.len());
+    for context in profile.contexts.ids() {
+        let parent = profile.contexts.parent[context].get();
+        let mut lineage = parent.map(|parent| lineages[parent.index()]).unwrap_or_default();
+        if let Some(parent) = parent.filter(|&parent| module(parent) != module(context)) {
+            (lineage.elsewhere, lineage.call) = (module(parent).and(Some(parent)), None);
+        }
+        if has_source.contains(&profile.scope_of(context).file) {
+            (lineage.in_source, lineage.call) = (Some(context), None);
+        } else if profile.is_frame(context) {
+            lineage.call.get_or_insert(context);
+        }
+        lineages.push(lineage);
+    }
+    lineages
+}
+
+pub fn write(profile: &Profile, metric: MetricId, page: &mut Page) {
+    let frames = calls::frames(profile);
+    let (lineages, mut by_context) = (lineages(profile, &frames), BTreeMap::<ContextId, f64>::new());
+    for (context, value) in profile.shown_tracks().flat_map(|track| profile.costs_in(track, metric)) {
+        *by_context.entry(context).or_default() += value;
+    }
+    let mut waits: BTreeMap<[String; 2], f64> = BTreeMap::new();
+    for (&context, value) in &by_context {
+        let Lineage { in_source, elsewhere, call } = lineages[context.index()];
+        let origin = in_source.or(elsewhere);
+        let call = origin.and(call).or(frames[context.index()]).unwrap_or(context);
+        let origin = origin.map(|origin| {
+            let function = title(profile, frames[origin.index()].unwrap_or(origin));
+            format!("{function} {}", place(profile, profile.scope_of(origin)))
+        });
+        *waits.entry([title(profile, call), origin.unwrap_or_default()]).or_default() += value;
+    }
+    let total: f64 = by_context.values().sum();
+    let mut waits: Vec<_> =
+        waits.into_iter().filter(|wait| percent(wait.1, total) >= LEAST_PERCENT).collect();
+    waits.sort_by(|a, b| b.1.total_cmp(&a.1));
+    page.heading(&format!("Off the CPU: {} blocked, summed over threads", amount(BLOCKED_TIME, total)));
+    let rows = waits.into_iter().take(ROWS).map(|([call, origin], value)| {
+        [amount(BLOCKED_TIME, value), share(percent(value, total)), fitted(&call, 44), origin]
+    });
+    page.table(["blocked", "share", "<in", "<from"], rows);
+}
