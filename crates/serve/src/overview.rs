@@ -32,7 +32,7 @@ struct Entry<'a> {
 
 #[derive(Serialize)]
 pub struct Overview<'a> {
-    verdict: String,
+    verdict: Vec<report::Section>,
     findings: Vec<Entry<'a>>,
     notes: &'a [String],
 }

@@ -128,7 +128,8 @@ fn the_page_is_given_the_figures_of_the_tables() {
     let (overview, report) = (served.json("overview"), run("report", &[&example()]).ok().stdout);
     let sections: Vec<&str> =
         report.split("\n\n").filter(|section| !section.starts_with("Findings")).collect();
-    assert_eq!(overview["verdict"], sections.join("\n\n"));
+    let headings = overview["verdict"].as_array().unwrap().iter().map(|section| section["heading"].as_str());
+    assert_eq!(Vec::from_iter(headings), Vec::from_iter(sections.iter().map(|text| text.lines().next())));
     assert_eq!(overview["findings"][0]["message"], table("findings", &example())[0].text("message"));
     assert_eq!(
         served.ask("GET", "api/table/names.csv", "").body,

@@ -185,8 +185,21 @@ export interface Finding {
   call: { metric: string; keys: number[] } | null;
 }
 
+export type Block =
+  | { kind: "line"; text: string }
+  | { kind: "table"; columns: { title: string; isNumeric: boolean }[]; rows: string[][] }
+  | { kind: "figures"; figures: { title: string; text: string }[] }
+  | { kind: "rest"; count: number; table: string };
+
+export interface Section {
+  heading: string;
+  isAlarming: boolean;
+  blocks: Block[];
+}
+
 export interface Overview {
-  verdict: string;
+  /** The first section is the headline. */
+  verdict: Section[];
   findings: Finding[];
   notes: string[];
 }

@@ -4,7 +4,7 @@ import type { Context, View } from "../view";
 import { charts } from "./charts";
 import { keyFigures } from "./figures";
 import { findingList } from "./findings";
-import { card, sections } from "./verdict";
+import { card } from "./verdict";
 
 export class OverviewView implements View {
   readonly element = h("div.overview");
@@ -26,13 +26,14 @@ export class OverviewView implements View {
         source.table("summary", undefined, 0),
         source.table("health", undefined, 0),
       ]);
-      const [headline, ...rest] = sections(verdict);
+      const [headline, ...rest] = verdict;
+      const lines = headline?.blocks.flatMap((block) => (block.kind === "line" ? [block.text] : [])) ?? [];
       return [
         h(
           "div.headline",
           {},
           h("h2", {}, headline?.heading),
-          [...(headline?.lines ?? []), ...notes].map((line) => h("p.faint", {}, line)),
+          [...lines, ...notes].map((line) => h("p.faint", {}, line)),
         ),
         findingList(findings, this.context),
         keyFigures(summary.rows, health.total),

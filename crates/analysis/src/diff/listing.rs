@@ -174,6 +174,6 @@ impl Changes<'_> {
                 page.line(&format!("and {} more that changed; --all lists them", section.left_out));
             }
         }
-        page.finish()
+        page.text()
     }
 }

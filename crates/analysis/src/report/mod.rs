@@ -19,17 +19,18 @@ use crate::resources::{Job, most};
 use crate::units::{counted, duration, fitted};
 use crate::{Options, health, printable, summary};
 use page::Page;
+pub use page::Section;
 
 pub fn text(profile: &Profile, options: &Options) -> String {
-    compose(profile, options, Some(&crate::findings::findings(profile, options)))
+    compose(profile, options, Some(&crate::findings::findings(profile, options))).text()
 }
 
 /// For the viewer, which shows the findings in its own way.
-pub fn without_findings(profile: &Profile, options: &Options) -> String {
-    compose(profile, options, None)
+pub fn without_findings(profile: &Profile, options: &Options) -> Vec<Section> {
+    compose(profile, options, None).sections
 }
 
-fn compose(profile: &Profile, options: &Options, found: Option<&[Finding]>) -> String {
+fn compose(profile: &Profile, options: &Options, found: Option<&[Finding]>) -> Page {
     let mut page = Page::default();
     let jobs = crate::resources::jobs(profile);
     headline(profile, &jobs, &mut page);
@@ -49,7 +50,7 @@ fn compose(profile: &Profile, options: &Options, found: Option<&[Finding]>) -> S
     data::copies(profile, &mut page);
     data::memories(profile, &mut page);
     losses(profile, &mut page);
-    page.finish()
+    page
 }
 
 fn headline(profile: &Profile, jobs: &[Job], page: &mut Page) {
@@ -86,7 +87,7 @@ fn headline(profile: &Profile, jobs: &[Job], page: &mut Page) {
 fn losses(profile: &Profile, page: &mut Page) {
     let kinds = health::by_kind(profile);
     if !kinds.is_empty() {
-        page.heading("Health");
+        page.alarm("Health");
     }
     for kind in kinds {
         let description = printable(&profile.strings[kind.first.description]);

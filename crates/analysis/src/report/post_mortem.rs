@@ -65,7 +65,7 @@ pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
         } else {
             "the job".to_owned()
         };
-        page.heading(&format!("Post-mortem: {who} {death}"));
+        page.alarm(&format!("Post-mortem: {who} {death}"));
         match (job.number(fact::OOM_KILLED), job.number(fact::OOM_KILLS)) {
             (Some(1.0), _) => page
                 .line("The out-of-memory killer did it: ask for more memory, or run fewer ranks on a host."),

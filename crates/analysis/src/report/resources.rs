@@ -3,7 +3,7 @@
 use perfloom_model::vocabulary::{counter, fact};
 use perfloom_model::*;
 
-use super::page::{Page, share};
+use super::page::{Figure, Page, share};
 use crate::curves::{Curve, slices_of};
 use crate::resources::{Job, fill_factor, most, sum};
 use crate::units::{bytes, count, duration, percent};
@@ -36,15 +36,19 @@ fn spark(profile: &Profile, jobs: &[Job], name: &str, full: f64) -> Option<Strin
 }
 
 pub fn overview(profile: &Profile, jobs: &[Job], page: &mut Page) {
-    let mut lines = Vec::new();
+    let mut figures = Vec::new();
+    let mut add = |title, text, bars| figures.push(Figure { title, text, bars });
     let amount = |name| sum(jobs, |job| job.amount(name));
     if let Some(cpu) = sum(jobs, Job::cpu_seconds) {
         let cores = sum(jobs, |job| job.number(fact::CORES)).unwrap_or(0.0);
         let of_cores =
             format!("{} {}", (cores * 100.0).round() / 100.0, if cores == 1.0 { "core" } else { "cores" });
         let fill = fill_factor(jobs).map(|fill| format!(", fill factor {} of {of_cores}", share(fill)));
-        lines.push(("CPU", format!("{}{}", seconds(cpu), fill.unwrap_or_default())));
-        lines.extend(spark(profile, jobs, counter::CPU, 100.0 * cores).map(|bars| ("", bars)));
+        add(
+            "CPU",
+            seconds(cpu) + &fill.unwrap_or_default(),
+            spark(profile, jobs, counter::CPU, 100.0 * cores),
+        );
     }
     if let Some(peak) = most(jobs, Job::peak_rss) {
         let whose =
@@ -52,35 +56,35 @@ pub fn overview(profile: &Profile, jobs: &[Job], page: &mut Page) {
         let limit = most(jobs, |job| job.number(fact::MEMORY_LIMIT));
         let of_limit =
             limit.map(|limit| format!(", {} of the limit of {}", share(percent(peak, limit)), bytes(limit)));
-        lines.push(("Memory", format!("peak {}{whose}{}", bytes(peak), of_limit.unwrap_or_default())));
-        lines.extend(spark(profile, jobs, counter::RSS, 0.0).map(|bars| ("", bars)));
+        let text = format!("peak {}{whose}{}", bytes(peak), of_limit.unwrap_or_default());
+        add("Memory", text, spark(profile, jobs, counter::RSS, 0.0));
     }
     let moved =
         |read, written| Some(format!("{} read, {} written", bytes(amount(read)?), bytes(amount(written)?)));
     let stored =
         moved(counter::STORAGE_READ, counter::STORAGE_WRITTEN).map(|stored| format!("on storage {stored}"));
     let io: Vec<String> = [moved(counter::READ, counter::WRITTEN), stored].into_iter().flatten().collect();
-    lines.extend((!io.is_empty()).then(|| ("I/O", io.join("; "))));
+    if !io.is_empty() {
+        add("I/O", io.join("; "), None);
+    }
     let at_most = |name| most(jobs, |job| job.curve(name).map(Curve::max)).filter(|&most| most > 0.0);
     if let Some(threads) = at_most(counter::THREADS) {
-        lines.push((
-            "Threads",
-            format!("up to {threads}, and up to {} active", at_most(counter::ACTIVE_THREADS).unwrap_or(0.0)),
-        ));
+        let active = at_most(counter::ACTIVE_THREADS).unwrap_or(0.0);
+        add("Threads", format!("up to {threads}, and up to {active} active"), None);
     }
     if let [Some(minor), Some(major), Some(switches)] =
         [counter::MINOR_FAULTS, counter::MAJOR_FAULTS, counter::CONTEXT_SWITCHES].map(amount)
     {
         let [all, major, switches] = [minor + major, major, switches].map(|number| count(number as u64));
-        lines.push(("Kernel", format!("{all} page faults ({major} major), {switches} context switches")));
+        add("Kernel", format!("{all} page faults ({major} major), {switches} context switches"), None);
     }
     if let Some(queued) = amount(counter::QUEUED).filter(|&queued| queued >= 1e8) {
-        lines.push(("Queued", format!("threads waited {} in all for a core", duration(queued as Nanos))));
+        add("Queued", format!("threads waited {} in all for a core", duration(queued as Nanos)), None);
     }
-    if !lines.is_empty() {
+    if !figures.is_empty() {
         page.heading("Resources");
+        page.figures(figures);
     }
-    lines.iter().for_each(|(title, text)| page.line(&format!("{title:<9}{text}")));
 }
 
 pub fn ranks(profile: &Profile, jobs: &[Job], page: &mut Page) {
