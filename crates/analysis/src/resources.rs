@@ -27,10 +27,15 @@ pub fn jobs(profile: &Profile) -> Vec<Job<'_>> {
     let tracks = profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::JOB);
     let mut jobs: Vec<Job> =
         tracks.map(|track| Job { profile, track, threads: Vec::new(), marked_rss: None }).collect();
+    // By track, the position of its job. A parent precedes its children.
+    let mut owners: Vec<Option<usize>> = Vec::with_capacity(profile.tracks.len());
     for track in profile.tracks.ids() {
-        let position =
-            job_of(profile, track).and_then(|job| jobs.binary_search_by_key(&job, |job| job.track).ok());
-        let Some(job) = position.map(|at| &mut jobs[at]) else { continue };
+        let owner = match profile.tracks.kind[track] {
+            TrackKind::JOB => jobs.binary_search_by_key(&track, |job| job.track).ok(),
+            _ => profile.tracks.parent[track].get().and_then(|parent| owners[parent.index()]),
+        };
+        owners.push(owner);
+        let Some(job) = owner.map(|at| &mut jobs[at]) else { continue };
         let marked = profile.marks_of(track).map(|mark| mark.rss_bytes).max().filter(|&bytes| bytes >= 0);
         job.marked_rss = job.marked_rss.max(marked);
         job.threads.extend((profile.tracks.kind[track] == TrackKind::THREAD).then_some(track));
