@@ -15,7 +15,7 @@ use anyhow::Result;
 use clap::Args;
 use perfloom_record::sampler::{Armed, Sampler};
 use perfloom_record::timing_log::TimingLog;
-use perfloom_record::{Ending, Job, Recorder, Schedule, die_of, keep_inherited_sigpipe, watch};
+use perfloom_record::{Ending, Job, Recorder, die_of, keep_inherited_sigpipe, watch};
 use perfloom_recording::host::{self, Identity};
 use perfloom_recording::launcher::Launch;
 use perfloom_recording::{naming, stable_hash};
