@@ -1,6 +1,6 @@
 //! Spans and call paths that are 100,000 deep. Recursion over them would overflow the stack.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use perfloom_model::vocabulary::metric;
 use perfloom_model::*;
@@ -10,6 +10,9 @@ use crate::support::{command, read, run, table};
 use crate::viewer::Served;
 
 const DEPTH: i64 = 100_000;
+
+/// They take turns, as `diff` folds what calls itself.
+const NAMES: [&str; 2] = ["even", "odd"];
 
 fn store(scratch: &Scratch, fill: impl FnOnce(&mut Builder, TrackId)) -> PathBuf {
     let (mut builder, path) = (Builder::new("deep"), scratch.path("deep.loom"));
@@ -23,27 +26,20 @@ fn store(scratch: &Scratch, fill: impl FnOnce(&mut Builder, TrackId)) -> PathBuf
 }
 
 /// Returns the report, after the HTML page and a comparison have been made too.
-fn analysed(scratch: &Scratch, store: &PathBuf) -> String {
-    let diff = run("diff -o", &[&scratch.path("diff.html"), store, store]).ok().stdout;
+fn analysed(scratch: &Scratch, store: &Path) -> String {
+    let diff = run("diff -o", &[&scratch.path("diff.html"), &store, &store]).ok().stdout;
     assert!(diff.contains("same") && !diff.contains("slower"), "{diff}");
-    let report = run("report --print --budget 2 -o", &[&scratch.path("page.html"), store]).ok().stdout;
+    let report = run("report --print --budget 2 -o", &[&scratch.path("page.html"), &store]).ok().stdout;
     assert!(read(&scratch.path("page.html")).contains("\nscene "));
     report
-}
-
-/// The two names take turns, as `diff` folds what calls itself.
-fn name(level: i64) -> &'static str {
-    if level % 2 == 0 { "even" } else { "odd" }
 }
 
 #[test]
 fn nested_spans() {
     let scratch = Scratch::new();
     let store = store(&scratch, |builder, thread| {
-        let span = |level| {
-            let label = builder.label(name(level), "span", Role::WORK);
-            builder.span(thread, label, level, 2 * DEPTH - level)
-        };
+        let labels = NAMES.map(|name| builder.label(name, "span", Role::WORK));
+        let span = |level| builder.span(thread, labels[level as usize % 2], level, 2 * DEPTH - level);
         let mut spans: Vec<SpanId> = (0..DEPTH).map(span).collect();
         builder.nest_by_time(&mut spans);
     });
@@ -65,7 +61,7 @@ fn call_paths() {
         let metrics = [metric::CPU_TIME, metric::BLOCKED_TIME].map(|name| builder.named_metric(name, ""));
         let mut context = builder.entry("main thread");
         for level in 0..DEPTH {
-            let name = builder.intern(name(level));
+            let name = builder.intern(NAMES[level as usize % 2]);
             let scope = builder.scope(Scope { kind: ScopeKind::FUNCTION, name, ..Scope::default() });
             context = builder.step(context, Step::new(Relation::CALL, scope));
             let (context, metric) = (context.into(), metrics[0].into());

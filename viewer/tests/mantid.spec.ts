@@ -182,3 +182,11 @@ test("the mantid command's page follows --outfile, --height, --mintime and --byt
   await painted(page);
   expect(await pixelAt(page, brief)).not.toEqual(hidden);
 });
+
+test("a range of spans that are 30,000 deep has a frame for each", async ({ page, open, scratch }) => {
+  const depth = 30_000;
+  const calls = Array.from({ length: depth }, (_, at): [string, number, number] => ["Deep", at, 1e9 - at]);
+  await open("served", timingLog(`${scratch}/deep.out`, calls));
+  await selectRange(page, 0.2, 0.8);
+  await expect(page.locator(".pane .frame")).toHaveCount(depth + 1, { timeout: 60_000 });
+});

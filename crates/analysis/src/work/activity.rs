@@ -50,29 +50,55 @@ impl IndexMut<Activity> for Times {
     }
 }
 
-/// Lists of words, with blanks between them.
-const SYSTEM_LIBRARIES: &str = "libc. libc- libpthread librt libm. libm- libstdc++ libc++ libgcc libgfortran ld- \
-    [vdso linux-vdso [kernel <vmlinux vmlinux libhpcrun libmonitor libperfloom";
-const MPI_LIBRARIES: &str = "libmpi libopen-pal libopen-rte libpmi mca_ libmca_ libucp. libucs. libuct. libfabric \
-    libpsm libnccl librccl";
-const MPI_PREFIXES: &str = "MPI_ PMPI_ pmpi_ MPIR_ MPID ncclKernel ncclDevKernel rcclKernel";
-const OPENMP_LIBRARIES: &str = "libgomp libomp. libomp- libiomp libnvomp libxlsmp libcraymp";
-const OPENMP_PREFIXES: &str = "GOMP_ gomp_ kmp_ kmpc_";
-const GPU_LIBRARIES: &str = "libcuda. libcudart libamdhip libhsa-runtime libze_";
-const LOCK_PREFIXES: &str = "pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock pthread_spin_lock \
-    pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_timed lll_lock_wait lll_mutex_lock take_gil \
-    GOMP_critical_start GOMP_critical_name_start GOMP_atomic_start kmpc_critical omp_set_lock omp_set_nest_lock";
-const SLEEP_PREFIXES: &str = "pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait pthread_join \
-    pthread_clockjoin pthread_barrier_wait";
-const LOCK_CALLS: &str = "flock lockf mtx_lock";
-const IO_CALLS: &str = "read write pread pwrite readv writev preadv pwritev fsync fdatasync sync syncfs msync \
-    sync_file_range open openat close stat fstat fstatat lstat getdents unlink rename sendfile splice \
-    copy_file_range recv recvfrom recvmsg send sendto sendmsg connect aio_suspend fread fwrite fflush";
-const SLEEP_CALLS: &str = "sleep usleep nanosleep clock_nanosleep poll ppoll select pselect epoll_wait epoll_pwait \
-    wait wait4 waitpid waitid pause sigsuspend sigwait sem_wait sem_timedwait sem_clockwait accept";
+#[rustfmt::skip]
+const SYSTEM_LIBRARIES: &[&str] = &[
+    "libc.", "libc-", "libpthread", "librt", "libm.", "libm-", "libstdc++", "libc++", "libgcc", "libgfortran",
+    "ld-", "[vdso", "linux-vdso", "[kernel", "<vmlinux", "vmlinux", "libhpcrun", "libmonitor", "libperfloom",
+];
+#[rustfmt::skip]
+const MPI_LIBRARIES: &[&str] = &[
+    "libmpi", "libopen-pal", "libopen-rte", "libpmi", "mca_", "libmca_", "libucp.", "libucs.", "libuct.",
+    "libfabric", "libpsm", "libnccl", "librccl",
+];
+#[rustfmt::skip]
+const MPI_PREFIXES: &[&str] = &[
+    "MPI_", "PMPI_", "pmpi_", "MPIR_", "MPID", "ncclKernel", "ncclDevKernel", "rcclKernel",
+];
+#[rustfmt::skip]
+const OPENMP_LIBRARIES: &[&str] = &[
+    "libgomp", "libomp.", "libomp-", "libiomp", "libnvomp", "libxlsmp", "libcraymp",
+];
+const OPENMP_PREFIXES: &[&str] = &["GOMP_", "gomp_", "kmp_", "kmpc_"];
+const GPU_LIBRARIES: &[&str] = &["libcuda.", "libcudart", "libamdhip", "libhsa-runtime", "libze_"];
+#[rustfmt::skip]
+const LOCK_PREFIXES: &[&str] = &[
+    "pthread_mutex_lock", "pthread_mutex_timedlock", "pthread_mutex_clocklock", "pthread_spin_lock",
+    "pthread_rwlock_rdlock", "pthread_rwlock_wrlock", "pthread_rwlock_timed", "lll_lock_wait",
+    "lll_mutex_lock", "take_gil", "GOMP_critical_start", "GOMP_critical_name_start", "GOMP_atomic_start",
+    "kmpc_critical", "omp_set_lock", "omp_set_nest_lock",
+];
+#[rustfmt::skip]
+const SLEEP_PREFIXES: &[&str] = &[
+    "pthread_cond_wait", "pthread_cond_timedwait", "pthread_cond_clockwait", "pthread_join",
+    "pthread_clockjoin", "pthread_barrier_wait",
+];
+const LOCK_CALLS: &[&str] = &["flock", "lockf", "mtx_lock"];
+#[rustfmt::skip]
+const IO_CALLS: &[&str] = &[
+    "read", "write", "pread", "pwrite", "readv", "writev", "preadv", "pwritev", "fsync", "fdatasync", "sync",
+    "syncfs", "msync", "sync_file_range", "open", "openat", "close", "stat", "fstat", "fstatat", "lstat",
+    "getdents", "unlink", "rename", "sendfile", "splice", "copy_file_range", "recv", "recvfrom", "recvmsg",
+    "send", "sendto", "sendmsg", "connect", "aio_suspend", "fread", "fwrite", "fflush",
+];
+#[rustfmt::skip]
+const SLEEP_CALLS: &[&str] = &[
+    "sleep", "usleep", "nanosleep", "clock_nanosleep", "poll", "ppoll", "select", "pselect", "epoll_wait",
+    "epoll_pwait", "wait", "wait4", "waitpid", "waitid", "pause", "sigsuspend", "sigwait", "sem_wait",
+    "sem_timedwait", "sem_clockwait", "accept",
+];
 
-fn starts_with_any(text: &str, prefixes: &str) -> bool {
-    prefixes.split_whitespace().any(|prefix| text.starts_with(prefix))
+fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| text.starts_with(prefix))
 }
 
 /// Whether a library with this file name only serves the program's own code.
@@ -91,9 +117,8 @@ fn plain(name: &str) -> &str {
 pub fn of_name(name: &str, library: &str) -> Option<Activity> {
     let short = plain(name);
     // A program may call a function of its own `read`.
-    let is_system_call = |calls: &str| {
-        (is_system(library) || name.starts_with("__")) && calls.split_whitespace().any(|call| call == short)
-    };
+    let is_system_call =
+        |calls: &[&str]| (is_system(library) || name.starts_with("__")) && calls.contains(&short);
     let is_idle_placeholder = name.starts_with("<omp ") && !name.contains("work") && !name.contains("task>");
     Some(if starts_with_any(short, MPI_PREFIXES) || starts_with_any(library, MPI_LIBRARIES) {
         match short.to_ascii_lowercase() {
