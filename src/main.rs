@@ -12,6 +12,8 @@ mod setting_flags;
 mod sharing_flags;
 mod sql_tables;
 mod staging;
+#[cfg(test)]
+mod surface;
 mod symbol_flags;
 
 use std::ffi::OsString;

@@ -1,4 +1,8 @@
-"""Profiles as Arrow tables and in notebooks, and spans, stamps and counters for Python programs."""
+"""Profiles as Arrow tables and in notebooks, and spans, stamps and counters for Python programs.
+
+The names in `__all__` are the whole interface, and it only grows. The classes are there to name what
+`load`, `span` and their results return, and are not to be called.
+"""
 
 from . import _native
 from ._profile import Profile, Table, View, load

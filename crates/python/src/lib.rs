@@ -1,5 +1,7 @@
 //! `perfloom._native`, on which the Python package in `python/perfloom` is built.
-//! `_native.pyi` there lists what it has. None of it is public.
+//! `_native.pyi` there lists what it has.
+//!
+//! This crate is internal to perfloom: its interface may change in any release.
 
 #![cfg(feature = "extension")]
 

@@ -15,10 +15,10 @@
 #if defined(__has_include)
 #if __has_include("sprof.h")
 #include "sprof.h"
-#define PERFLOOM_HAS_OPTICKS_SPROF
+#define PERFLOOM_INTERNAL_HAS_SPROF
 #endif
 #endif
-#ifndef PERFLOOM_HAS_OPTICKS_SPROF
+#ifndef PERFLOOM_INTERNAL_HAS_SPROF
 struct sprof {
     int64_t st; // microseconds since 1970
     int64_t vm; // KiB

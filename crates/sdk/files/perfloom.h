@@ -6,6 +6,9 @@
  * Every function may be called from any thread, before main, and after fork. None needs a flush,
  * and none aborts. Strings are copied, and a null one is empty.
  *
+ * This interface only grows, and so do the symbols of the library: what was built against one
+ * release runs with any later one. Names that start with PERFLOOM_INTERNAL are no part of it.
+ *
  * SPDX-License-Identifier: MIT OR Apache-2.0
  */
 #ifndef PERFLOOM_H
@@ -89,10 +92,11 @@ public:
 
 } // namespace perfloom
 
-#define PERFLOOM_JOIN_(a, b) a##b
-#define PERFLOOM_JOIN(a, b) PERFLOOM_JOIN_(a, b)
+#define PERFLOOM_INTERNAL_PASTE(a, b) a##b
+#define PERFLOOM_INTERNAL_JOIN(a, b) PERFLOOM_INTERNAL_PASTE(a, b)
 /* A span that lasts to the end of the enclosing block. */
-#define PERFLOOM_SCOPE(name) const ::perfloom::Scope PERFLOOM_JOIN(perfloom_scope_, __LINE__)(name)
+#define PERFLOOM_SCOPE(name) \
+    const ::perfloom::Scope PERFLOOM_INTERNAL_JOIN(perfloom_scope_, __LINE__)(name)
 
 #endif
 #endif

@@ -13,6 +13,8 @@
 //!
 //! Each thread writes into a shared mapping of a file, so what was stamped before a `SIGKILL` is
 //! in the recording without any flush. Nothing here panics or aborts, also on a full disk.
+//!
+//! What is documented here only grows: no later release removes any of it, or changes its meaning.
 
 #![deny(missing_docs)]
 
@@ -32,6 +34,7 @@ use std::marker::PhantomData;
 use raw::Name;
 
 /// An open span, which ends when this is dropped. It cannot move to another thread.
+#[derive(Debug)]
 #[must_use = "the span ends when this is dropped; `span!` keeps it to the end of the block"]
 pub struct Span(PhantomData<*const ()>);
 
@@ -49,7 +52,7 @@ pub fn span(name: &str) -> Span {
     Span(PhantomData)
 }
 
-/// Like [`span`], and a little faster, as the name is known by its address.
+/// Like [`span()`], and a little faster, as the name is known by its address.
 #[inline]
 pub fn static_span(name: &'static str) -> Span {
     raw::begin(Name::lasting(name.as_bytes()));

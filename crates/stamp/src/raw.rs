@@ -1,5 +1,5 @@
 //! Events with names as bytes, for the macro and for the C, NVTX and Kokkos interfaces.
-//! This is no part of the crate's public interface.
+//! This is no part of the crate's public interface, and may change in any release.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 

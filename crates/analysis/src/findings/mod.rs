@@ -76,11 +76,16 @@ impl Finding {
     }
 }
 
+pub fn rule_names() -> impl Iterator<Item = &'static str> {
+    rules::ALL.into_iter().flat_map(|(_, names)| names).copied()
+}
+
 /// The costliest first.
 pub fn findings(profile: &Profile, options: &Options) -> Vec<Finding> {
     let mut run = Run::of(profile, options);
-    for rule in rules::ALL {
-        for mut finding in rule(&run) {
+    for (check, names) in rules::ALL {
+        for mut finding in check(&run) {
+            debug_assert!(names.contains(&finding.rule), "{} is not listed", finding.rule);
             finding.cost = finding.cost.max(0.0).min(run.length());
             finding.share = finding.cost / run.length().max(1.0);
             let Place { span, context, time, .. } = &mut finding.place;

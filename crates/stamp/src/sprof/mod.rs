@@ -130,7 +130,7 @@ pub fn describe() -> String {
     describe::table(&shared().sprof.lines)
 }
 
-/// The file that [`write`] and [`read`] use: `SProf__PATH`, or `SProf.txt`.
+/// The file that [`write()`] and [`read`] use: `SProf__PATH`, or `SProf.txt`.
 ///
 /// A printf field in it takes `SProf__PATH_INDEX`, or else the rank. A rank with no such field
 /// adds `.rank<N>` before the ending, and a forked child adds `.pid<N>`.

@@ -18,20 +18,23 @@ mod small_tasks;
 
 use super::{Finding, Run};
 
-pub const ALL: [fn(&Run) -> Vec<Finding>; 15] = [
-    memory_limit::check,
-    leak::check,
-    debug_build::check,
-    small_tasks::check,
-    slow_copies::check,
-    slow_messages::check,
-    oversubscription::check,
-    blocked::check,
-    mpi_wait::check,
-    serial_phase::check,
-    load_imbalance::check,
-    idle_gpu::check,
-    idle_time::check,
-    idle_cores::check,
-    critical_path::check,
+type Check = fn(&Run) -> Vec<Finding>;
+
+/// Each with the names that its findings may have.
+pub const ALL: [(Check, &[&str]); 15] = [
+    (memory_limit::check, &["memory-near-limit"]),
+    (leak::check, &["leak"]),
+    (debug_build::check, &["debug-build"]),
+    (small_tasks::check, &["small-tasks"]),
+    (slow_copies::check, &["slow-copies"]),
+    (slow_messages::check, &["slow-messages"]),
+    (oversubscription::check, &["oversubscription"]),
+    (blocked::check, &["blocked-on-io", "blocked-on-locks"]),
+    (mpi_wait::check, &["blocked-on-mpi"]),
+    (serial_phase::check, &["serial-phase"]),
+    (load_imbalance::check, &["load-imbalance"]),
+    (idle_gpu::check, &["idle-gpu"]),
+    (idle_time::check, &["idle-time"]),
+    (idle_cores::check, &["idle-cores"]),
+    (critical_path::check, &["critical-path"]),
 ];
