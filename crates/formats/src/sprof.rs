@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use perfloom_model::*;
 use perfloom_recording::sprof::{Line, TIME_DIGITS};
 
-use crate::input::{self, source_name};
 use crate::registry::Format;
-use crate::{ReadError, ReadOptions};
+use crate::stream::{self, source_name};
+use crate::{ReadError, ReadOptions, text};
 
 pub(crate) const FORMAT: Format = Format { name: "SProf file", recognises, read };
 
@@ -19,7 +19,7 @@ const LINES_TO_RECOGNISE: usize = 200;
 const LATEST_TIME_US: i64 = 9_000_000_000_000_000;
 
 fn recognises(head: &[u8]) -> bool {
-    input::lines(&String::from_utf8_lossy(head))
+    text::lines(&String::from_utf8_lossy(head))
         .take(LINES_TO_RECOGNISE)
         .any(|(_, line)| Line::parse(line).is_some())
 }
@@ -49,7 +49,7 @@ fn has_lost_digits(last: &Line, before: Option<&Line>) -> bool {
 
 fn read_file(path: &Path, rank: Rank, options: &ReadOptions) -> Result<Profile, ReadError> {
     let mut losses = Losses::default();
-    let bytes = input::whole(path, &options.progress, &mut losses)?;
+    let bytes = stream::whole(path, &options.progress, &mut losses)?;
     let text = String::from_utf8_lossy(&bytes);
     let mut builder = Builder::new(FORMAT.name);
     let clock = builder.clock(rank);
@@ -58,12 +58,9 @@ fn read_file(path: &Path, rank: Rank, options: &ReadOptions) -> Result<Profile, 
 
     let mut stamps: Vec<Line> = Vec::new();
     let mut is_run_meta = false;
-    let last_line = if text.ends_with(['\n', '\r']) {
-        None
-    } else {
-        input::lines(&text).last().map(|(number, _)| number)
-    };
-    for (number, line) in input::lines(&text) {
+    let last_line =
+        if text.ends_with(['\n', '\r']) { None } else { text::lines(&text).last().map(|(number, _)| number) };
+    for (number, line) in text::lines(&text) {
         let is_near = |stamp: &Line| {
             let first = stamps.first().map_or(stamp.time_us, |first| first.time_us);
             (0..LATEST_TIME_US).contains(&stamp.time_us)
@@ -85,7 +82,7 @@ fn read_file(path: &Path, rank: Rank, options: &ReadOptions) -> Result<Profile, 
                 is_run_meta = true;
                 builder.fact(track, key, Value::Text(value.trim()));
             }
-            _ => input::note_bad_line(&mut losses, &text, (number, line)),
+            _ => text::note_bad_line(&mut losses, &text, (number, line)),
         }
     }
     stamps.retain(|stamp| !(is_run_meta && stamp.name.starts_with('_')));

@@ -27,7 +27,7 @@ pub mod vocabulary;
 
 pub use attribute::Value;
 pub use builder::Builder;
-pub use calls::{Propagated, Spread, Step};
+pub use calls::{Propagated, Spread, Step, base_name};
 pub use codes::*;
 pub use column::Column;
 pub use health::{Defect, Losses};

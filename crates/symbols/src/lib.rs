@@ -61,8 +61,3 @@ impl Link {
 
 /// What an address lies in, outermost first. It is empty if nothing is known.
 pub type Chain = Vec<Link>;
-
-/// The last part of a path.
-pub fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or_default()
-}

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
+use perfloom_model::base_name;
 use rayon::prelude::*;
 
-use crate::{Binary, Locator, Structure, base_name};
+use crate::{Binary, Locator, Structure};
 
 /// What the user said about names and lines.
 #[derive(Clone, Debug, Default)]

@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 
 use gimli::{BaseAddresses, CieOrFde, EhFrame, RunTimeEndian, UnwindSection};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use perfloom_model::base_name;
 
-use crate::{Link, base_name, demangle};
+use crate::{Link, demangle};
 
 struct Symbol<'a> {
     start: u64,

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use perfloom_model::*;
-use perfloom_symbols::{Chain, Kind, Resolver, Unavailable, base_name};
+use perfloom_symbols::{Chain, Kind, Resolver, Unavailable};
 use rayon::prelude::*;
 
 use super::{Module, Stacks};
-use crate::input::source_name;
+use crate::stream::source_name;
 
 const DIFFERENT_BINARY: Defect = Defect {
     kind: "different_binary",

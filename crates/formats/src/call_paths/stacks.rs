@@ -96,7 +96,7 @@ impl Stacks {
         })
     }
 
-    pub fn find_module(&self, module: &Module) -> Option<u32> {
+    fn find_module(&self, module: &Module) -> Option<u32> {
         self.module_index.get(module).copied()
     }
 

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use perfloom_model::vocabulary::thread;
 use perfloom_model::*;
 use perfloom_recording::stable_hash;
-use perfloom_symbols::{base_name, xml::hex};
+use perfloom_symbols::xml::hex;
 
 /// By their numbers in the files.
 pub const KINDS: [&str; 8] =

@@ -33,7 +33,7 @@ pub(crate) fn companion_advice(head: &[u8]) -> Option<&'static str> {
     if head.starts_with(trace::MAGIC) || head.starts_with(experiment::METRIC_DB_MAGIC) {
         Some(COMPANION_ADVICE)
     } else {
-        (head.trim_ascii_start().starts_with(b"<") && is_structure())
+        (crate::text::start(head).starts_with(b"<") && is_structure())
             .then_some("give it with -S, beside the measurements")
     }
 }
@@ -90,7 +90,7 @@ pub struct Written {
 /// Whether `directory` is a database of either generation.
 pub fn is_database(directory: &Path) -> bool {
     [(database::META, DATABASE), (experiment::FILE, EXPERIMENT)].iter().any(|(name, format)| {
-        crate::input::head(&directory.join(name), 1 << 12).is_ok_and(|head| (format.recognises)(&head))
+        crate::stream::head(&directory.join(name), 1 << 12).is_ok_and(|head| (format.recognises)(&head))
     })
 }
 
@@ -101,7 +101,7 @@ pub fn write(paths: &CallPaths, options: &WriteOptions, directory: &Path) -> io:
         .threads
         .iter()
         .find_map(|&track| paths.profile.fact(track, perfloom_model::vocabulary::thread::PROGRAM)?.as_text());
-    let title = options.title.as_deref().or(program.map(perfloom_symbols::base_name)).unwrap_or("profile");
+    let title = options.title.as_deref().or(program.map(perfloom_model::base_name)).unwrap_or("profile");
     let write = if options.xml { experiment::write } else { database::write };
     Ok(Written { has_values: write(paths, title, options, &sources, directory)?, sources })
 }

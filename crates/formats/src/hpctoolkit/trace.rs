@@ -6,7 +6,7 @@ use std::path::Path;
 use perfloom_model::*;
 
 use super::bytes::Bytes;
-use crate::{Progress, input};
+use crate::{Progress, stream};
 
 pub const MAGIC: &[u8] = b"HPCRUN-trace______";
 pub const ENDING: &str = "hpctrace";
@@ -19,7 +19,7 @@ const BAD_TRACE: Defect = Defect {
     description: "the trace cannot be read, so its thread has no samples on the timeline",
 };
 
-pub const CUT_TRACE: Defect = Defect {
+const CUT_TRACE: Defect = Defect {
     kind: "truncated_record",
     description: "the trace ends inside a record; every whole one was kept",
 };
@@ -43,7 +43,7 @@ pub fn read(
     if !path.is_file() {
         return Trace::new();
     }
-    let file = input::whole(path, &Progress::default(), losses).unwrap_or_default();
+    let file = stream::whole(path, &Progress::default(), losses).unwrap_or_default();
     let header = || {
         let mut bytes = Bytes(file.strip_prefix(MAGIC)?);
         let flags = if bytes.array()? == *b"01.00b" { 0 } else { bytes.be64()? };

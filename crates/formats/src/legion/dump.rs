@@ -7,7 +7,7 @@ use perfloom_model::{Builder, Losses, Profile, Rank, RankSet};
 
 use super::realm::{REDUCE, owner};
 use super::wire::{self, Encoding, Field, Kind, Record};
-use crate::input::{Stream, source_name};
+use crate::stream::{Stream, source_name};
 use crate::{Progress, ReadError};
 
 #[derive(Debug, thiserror::Error)]

@@ -24,8 +24,8 @@ use rayon::prelude::*;
 pub use dump::{DumpError, dump};
 pub use operations::{Operation, operations};
 
-use crate::input::{Stream, source_name};
 use crate::registry::Format;
+use crate::stream::{Stream, source_name};
 use crate::{ReadError, ReadOptions};
 use gather::{Log, Machine};
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::gather::Catalog;
 use super::wire::{self, Field, Kind};
-use crate::input::Stream;
+use crate::stream::Stream;
 use crate::{Progress, ReadError};
 
 pub struct Operation {

@@ -11,7 +11,7 @@ use super::timing::{self, TimingLog};
 use super::writer::BYTES_TITLE;
 use super::{FORMAT, Run, Source};
 use crate::ReadOptions;
-use crate::input::source_name;
+use crate::stream::source_name;
 
 const STALE_TIMING_LOG: Defect = Defect {
     kind: "stale_timing_log",

@@ -13,7 +13,7 @@ use perfloom_model::{Losses, Profile, Rank, merge};
 pub use writer::{DiskLogWriter, MonitorLogWriter};
 
 use crate::registry::Format;
-use crate::{ReadError, ReadOptions, input};
+use crate::{ReadError, ReadOptions, stream, text};
 
 pub(crate) const FORMAT: Format =
     Format { name: "Mantid log", recognises: |head| kind(&String::from_utf8_lossy(head)).is_some(), read };
@@ -26,7 +26,7 @@ enum Kind {
 }
 
 fn kind(text: &str) -> Option<Kind> {
-    let (_, first) = input::lines(text).next()?;
+    let (_, first) = text::lines(text).next()?;
     match first.trim_start_matches(['#', ' ']) {
         title if title.starts_with("Elapsed time") && title.contains("per sec") => Some(Kind::Disk),
         title if title.starts_with("Elapsed time") || samples::Csv::titled(first).is_some() => {
@@ -50,7 +50,8 @@ fn read(paths: &[PathBuf], options: &ReadOptions) -> Result<Profile, ReadError> 
     let mut sources = Vec::new();
     for path in paths {
         let mut losses = Losses::default();
-        let text = String::from_utf8_lossy(&input::whole(path, &options.progress, &mut losses)?).into_owned();
+        let text =
+            String::from_utf8_lossy(&stream::whole(path, &options.progress, &mut losses)?).into_owned();
         let kind = kind(&text)
             .ok_or_else(|| ReadError::invalid(path, "the file changed while it was read", "try again"))?;
         sources.push((kind, Source { path: path.clone(), text, losses }));

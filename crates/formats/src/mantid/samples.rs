@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use perfloom_model::Losses;
 
-use crate::input;
+use crate::text;
 
 pub struct Row<'a> {
     /// Seconds from the log's start time.
@@ -117,7 +117,7 @@ impl<'a> SampleLog<'a> {
 
 /// Each row must have at least `least_values` numbers after its time.
 pub fn parse<'a>(text: &'a str, least_values: usize, losses: &mut Losses) -> SampleLog<'a> {
-    let mut lines = input::lines(text);
+    let mut lines = text::lines(text);
     let title = lines.next().map_or("", |(_, title)| title);
     let csv = Csv::titled(title);
     let mut log = SampleLog { title, is_csv: csv.is_some(), ..SampleLog::default() };
@@ -133,7 +133,7 @@ pub fn parse<'a>(text: &'a str, least_values: usize, losses: &mut Losses) -> Sam
             .and_then(|row| log.push(row))
             .is_none()
         {
-            input::note_bad_line(losses, text, (line_number, line));
+            text::note_bad_line(losses, text, (line_number, line));
         }
     }
     log

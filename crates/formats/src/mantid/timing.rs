@@ -2,7 +2,7 @@
 
 use perfloom_model::{Losses, Nanos, TIME_LIMIT};
 
-use crate::input;
+use crate::text;
 
 pub struct Call<'a> {
     /// An opaque key, and not the kernel's id of the thread.
@@ -73,7 +73,7 @@ pub fn parse<'a>(text: &'a str, losses: &mut Losses) -> TimingLog<'a> {
     let mut log = TimingLog::default();
     // Processes that share a directory write into one log, each from a start point of its own.
     let mut shift = 0;
-    for (number, line) in input::lines(text) {
+    for (number, line) in text::lines(text) {
         let later_header = |(start_point, threads): (i64, _)| {
             Some((start_point, offset(start_point - log.start_point.unwrap_or(start_point))?, threads))
         };
@@ -83,7 +83,7 @@ pub fn parse<'a>(text: &'a str, losses: &mut Losses) -> TimingLog<'a> {
             (log.start_point, shift, log.max_threads) =
                 (log.start_point.or(Some(start_point)), later, threads.or(log.max_threads));
         } else {
-            input::note_bad_line(losses, text, (number, line));
+            text::note_bad_line(losses, text, (number, line));
         }
     }
     log

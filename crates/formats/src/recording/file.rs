@@ -10,7 +10,7 @@ use super::defects;
 use super::monitor::MonitorLog;
 use super::samples::SampleLog;
 use super::stamps::{StampLog, StampReader};
-use crate::{Progress, ReadError, input};
+use crate::{Progress, ReadError, stream};
 
 #[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Writer {
@@ -47,7 +47,7 @@ impl File {
     /// The file is read, not mapped: a live writer may shorten it.
     pub fn read(path: &Path, progress: &Progress) -> Result<Self, ReadError> {
         let mut losses = Losses::default();
-        let bytes = input::whole(path, progress, &mut losses)?;
+        let bytes = stream::whole(path, progress, &mut losses)?;
         match version_of(&bytes) {
             Some(version) if version > VERSION => {
                 let problem = format!(

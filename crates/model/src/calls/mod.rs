@@ -16,6 +16,11 @@ pub use spread::Spread;
 pub(crate) use tree::CallIndex;
 pub use tree::Step;
 
+/// The last part of a path.
+pub fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}
+
 impl Profile {
     /// The rows of `costs` that belong to `track`.
     pub fn costs_of(&self, track: TrackId) -> Range<usize> {
@@ -69,9 +74,9 @@ impl Profile {
         }
     }
 
-    /// The last part of a path.
+    /// The [`base_name`] of one of its strings.
     pub fn base_name(&self, path: StrId) -> &str {
-        self.strings[path].rsplit('/').next().unwrap_or_default()
+        base_name(&self.strings[path])
     }
 
     /// Where the source file that scopes name as `file` was found.

@@ -19,8 +19,8 @@ use std::path::{Path, PathBuf};
 use perfloom_model::{Builder, Losses, Profile, merge};
 
 use super::{SourceReport, WriteOptions};
-use crate::input::{self, source_name};
 use crate::registry::Format;
+use crate::stream::{self, source_name};
 use crate::{CallPaths, ReadError, ReadOptions};
 use layout::{FileKind, MAGIC};
 use metric_ids::MetricIds;
@@ -44,7 +44,7 @@ fn read(paths: &[PathBuf], options: &ReadOptions) -> Result<Profile, ReadError> 
         let locate = |kind: FileKind| {
             let is_it = |path: &&PathBuf| {
                 path.parent() == Some(directory)
-                    && input::head(path, 14).is_ok_and(|head| head.ends_with(kind.tag))
+                    && stream::head(path, 14).is_ok_and(|head| head.ends_with(kind.tag))
             };
             Some(directory.join(kind.name))
                 .filter(|path| path.is_file())
@@ -65,7 +65,7 @@ fn read_one(
         let path = path.ok_or_else(|| {
             ReadError::invalid(&directory.join(kind.name), "the database lacks this file", advice)
         })?;
-        let bytes = input::whole(&path, &options.progress, &mut Losses::default())?;
+        let bytes = stream::whole(&path, &options.progress, &mut Losses::default())?;
         match bytes.get(MAGIC.len() + kind.tag.len()).filter(|_| bytes.starts_with(MAGIC)) {
             Some(&major) if major != layout::MAJOR_VERSION => Err(ReadError::invalid(
                 &path,
@@ -88,7 +88,7 @@ fn read_one(
 
     if let Some(path) = traces {
         let mut losses = Losses::default();
-        let bytes = input::whole(&path, &options.progress, &mut losses).unwrap_or_default();
+        let bytes = stream::whole(&path, &options.progress, &mut losses).unwrap_or_default();
         read_values::traces(&bytes, &meta, &tracks, &mut builder, &mut losses);
         builder.report(&source_name(&path), &losses);
     }

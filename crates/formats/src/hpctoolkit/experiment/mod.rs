@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 
 use perfloom_model::{Builder, Losses, Profile, merge};
 
-use crate::input::{BROKEN_STREAM, Stream, source_name};
 use crate::registry::Format;
+use crate::stream::{BROKEN_STREAM, Stream, source_name};
 use crate::{ReadError, ReadOptions};
 pub use metric_db::{ENDING as METRIC_DB_ENDING, MAGIC as METRIC_DB_MAGIC};
 pub use write_values::write;
@@ -31,7 +31,7 @@ const IDLE_ROOT: &str = "<no activity>";
 pub(crate) const FORMAT: Format = Format {
     name: "HPCToolkit experiment",
     recognises: |head| {
-        let head = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+        let head = crate::text::start(head);
         head.starts_with(b"<")
             && memchr::memmem::find(&head[..head.len().min(1 << 12)], b"HPCToolkitExperiment").is_some()
     },

@@ -17,7 +17,7 @@ use crate::call_paths::MetricInfo;
 use crate::hpctoolkit::identity::{Element, Identity, ThreadInfo, TrackTree};
 use crate::hpctoolkit::sums::own_costs;
 use crate::hpctoolkit::trace;
-use crate::input::{self, source_name};
+use crate::stream::{self, source_name};
 
 /// The XML has six digits, and a node may have many children.
 const TEXT_ROUNDING: f64 = 2e-5;
@@ -76,7 +76,7 @@ impl Experiment {
         let chosen = best(own.map(|(_, at, column)| (&column.metric, column, *at)));
         let columns: HashMap<usize, _> =
             chosen.into_values().map(|(column, at)| (at, (metrics[&*column.metric], column.side))).collect();
-        let file = input::whole(path, &Progress::default(), &mut Losses::default()).ok()?;
+        let file = stream::whole(path, &Progress::default(), &mut Losses::default()).ok()?;
         let values = metric_db::read(&file)?
             .filter_map(|(id, at, value)| Some((*columns.get(&at)?, *self.by_id.get(&id)?, value)));
         Some(self.costs(values, BINARY_ROUNDING))

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 
 use foldhash::HashMap;
 use perfloom_model::*;
-use perfloom_symbols::base_name;
 
 use super::elements::{Element, Elements, ROOT, Role, root_name};
 use super::metric_table::MetricTable;

@@ -7,7 +7,6 @@ use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
 use perfloom_model::*;
-use perfloom_symbols::base_name;
 use rayon::prelude::*;
 
 use super::elements::{Elements, Role};

@@ -1,8 +1,7 @@
 //! Version 2 and 3 profiles.
 
 use foldhash::HashMap;
-use perfloom_model::Defect;
-use perfloom_symbols::base_name;
+use perfloom_model::{Defect, base_name};
 
 use super::run::{BROKEN_NODE, Descriptor, NO_MODULE, Run, UNKNOWN_CODE, pairs};
 use crate::call_paths::{Entry, Frame, FrameId};

@@ -25,8 +25,8 @@ use rayon::prelude::*;
 
 use super::trace;
 use crate::call_paths::{ThreadData, find_sources};
-use crate::input::{self, source_name};
 use crate::registry::Format;
+use crate::stream::{self, source_name};
 use crate::{CallPaths, Progress, ReadError, ReadOptions};
 pub use names::UNKNOWN_FUNCTION;
 use run::Run;
@@ -48,7 +48,7 @@ const CHANGED_PROFILE: Defect = Defect {
 
 fn decode(path: &Path, progress: &Progress) -> Result<(Run, GpuValues), String> {
     let mut losses = Losses::default();
-    let file = input::whole(path, progress, &mut losses).map_err(|error| error.to_string())?;
+    let file = stream::whole(path, progress, &mut losses).map_err(|error| error.to_string())?;
     let (mut run, gpu) = match file.strip_prefix(run::MAGIC).and_then(<[u8]>::first_chunk::<5>) {
         Some([b'0', b'4', ..]) => sparse::read(&file)?,
         Some([b'0', major @ (b'2' | b'3'), ..]) => {

@@ -4,7 +4,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
-use perfloom_symbols::{Chain, Link, Locator, base_name, demangle, unxz};
+use perfloom_model::base_name;
+use perfloom_symbols::{Chain, Link, Locator, demangle, unxz};
 
 use super::run::UNKNOWN_CODE;
 use crate::call_paths::Known;

@@ -10,7 +10,7 @@ use super::run::Run;
 use super::{FORMAT, decode, dense, names};
 use crate::call_paths::{Attribution, MetricInfo, Place, Stacks};
 use crate::hpctoolkit::identity::{ThreadInfo, TrackTree};
-use crate::input::source_name;
+use crate::stream::source_name;
 use crate::{Progress, ReadError, ReadOptions};
 
 /// What some profiles have in common. Joining is associative, so shares may be grouped in any way.

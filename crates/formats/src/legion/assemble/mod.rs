@@ -97,7 +97,7 @@ pub fn profile(mut logs: Vec<Log>, file_losses: &[(String, Losses)], detail: Det
     for (source, losses) in file_losses {
         builder.report(source, losses);
     }
-    let of_log = |log: Log| (log.machine.rank, crate::input::source_name(&log.path), log.losses);
+    let of_log = |log: Log| (log.machine.rank, crate::stream::source_name(&log.path), log.losses);
     let mut of_logs = team.gather(logs.into_iter().map(of_log).collect());
     of_logs.sort_by_key(|log| log.0);
     of_logs.iter().for_each(|(_, source, losses)| builder.report(source, losses));

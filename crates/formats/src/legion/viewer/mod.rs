@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 use perfloom_model::{Defect, Detail, Losses, Profile, merge};
 
-use crate::input::source_name;
 use crate::registry::Format;
+use crate::stream::source_name;
 use crate::{ReadError, ReadOptions};
 use schema::{Info, VALUE_LIMIT_BYTES};
 

@@ -14,7 +14,7 @@ use perfloom_model::Losses;
 pub use layout::{Encoding, Record};
 pub use schema::{Field, Kind};
 
-use crate::input::Stream;
+use crate::stream::Stream;
 
 /// No record or text line may be longer. The longest real ones are backtraces of a few kilobytes.
 const RECORD_LIMIT: usize = 16 << 20;

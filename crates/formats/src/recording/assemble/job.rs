@@ -8,10 +8,10 @@ use perfloom_model::*;
 use perfloom_recording::stop;
 
 use super::sampled::Sampled;
-use crate::input::source_name;
 use crate::recording::defects;
 use crate::recording::file::{File, Writer};
 use crate::recording::monitor::{Curve, IO_COUNTERS, JOB_COUNTERS, MonitorLog};
+use crate::stream::source_name;
 
 /// Facts that may look like numbers and are none.
 const TEXT_FACTS: [&str; 5] = ["command", "cpu_affinity", "slurm_job_id", "launch_id", "perfloom_version"];

@@ -13,7 +13,7 @@ use perfloom_model::*;
 use super::file::{File, Writer};
 use super::{FORMAT, defects};
 use crate::ReadOptions;
-use crate::input::source_name;
+use crate::stream::source_name;
 use job::Job;
 use sampled::Sampled;
 

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use perfloom_model::vocabulary::{metric, thread};
 use perfloom_model::*;
-use perfloom_symbols::{Chain, Resolver, base_name};
+use perfloom_symbols::{Chain, Resolver};
 
 use super::job::Job;
 use crate::ReadOptions;

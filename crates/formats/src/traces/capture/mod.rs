@@ -19,7 +19,7 @@ use super::defects;
 use super::kinds::Kind;
 use super::manifest;
 use crate::ReadOptions;
-use crate::input::source_name;
+use crate::stream::source_name;
 
 /// A file's thread or track: spans that nest among themselves.
 pub type LaneId = TrackId;

@@ -3,12 +3,13 @@
 use std::io::Read;
 use std::path::Path;
 
+use super::FORMAT;
 use super::event::Event;
 use super::json::{Fault, Scanner};
 use super::recorder::Recorder;
 use super::stretches::{self, STRETCH_BYTES};
-use super::{BOM, FORMAT};
-use crate::input::Stream;
+use crate::stream::Stream;
+use crate::text::BYTE_ORDER_MARK;
 use crate::traces::capture::Capture;
 use crate::traces::defects;
 use crate::{ReadError, ReadOptions};
@@ -116,8 +117,10 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Capture>, ReadErro
         Window { stream, bytes: Vec::new(), at: 0, end: 0, offset: 0, is_last: false, is_fresh: false };
     let mut reader = Reader { window, recorder: Recorder::new(Capture::new(FORMAT.name, path, options)) };
     let mut captures = Vec::new();
-    reader.window.hold(BOM.len());
-    reader.window.at = if reader.window.unread().starts_with(BOM) { BOM.len() } else { 0 };
+    reader.window.hold(BYTE_ORDER_MARK.len());
+    if reader.window.unread().starts_with(BYTE_ORDER_MARK.as_bytes()) {
+        reader.window.at = BYTE_ORDER_MARK.len();
+    }
     while let Some(opener) = reader.window.next() {
         // Files that were put end to end are traces of their own.
         if matches!(opener, b'[' | b'{') && !reader.recorder.capture.is_empty() {

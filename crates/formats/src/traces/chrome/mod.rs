@@ -18,13 +18,11 @@ pub(crate) const FORMAT: Format = Format {
     read: |files, options| super::read_all(files, options, file::read),
 };
 
-const BOM: &[u8] = "\u{feff}".as_bytes();
-
 /// How our own files start.
 const SIGNATURE: &str = "{\"perfloom\":";
 
 fn recognises(head: &[u8]) -> bool {
-    let head = head.strip_prefix(BOM).unwrap_or(head).trim_ascii_start();
+    let head = crate::text::start(head);
     let has_key = |key: &str| {
         memmem::find_iter(head, key).any(|at| head[at + key.len()..].trim_ascii_start().starts_with(b":"))
     };

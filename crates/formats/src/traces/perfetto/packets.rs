@@ -12,7 +12,7 @@ use super::events::{self, Sequence};
 use super::fields::{PACKET, metadata, packet};
 use super::tracks::Tracks;
 use super::wire::{Field, Fields};
-use crate::input::Stream;
+use crate::stream::Stream;
 use crate::traces::capture::Capture;
 use crate::traces::{defects, manifest};
 use crate::{ReadError, ReadOptions};
@@ -160,7 +160,7 @@ impl Reader<'_> {
                 Ok(false) => return,
                 Err(defects::CUT) => return self.part.capture.losses.note(defects::CUT),
                 // Nothing marks where the next packet starts.
-                Err(_) => return self.part.capture.losses.note(crate::input::BROKEN_STREAM),
+                Err(_) => return self.part.capture.losses.note(crate::stream::BROKEN_STREAM),
             }
         }
     }

@@ -11,7 +11,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
 use crate::ReadError;
-use crate::input::BROKEN_STREAM;
+use crate::stream::BROKEN_STREAM;
 use crate::traces::capture::RAW_LIMIT;
 
 /// A view may be any query. Scanning all real tables takes under five of SQLite's steps a byte.

@@ -50,7 +50,7 @@ pub fn read(database: &mut Database, parts: &mut Parts) {
         ["guid", "id", "pid", "command", "environment"],
         |[guid, id, pid, command, environment]| {
             let (part, command) = (parts.of(guid), owned(command));
-            let name = perfloom_symbols::base_name(command.split(' ').next().unwrap_or_default()).to_owned();
+            let name = perfloom_model::base_name(command.split(' ').next().unwrap_or_default()).to_owned();
             let facts = Vec::from_iter((!command.is_empty()).then_some(("command", command)));
             let process = part.process(id);
             part.capture.processes[process] = Process { pid: pid.int(), name, facts, ..Process::default() };

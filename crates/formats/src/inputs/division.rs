@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use perfloom_model::{Detail, Team};
 
-use super::{FORMATS, Inputs};
+use super::Inputs;
+use crate::registry::FORMATS;
 use crate::{hpctoolkit, legion, recording, traces};
 
-/// The formats whose readers take [`super::ReadOptions::team`] into account.
+/// The formats whose readers take [`crate::ReadOptions::team`] into account.
 const DIVISIBLE: &[&str] = &[recording::FORMAT.name, hpctoolkit::MEASUREMENTS.name, legion::FORMAT.name];
 
 /// So do these, but the first rank joins what they have read.

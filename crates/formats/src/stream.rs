@@ -27,16 +27,6 @@ pub(crate) const BROKEN_STREAM: Defect = Defect {
     description: "the file could not be read to its end; what came before was kept",
 };
 
-const BAD_LINE: Defect = Defect {
-    kind: "bad_text_record",
-    description: "a line does not have the form of its file; it was skipped",
-};
-
-const CUT_LINE: Defect = Defect {
-    kind: "truncated_record",
-    description: "the file ends inside a line; every whole line was kept",
-};
-
 /// How many bytes of the inputs, as they lie on disk, have been read.
 #[derive(Clone, Debug, Default)]
 pub struct Progress(Arc<AtomicU64>);
@@ -175,17 +165,4 @@ pub(crate) fn whole(path: &Path, progress: &Progress, losses: &mut Losses) -> Re
     }
     stream.report(losses);
     Ok(bytes)
-}
-
-/// The lines of a text that are not blank, trimmed, with their numbers from 1.
-pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
-    (1..).zip(lines.map(str::trim)).filter(|(_, line)| !line.is_empty())
-}
-
-/// Counts a line of `text` that could not be read.
-pub(crate) fn note_bad_line(losses: &mut Losses, text: &str, (number, line): (usize, &str)) {
-    let is_last_and_open = !text.ends_with(['\n', '\r'])
-        && line.as_bytes().as_ptr_range().end == text.trim_end().as_bytes().as_ptr_range().end;
-    losses.add(if is_last_and_open { CUT_LINE } else { BAD_LINE }, 1, || format!("first on line {number}"));
 }
