@@ -10,6 +10,9 @@ use prost::Message;
 
 use crate::call_paths::frames_of;
 
+/// Each sample lists its whole stack, so only this many are held at once.
+const PIECE_SAMPLES: usize = 256;
+
 /// The repeated fields of a message may come in any number of pieces, so it is written in pieces.
 #[derive(Message)]
 struct Piece {
@@ -82,16 +85,18 @@ struct Function {
 }
 
 #[derive(Default)]
-struct Tables {
+struct Tables<'a> {
     /// What has been added and not yet written.
     piece: Piece,
+    /// Where each source file was found.
+    sources: HashMap<StrId, &'a str>,
     strings: HashMap<String, u64>,
     mappings: HashMap<StrId, u64>,
     functions: HashMap<(ScopeId, StrId), u64>,
     locations: HashMap<Vec<(u64, u64)>, u64>,
 }
 
-impl Tables {
+impl Tables<'_> {
     fn text(&mut self, text: &str) -> u64 {
         self.strings.get(text).copied().unwrap_or_else(|| {
             self.piece.strings.push(text.to_owned());
@@ -104,7 +109,7 @@ impl Tables {
     fn function(&mut self, profile: &Profile, scope: ScopeId, file: StrId) -> u64 {
         self.functions.get(&(scope, file)).copied().unwrap_or_else(|| {
             let (id, name) = (self.functions.len() as u64 + 1, self.text(&profile.scope_title(scope)));
-            let path = self.text(profile.source_path(file).unwrap_or(&profile.strings[file]));
+            let path = self.text(self.sources.get(&file).copied().unwrap_or(&profile.strings[file]));
             self.piece.functions.push(Function {
                 id,
                 name,
@@ -153,6 +158,7 @@ impl Tables {
 /// The first of `metrics` is the one that pprof shows unless it is asked for another.
 pub fn write(profile: &Profile, metrics: &[MetricId], out: &mut impl Write) -> io::Result<()> {
     let (mut out, mut tables) = (GzEncoder::new(out, flate2::Compression::fast()), Tables::default());
+    tables.sources = profile.found_sources();
     tables.text("");
     let mut scales = Vec::new();
     for &metric in metrics {
@@ -188,6 +194,9 @@ pub fn write(profile: &Profile, metrics: &[MetricId], out: &mut impl Write) -> i
         for (context, values) in values {
             let locations = tables.stack(profile, context);
             tables.piece.samples.push(Stack { locations, values, labels: labels.to_vec() });
+            if tables.piece.samples.len() == PIECE_SAMPLES {
+                out.write_all(&std::mem::take(&mut tables.piece).encode_to_vec())?;
+            }
         }
         out.write_all(&std::mem::take(&mut tables.piece).encode_to_vec())?;
     }

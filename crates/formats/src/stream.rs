@@ -8,12 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, sync_channel};
 
 use flate2::bufread::MultiGzDecoder;
+use perfloom_model::limits::{self, Limit, WHOLE_FILE};
 use perfloom_model::{Defect, Losses};
 
 use crate::ReadError;
-
-/// Below 2^32 records of six bytes, so that row numbers fit.
-const WHOLE_FILE_LIMIT: u64 = 16 << 30;
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
@@ -151,18 +149,18 @@ pub(crate) fn source_name(path: &Path) -> String {
 
 /// All the plain bytes of a file that is small, or smaller than what is made of it.
 pub(crate) fn whole(path: &Path, progress: &Progress, losses: &mut Losses) -> Result<Vec<u8>, ReadError> {
+    let size = path.metadata().map_err(ReadError::unreadable(path))?.len();
+    let refusal = |limit: Limit| match limit {
+        WHOLE_FILE => ReadError::invalid(path, limit, "record a shorter part of the run"),
+        _ => ReadError::invalid(path, limit, "if the file is sound, unpack it with gunzip first"),
+    };
+    if size > WHOLE_FILE.most as u64 {
+        return Err(refusal(WHOLE_FILE));
+    }
     let mut stream = Stream::open(path, progress).map_err(ReadError::unreadable(path))?;
     let mut bytes = Vec::new();
-    let count = stream
-        .by_ref()
-        .take(WHOLE_FILE_LIMIT)
-        .read_to_end(&mut bytes)
-        .map_err(ReadError::unreadable(path))?;
-    if count as u64 == WHOLE_FILE_LIMIT {
-        let problem =
-            format!("it holds {} GiB or more, which is the limit for its format", WHOLE_FILE_LIMIT >> 30);
-        return Err(ReadError::invalid(path, problem, "record a shorter part of the run"));
-    }
+    let read = WHOLE_FILE.guard(limits::unpacked(&mut stream, size)).read_to_end(&mut bytes);
+    read.map_err(|cause| Limit::behind(&cause).map_or_else(|| ReadError::unreadable(path)(cause), refusal))?;
     stream.report(losses);
     Ok(bytes)
 }

@@ -214,7 +214,7 @@ impl Builder {
 }
 
 /// A parent usually comes first, but a call may be logged as starting before its caller.
-fn depths(parents: &[Maybe<SpanId>]) -> Vec<u32> {
+pub(crate) fn depths(parents: &[Maybe<SpanId>]) -> Vec<u32> {
     const UNSET: u32 = u32::MAX;
     let mut depths = vec![UNSET; parents.len()];
     let mut unset_ancestors = Vec::new();

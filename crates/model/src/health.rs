@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::limits::Limit;
 use crate::{Builder, Loss};
 
 /// One way in which an input can be imperfect. Users filter on `kind`, so it never changes.
@@ -12,6 +13,11 @@ pub struct Defect {
     pub description: &'static str,
 }
 
+const BEYOND_LIMIT: Defect = Defect {
+    kind: "beyond_limit",
+    description: "a part of the file is too large or too deep; it was left out",
+};
+
 /// The defects met in one source.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Losses(BTreeMap<Defect, (u64, String)>);
@@ -20,6 +26,12 @@ impl Losses {
     #[cold]
     pub fn note(&mut self, defect: Defect) {
         self.add(defect, 1, String::new);
+    }
+
+    /// Counts something that was left out for passing `limit`.
+    #[cold]
+    pub fn beyond(&mut self, limit: Limit) {
+        self.add(BEYOND_LIMIT, 1, || limit.to_string());
     }
 
     /// Counts `defect` `count` times. `detail` says where it was first met.

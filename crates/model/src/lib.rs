@@ -4,6 +4,7 @@
 
 pub mod align;
 mod amend;
+mod ancestry;
 mod attribute;
 mod builder;
 mod calls;
@@ -11,6 +12,7 @@ mod codes;
 mod column;
 mod health;
 mod ids;
+pub mod limits;
 mod merge;
 mod nesting;
 mod parts;
@@ -25,6 +27,7 @@ mod tables;
 mod team;
 pub mod vocabulary;
 
+pub use ancestry::{Ancestry, is_tree_of_tracks};
 pub use attribute::Value;
 pub use builder::Builder;
 pub use calls::{Propagated, Spread, Step, base_name};

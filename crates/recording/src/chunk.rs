@@ -37,14 +37,16 @@ pub enum Found<'a> {
 pub struct Chunks<'a> {
     file: &'a [u8],
     at: usize,
+    /// How many more bytes may be checksummed. Damaged chunks can overlap, each as long as the file.
+    unchecked: usize,
 }
 
 impl<'a> Chunks<'a> {
     pub fn of(file: &'a [u8]) -> Self {
-        Self { file, at: crate::FILE_HEADER_BYTES }
+        Self { file, at: crate::FILE_HEADER_BYTES, unchecked: file.len().saturating_mul(4) }
     }
 
-    fn chunk_at(&self, at: usize) -> Option<Found<'a>> {
+    fn chunk_at(&mut self, at: usize) -> Option<Found<'a>> {
         let rest = &self.file[at..];
         let Some((header, body)) = rest.split_first_chunk::<HEADER_BYTES>() else {
             return MAGIC.starts_with(&rest[..rest.len().min(MAGIC.len())]).then_some(Found::Cut(&[]));
@@ -55,7 +57,11 @@ impl<'a> Chunks<'a> {
             return None;
         }
         match body.get(..length as usize) {
-            Some(records) => (seal == 0 || crc32c(records) == checksum).then_some(Found::Records(records)),
+            Some(records) if seal == 0 => Some(Found::Records(records)),
+            Some(records) => {
+                self.unchecked = self.unchecked.checked_sub(records.len())?;
+                (crc32c(records) == checksum).then_some(Found::Records(records))
+            }
             // The length of an unsealed chunk has no check but that no other chunk lies inside it.
             None => (seal != 0 || !body.windows(MAGIC.len()).any(|word| word == MAGIC))
                 .then_some(Found::Cut(body)),
@@ -91,4 +97,16 @@ fn a_changed_byte_costs_only_its_chunk() {
         let found: Vec<Found> = Chunks::of(&changed).collect();
         assert_eq!(found, [Found::Records(b"first"), Found::Damaged(37), Found::Records(b"third")], "{at}");
     }
+}
+
+#[test]
+fn overlapping_chunks_are_not_each_checked_to_the_end_of_the_file() {
+    const CHUNKS: usize = 1 << 16;
+    let mut file = crate::file_header().to_vec();
+    for length in (1..=CHUNKS).rev().map(|later| (HEADER_BYTES * later) as u32) {
+        file.extend([MAGIC, length.to_le_bytes(), [0; 4], (!length).to_le_bytes()].as_flattened());
+    }
+    write_sealed(b"", &mut file);
+    let found: Vec<Found> = Chunks::of(&file).collect();
+    assert_eq!((found.len(), found.last()), (CHUNKS + 1, Some(&Found::Records(b""))));
 }

@@ -81,10 +81,17 @@ pub struct IndexFormat {
 impl IndexFormat {
     /// Only the first integer field counts. Every other `%` is text, so no format can do harm.
     pub fn parse(text: &str) -> Option<Self> {
-        let mut fields = text
-            .match_indices('%')
-            .filter(|&(at, _)| text[..at].bytes().rev().take_while(|&byte| byte == b'%').count() % 2 == 0);
-        fields.find_map(|(at, _)| {
+        // A doubled `%` is text, and is passed over whole.
+        let mut signs = text.match_indices('%').map(|(at, _)| at).peekable();
+        let mut fields = std::iter::from_fn(|| {
+            loop {
+                let at = signs.next()?;
+                if signs.next_if_eq(&(at + 1)).is_none() {
+                    return Some(at);
+                }
+            }
+        });
+        fields.find_map(|at| {
             let rest = &text[at + 1..];
             let (options, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
             let after = rest.trim_start_matches('l').strip_prefix(['d', 'i', 'u'])?;

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-/// Variables that are defined by others can double with each line.
-const VALUE_LIMIT: usize = 1 << 16;
+use crate::limits::VALUE_BYTES;
 
 pub enum Line<'a> {
     Entry {
@@ -62,6 +61,10 @@ fn expand(
     variables: &HashMap<String, String>,
     environment: impl Fn(&str) -> Option<String>,
 ) -> Result<String, String> {
+    let too_long = || Err(format!("the value is beyond the limit of {} KiB", VALUE_BYTES >> 10));
+    if rest.len() > VALUE_BYTES {
+        return too_long();
+    }
     let mut text = String::new();
     while let Some((before, after)) = rest.split_once('$') {
         text += before;
@@ -97,8 +100,8 @@ fn expand(
                 tail
             }
         };
-        if text.len() > VALUE_LIMIT {
-            return Err(format!("the value is longer than {} KiB", VALUE_LIMIT >> 10));
+        if text.len() > VALUE_BYTES {
+            return too_long();
         }
     }
     Ok(text + rest)

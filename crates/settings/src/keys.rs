@@ -8,7 +8,7 @@ use nix::unistd::{getpgrp, getppid, getsid};
 use perfloom_recording::launcher::Launch;
 
 use crate::names::{self, Name};
-use crate::{Settings, TIME_FORMAT};
+use crate::{Settings, TIME_FORMAT, limits};
 
 /// Each key and what it stands for.
 pub const OUTPUT_KEYS: &[(&str, &str)] = &[
@@ -43,9 +43,6 @@ pub const OUTPUT_KEYS: &[(&str, &str)] = &[
 
 const SHORT_KEYS: [(char, &str); 5] =
     [('m', "argt_hash"), ('p', "pid"), ('j', "job"), ('r', "rank"), ('s', "size")];
-
-/// A setting may refer to one that refers to another, but not without end.
-const NESTING_LIMIT: u32 = 2;
 
 /// What the keys stand for.
 pub struct KeyContext {
@@ -102,7 +99,7 @@ impl KeyContext {
                 self.variable(name).or_else(|| settings.exports.get(name).cloned()).unwrap_or_default()
             }
             ("cfg" | "CFG", name) => match names::resolve(name) {
-                Name::Known(setting) if nesting < NESTING_LIMIT => {
+                Name::Known(setting) if nesting < limits::KEY_NESTING => {
                     self.expand_within(settings.text(setting), settings, nesting + 1).replace(',', "-")
                 }
                 _ => String::new(),
@@ -158,10 +155,11 @@ impl KeyContext {
     }
 
     fn expand_within(&self, mut text: &str, settings: &Settings, nesting: u32) -> String {
-        /// Far more than a path can hold.
-        const LENGTH_LIMIT: usize = 1 << 14;
         let mut expanded = String::new();
-        while let Some(at) = text.find(['%', '$']).filter(|_| expanded.len() < LENGTH_LIMIT) {
+        for _ in 0..limits::KEYS {
+            let Some(at) = text.find(['%', '$']).filter(|_| expanded.len() < limits::EXPANDED_BYTES) else {
+                break;
+            };
             expanded += &text[..at];
             let (value, rest) = self
                 .leading_key(&text[at..], settings, nesting)
@@ -192,4 +190,10 @@ fn keys_expand_in_one_pass() {
     ] {
         assert_eq!(context.expand(text, &Settings::default()), expected);
     }
+}
+
+#[test]
+fn keys_beyond_the_limit_stay_as_written() {
+    let expanded = KeyContext::new(&[]).expand(&"%tag%".repeat(limits::KEYS + 1), &Settings::default());
+    assert_eq!(expanded, "job".repeat(limits::KEYS) + "%tag%");
 }

@@ -7,6 +7,7 @@ mod cfg;
 mod error;
 pub mod generate;
 mod keys;
+mod limits;
 mod load;
 pub mod manual;
 mod names;

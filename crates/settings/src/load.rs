@@ -16,9 +16,6 @@ const HOME_FILES: [&str; 4] = [".omnitrace", ".rocprofiler-systems", ".rocprof-s
 const MODULE_VARIABLES: [&str; 10] =
     ["BIN", "DIR", "HOME", "INC", "INCLUDE", "LIB", "PATH", "PREFIX", "ROOT", "VERSION"];
 
-const FILE_BYTES_LIMIT: u64 = 4 << 20;
-const FILE_COUNT_LIMIT: usize = 256;
-
 /// The settings that decide how the others are read.
 const READ_FIRST: [&str; 4] = ["CONFIG_FILE", "STRICT_CONFIG", "SUPPRESS_CONFIG", "SUPPRESS_PARSING"];
 
@@ -142,15 +139,17 @@ impl Loader<'_> {
         }
         self.files_read += 1;
         let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(FILE_BYTES_LIMIT + 1).read_to_end(&mut bytes));
+        let read =
+            File::open(path).and_then(|file| file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes));
         read.map_err(|cause| {
             origin.error(format!("cannot read the config file {}: {cause}", path.display()))
         })?;
         let at = |line| Origin::File(path.to_owned(), line);
-        if bytes.len() as u64 > FILE_BYTES_LIMIT || self.files_read > FILE_COUNT_LIMIT {
+        if bytes.len() as u64 > limits::FILE_BYTES || self.files_read > limits::FILES {
             return Err(at(0).error(format!(
-                "the limit is {FILE_COUNT_LIMIT} config files of {} MiB each",
-                FILE_BYTES_LIMIT >> 20
+                "the limit is {} config files of {} MiB each",
+                limits::FILES,
+                limits::FILE_BYTES >> 20
             )));
         }
         let text =
@@ -179,7 +178,7 @@ impl Loader<'_> {
     }
 
     fn read_text(&mut self, file: &mut FileState, text: &str) -> Result<(), SettingsError> {
-        let mut variables = HashMap::new();
+        let (mut variables, mut definitions) = (HashMap::new(), 0);
         for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
             let origin = Origin::File(file.path.to_owned(), number);
             let evaluate =
@@ -189,6 +188,12 @@ impl Loader<'_> {
                     self.entry(file, key, |loader| evaluate(loader, value), &origin)?
                 }
                 Some(Line::Variable { name, value, exported }) => {
+                    definitions += 1;
+                    if definitions > limits::VARIABLES {
+                        return Err(
+                            origin.error(format!("the limit is {} variables in a file", limits::VARIABLES))
+                        );
+                    }
                     let mut value = evaluate(self, value).map_err(|problem| origin.error(problem))?;
                     match self.variable(name).filter(|_| exported) {
                         Some(already) => value = already,

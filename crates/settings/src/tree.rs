@@ -1,12 +1,13 @@
 //! The JSON and XML syntaxes: a `settings` node, under any roots, with a node per setting.
 
+use quick_xml::Reader;
+use quick_xml::events::Event;
 use serde_json::Value;
+
+use crate::limits;
 
 /// Nodes under `settings` that are no settings.
 const BOOKKEEPING: [&str; 3] = ["cereal_class_version", "command_line", "environment"];
-
-/// Our own files are five deep. The XML parser recurses, so deeper ones are refused before it runs.
-const XML_DEPTH_LIMIT: usize = 128;
 
 pub struct Entry {
     pub line: usize,
@@ -69,29 +70,72 @@ pub fn json(text: &str) -> Result<Vec<Entry>, Fault> {
     Ok(entries)
 }
 
-pub fn xml(text: &str) -> Result<Vec<Entry>, Fault> {
-    let tags = text.split('<').skip(1).filter(|tag| !tag.starts_with(['?', '!']) && !tag.contains("/>"));
-    let mut depths = tags.scan(0usize, |depth, tag| {
-        *depth = if tag.starts_with('/') { depth.saturating_sub(1) } else { *depth + 1 };
-        Some(*depth)
-    });
-    if depths.any(|depth| depth > XML_DEPTH_LIMIT) {
-        return Err((0, format!("its elements nest more than {XML_DEPTH_LIMIT} deep")));
+#[derive(Default)]
+struct Element {
+    name: String,
+    line: usize,
+    text: String,
+    children: Vec<Element>,
+}
+
+impl Element {
+    /// Returns an element without a name, which holds the root.
+    fn parse(text: &str) -> Result<Self, Fault> {
+        let line_ends: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
+        let line_at = |position: u64| 1 + line_ends.partition_point(|&end| (end as u64) < position);
+        let mut reader = Reader::from_str(text);
+        reader.config_mut().expand_empty_elements = true;
+        let (mut current, mut outer) = (Self::default(), Vec::new());
+        loop {
+            let line = line_at(reader.buffer_position());
+            let invalid =
+                |problem: &dyn ToString| (line, format!("this is not valid XML: {}", problem.to_string()));
+            match reader.read_event().map_err(|error| invalid(&error))? {
+                Event::Start(_) if outer.len() == limits::NESTING => {
+                    return Err((
+                        line,
+                        format!("its elements nest beyond the limit of {} levels", limits::NESTING),
+                    ));
+                }
+                Event::Start(tag) => {
+                    let inner = Self { name: tag.local_name().as_ref().to_owned(), line, ..Self::default() };
+                    outer.push(std::mem::replace(&mut current, inner));
+                }
+                Event::End(_) => {
+                    let inner = std::mem::replace(&mut current, outer.pop().unwrap_or_default());
+                    current.children.push(inner);
+                }
+                Event::Text(text) => current.text += &text.xml10_content(),
+                Event::CData(text) => current.text += &text.xml10_content(),
+                Event::GeneralRef(name) => {
+                    let written = format!("&{};", &*name);
+                    current.text +=
+                        &quick_xml::escape::unescape(&written).map_err(|error| invalid(&error))?;
+                }
+                Event::Eof if outer.is_empty() => return Ok(current),
+                Event::Eof => return Err(invalid(&format!("{} is not closed", current.name))),
+                _ => {}
+            }
+        }
     }
-    let document = roxmltree::Document::parse(text)
-        .map_err(|error| (error.pos().row as usize, format!("this is not valid XML: {error}")))?;
-    let settings =
-        document.descendants().find(|node| node.has_tag_name("settings")).ok_or_else(no_settings)?;
-    let line_starts: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
-    let entries = settings.children().filter(|node| node.is_element()).filter_map(|node| {
-        let part = |name: &str| {
-            let part = node.children().find(|child| child.has_tag_name(name))?;
-            let items: Vec<&str> =
-                part.children().filter(|item| item.is_element()).filter_map(|item| item.text()).collect();
-            Some(if items.is_empty() { part.text().unwrap_or_default().to_owned() } else { items.join(",") })
-        };
-        let line = 1 + line_starts.partition_point(|&at| at < node.range().start);
-        entry(line, node.tag_name().name(), part("value"), part("default"))
-    });
-    entries.collect()
+
+    fn descendant(&self, name: &str) -> Option<&Self> {
+        self.children
+            .iter()
+            .find_map(|child| if child.name == name { Some(child) } else { child.descendant(name) })
+    }
+
+    /// The text of a child, or its items with commas between them.
+    fn part(&self, name: &str) -> Option<String> {
+        let part = self.children.iter().find(|child| child.name == name)?;
+        let items = part.children.iter().map(|item| item.text.as_str()).filter(|text| !text.is_empty());
+        let items: Vec<&str> = items.collect();
+        Some(if items.is_empty() { part.text.clone() } else { items.join(",") })
+    }
+}
+
+pub fn xml(text: &str) -> Result<Vec<Entry>, Fault> {
+    let document = Element::parse(text)?;
+    let nodes = document.descendant("settings").ok_or_else(no_settings)?.children.iter();
+    nodes.filter_map(|node| entry(node.line, &node.name, node.part("value"), node.part("default"))).collect()
 }

@@ -6,19 +6,20 @@ use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
 use object::{Architecture, Object, ObjectSection, ObjectSegment};
+use perfloom_model::limits;
 
 use crate::calls::{self, LOOK_BACK};
 use crate::symbol_table::SymbolTable;
 use crate::{Chain, Link, debug_file, dwarf};
 
-/// Far above the symbols of any kernel or library.
-const LARGEST_UNPACKED_BYTES: u64 = 1 << 30;
+/// Far above the 64 MiB of `xz -9`.
+const LARGEST_DICTIONARY_KIB: u32 = 1 << 20;
 
 /// Unpacks an xz stream.
 pub fn unxz(packed: &[u8]) -> io::Result<Vec<u8>> {
     let mut plain = Vec::new();
-    let reader = lzma_rust2::XzReader::new_mem_limit(packed, true, (LARGEST_UNPACKED_BYTES >> 10) as u32);
-    reader.take(LARGEST_UNPACKED_BYTES).read_to_end(&mut plain)?;
+    let reader = lzma_rust2::XzReader::new_mem_limit(packed, true, LARGEST_DICTIONARY_KIB);
+    limits::unpacked(reader, packed.len() as u64).read_to_end(&mut plain)?;
     Ok(plain)
 }
 

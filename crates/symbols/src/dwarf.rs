@@ -7,6 +7,7 @@ use addr2line::{Context, Frame};
 use foldhash::HashMap;
 use gimli::{AttributeValue, DwarfSections, EndianSlice, RunTimeEndian, Unit, UnitOffset, UnitRef};
 use object::{Object, ObjectSection};
+use perfloom_model::limits::most_unpacked;
 
 use crate::{Binary, Chain, Kind, Link, debug_file, demangle};
 
@@ -20,8 +21,11 @@ fn sections<'a>(object: &object::File<'a>) -> DwarfSections<Cow<'a, [u8]>> {
     let load = |id: gimli::SectionId| {
         let is_needed = !["loc", "macro", "macinfo", "names"].iter().any(|part| id.name().contains(part));
         let section = object.section_by_name(id.name()).filter(|_| is_needed);
+        let packed = section.and_then(|section| section.compressed_data().ok());
+        let packed =
+            packed.filter(|packed| packed.uncompressed_size <= most_unpacked(packed.data.len() as u64));
         Ok::<_, std::convert::Infallible>(
-            section.and_then(|section| section.uncompressed_data().ok()).unwrap_or_default(),
+            packed.and_then(|packed| packed.decompress().ok()).unwrap_or_default(),
         )
     };
     let Ok(sections) = DwarfSections::load(load);

@@ -5,6 +5,7 @@ use std::io::BufRead;
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use perfloom_model::limits;
 
 use crate::xml::{self, Tag};
 use crate::{Chain, Kind, Link};
@@ -48,7 +49,7 @@ impl Structure {
     pub fn read(text: impl BufRead) -> (Vec<Self>, Result<(), String>) {
         let (mut modules, mut open) = (Vec::<Self>::new(), Vec::<Inside>::new());
         let mut texts = HashSet::default();
-        let outcome = xml::walk(text, |tag| {
+        let outcome = xml::walk(text, Some(limits::SCOPES), |tag| {
             let Some(tag) = tag else { return drop(open.pop()) };
             let mut inside = open.last().cloned().unwrap_or_default();
             if tag.name() == "LM" {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::BufRead;
 use std::str::FromStr;
 
+use perfloom_model::limits::{Limit, XML_TAG};
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
@@ -47,15 +48,27 @@ pub fn hex(text: &str) -> Option<u64> {
 
 /// Calls `visit` with each opening tag, and with `None` where one closes. The error says where
 /// and why the file stopped making sense; what came before has been visited.
-pub fn walk(text: impl BufRead, mut visit: impl FnMut(Option<&Tag>)) -> Result<(), String> {
-    let mut reader = Reader::from_reader(text);
+pub fn walk(
+    text: impl BufRead,
+    nesting: Option<Limit>,
+    mut visit: impl FnMut(Option<&Tag>),
+) -> Result<(), String> {
+    let mut reader = Reader::from_reader(text.take(0));
     reader.config_mut().expand_empty_elements = true;
     let (mut buffer, mut depth) = (Vec::new(), 0usize);
     loop {
         buffer.clear();
-        match reader.read_event_into(&mut buffer) {
+        reader.get_mut().set_limit(XML_TAG.most as u64 + 1);
+        let event = reader.read_event_into(&mut buffer);
+        if reader.get_ref().limit() == 0 {
+            return Err(XML_TAG.to_string());
+        }
+        match event {
             Ok(Event::Start(start)) => {
                 depth += 1;
+                if let Some(limit) = nesting.filter(|limit| depth > limit.most) {
+                    return Err(limit.to_string());
+                }
                 visit(Some(&Tag(start)));
             }
             Ok(Event::End(_)) => {

@@ -74,8 +74,7 @@ pub fn find_sources(profile: &mut Profile, locator: &Locator) {
     if profile.scopes.is_empty() {
         return;
     }
-    let copies: HashMap<StrId, &str> =
-        profile.sources.rows().map(|row| (row.file, &profile.strings[row.path])).collect();
+    let copies = profile.found_sources();
     let files: BTreeSet<StrId> =
         profile.scopes.file.iter().copied().filter(|&file| file != StrId::EMPTY).collect();
     let find = |&file: &StrId| {

@@ -48,7 +48,7 @@ impl Identity {
             let value = if is_physical { hex(value) } else { value.parse().ok() }?;
             Some(Element { kind: kind.to_owned(), value, is_physical })
         };
-        text.split(' ').map(element).collect::<Option<_>>().map(Self)
+        text.split(' ').take(limits::IDENTITY.most).map(element).collect::<Option<_>>().map(Self)
     }
 }
 

@@ -21,6 +21,9 @@ pub use source_copies::SourceReport;
 
 use crate::CallPaths;
 
+/// Formulas are a line long. This bounds the recursion, and what operands may expand to.
+const LONGEST_FORMULA: usize = 1 << 10;
+
 /// The files that are known by their ending, even if they are empty or damaged.
 pub(crate) const PROFILE_ENDING: &str = "hpcrun";
 pub(crate) const COMPANION_ENDINGS: [&str; 2] = [trace::ENDING, experiment::METRIC_DB_ENDING];

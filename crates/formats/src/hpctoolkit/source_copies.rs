@@ -5,7 +5,6 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Component, Path};
 
-use foldhash::HashMap;
 use perfloom_model::{Builder, Profile, Source, StrId};
 
 #[derive(Default)]
@@ -17,8 +16,7 @@ pub struct SourceReport {
 
 pub fn copy(profile: &Profile, database: &Path, is_wanted: bool) -> io::Result<SourceReport> {
     let mut report = SourceReport::default();
-    let found: HashMap<StrId, &str> =
-        profile.sources.rows().map(|row| (row.file, &profile.strings[row.path])).collect();
+    let found = profile.found_sources();
     let files: BTreeSet<StrId> = profile.scopes.file.iter().copied().filter(|_| is_wanted).collect();
     for file in files {
         let recorded = profile.strings[file].to_owned();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use perfloom_model::{Losses, Nanos};
+use perfloom_model::{Losses, Nanos, limits};
 use perfloom_recording::{Record, stack};
 use perfloom_symbols::{Chain, Kind, Link};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -149,6 +149,10 @@ impl SampleLog {
                 losses.add(defects::HIDDEN_WAITS, threads, String::new);
             }
             Record::Text { id, text: bytes } => _ = self.texts.insert(id, text(bytes).into()),
+            Record::Place { links, .. } if links > limits::SCOPES.most as u64 => {
+                losses.beyond(limits::SCOPES);
+                return None;
+            }
             Record::Place { module, address, links } => {
                 self.unfinished_name =
                     Some(((self.module(module, Module::default), address, Chain::new()), links));

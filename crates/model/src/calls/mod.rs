@@ -85,6 +85,11 @@ impl Profile {
         Some(&self.strings[self.sources.path[row]])
     }
 
+    /// [`Profile::source_path`] for all files at once.
+    pub fn found_sources(&self) -> foldhash::HashMap<StrId, &str> {
+        self.sources.rows().rev().map(|row| (row.file, &self.strings[row.path])).collect()
+    }
+
     fn has_timed_costs(&self, track: TrackId) -> bool {
         self.samples_of(track).any(|row| self.samples.metric[row].get().is_some())
     }

@@ -40,7 +40,8 @@ pub(super) fn invariants(profile: &Profile) -> Result<(), String> {
             frame.window_ns.is_none_or(|(start, stop)| 0 <= start && start <= stop && stop <= TIME_LIMIT),
         ),
         ("clocks", clocks.drift.iter().all(|drift| drift.abs() < 0.5)),
-        ("tracks", parents_come_first(&tracks.parent)),
+        ("strings", rows.strings > 0 && profile.strings[StrId::EMPTY].is_empty()),
+        ("tracks", is_tree_of_tracks(tracks.parent.iter().map(|parent| parent.get()))),
         ("contexts", is_preorder(&contexts.parent)),
         ("costs", profile.costs.rows().is_sorted_by_key(|cost| (cost.track, cost.metric, cost.context))),
         ("spans", spans.track.is_sorted() && spans.rows().all(|span| is_nested(span) && is_timed(span))),
@@ -63,10 +64,6 @@ pub(super) fn invariants(profile: &Profile) -> Result<(), String> {
         Some((part, _)) => Err(format!("values in {part} are out of order")),
         None => Ok(()),
     }
-}
-
-fn parents_come_first<I: Id>(parents: &[Maybe<I>]) -> bool {
-    parents.iter().enumerate().all(|(row, parent)| parent.get().is_none_or(|parent| parent.index() < row))
 }
 
 fn is_preorder(parents: &[Maybe<ContextId>]) -> bool {

@@ -172,7 +172,7 @@ impl Perf {
                 let (&(event, rate), pid, tid, _time) =
                     (self.positions.get(&fields.word()?)?, fields.half()?, fields.half()?, fields.word()?);
                 let amount = if let Rate::Period(period) = rate { period } else { fields.word()? };
-                fields.word().filter(|&abi| abi != PERF_SAMPLE_REGS_ABI_NONE.into())?;
+                fields.word().filter(|&abi| abi != u64::from(PERF_SAMPLE_REGS_ABI_NONE))?;
                 let (frame, link) = (fields.word()?, if IS_ARM { fields.word()? } else { 0 });
                 let registers =
                     Registers { sp: fields.word()?, pc: fields.word()?, frame_and_link: Some((frame, link)) };

@@ -1,7 +1,6 @@
 //! A derived metric's formula, rewritten as the nested maps of the YAML file.
 
-/// Formulas are a line long. This bounds the recursion, and what operands may expand to.
-const LONGEST_FORMULA: usize = 1 << 10;
+use crate::hpctoolkit::LONGEST_FORMULA;
 
 struct Parser<'a> {
     rest: &'a str,

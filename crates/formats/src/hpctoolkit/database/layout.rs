@@ -23,6 +23,10 @@ pub const CONTEXTS: FileKind = FileKind { name: "cct.db", tag: b"ctxt", footer: 
 pub const TRACES: FileKind = FileKind { name: "trace.db", tag: b"trce", footer: b"trace.db", sections: 1 };
 pub const FILES: [FileKind; 4] = [META, PROFILES, CONTEXTS, TRACES];
 
+/// The sizes in `profile.db` of a value, and of a context's entry in the index.
+pub const VALUE_BYTES: usize = 10;
+pub const INDEX_BYTES: usize = 12;
+
 /// The sections of `meta.db`.
 pub mod section {
     pub const GENERAL: usize = 0;

@@ -78,7 +78,10 @@ fn read_one(
     let damaged = |path: &Path| ReadError::invalid(path, "it is cut or damaged", advice);
     let mut builder = Builder::new(FORMAT.name);
     let (path, bytes) = needed(meta, layout::META)?;
-    let meta = read_meta::read(&bytes, directory, &mut builder).ok_or_else(|| damaged(&path))?;
+    let meta = read_meta::read(&bytes, directory, &mut builder).map_err(|limit| match limit {
+        Some(limit) => ReadError::invalid(&path, limit, "give the measurements instead"),
+        None => damaged(&path),
+    })?;
 
     let (path, bytes) = needed(profiles, layout::PROFILES)?;
     let mut losses = Losses::default();

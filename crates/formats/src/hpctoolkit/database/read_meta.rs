@@ -1,8 +1,10 @@
 //! Reads `meta.db`.
 
+use std::cell::Cell;
 use std::path::Path;
 
 use foldhash::HashMap;
+use perfloom_model::limits::{DATABASE_TEXT, Limit};
 use perfloom_model::*;
 
 use super::layout::{ENTRIES, HAS_ADDRESS, HAS_FUNCTION, HAS_LINE, META, RELATIONS, section, section_of};
@@ -11,9 +13,6 @@ use crate::hpctoolkit::bytes::Bytes;
 use crate::hpctoolkit::measurements::UNKNOWN_FUNCTION;
 use crate::hpctoolkit::source_copies::file_name;
 use crate::hpctoolkit::sums::Siblings;
-
-/// A longer string is damage.
-const LONGEST_TEXT: usize = 1 << 20;
 
 pub struct Node {
     pub context: ContextId,
@@ -43,27 +42,42 @@ struct Reader<'a> {
     modules: HashMap<u64, StrId>,
     files: HashMap<u64, StrId>,
     functions: HashMap<u64, ScopeId>,
+    /// Any number of pointers may lead into one long text, so their sum is bounded like unpacked data.
+    text_left: Cell<u64>,
+    met_limit: Cell<Option<Limit>>,
 }
 
-pub fn read(file: &[u8], directory: &Path, builder: &mut Builder) -> Option<Meta> {
-    file.strip_suffix(META.footer)?;
-    let (modules, files, functions) = Default::default();
-    let mut reader = Reader { file, directory, builder, modules, files, functions };
-    let mut meta =
-        Meta { title: reader.text(section_of(file, section::GENERAL)?.le64()?)?, ..Meta::default() };
-    let mut names = section_of(file, section::ID_NAMES)?;
-    let names = Bytes::at(file, names.le64()?)?.records(names.u8()?.into(), 8)?;
-    meta.kinds =
-        names.map(|mut name| Some(reader.text(name.le64()?)?.replace(' ', "_"))).collect::<Option<_>>()?;
-    reader.metrics(&mut meta)?;
-    reader.tree(&mut meta)?;
-    Some(meta)
+/// The error is the limit that the file is beyond, unless it is damaged.
+pub fn read(file: &[u8], directory: &Path, builder: &mut Builder) -> Result<Meta, Option<Limit>> {
+    let (modules, files, functions, met_limit) = Default::default();
+    let text_left = Cell::new(limits::most_unpacked(file.len() as u64));
+    let mut reader = Reader { file, directory, builder, modules, files, functions, text_left, met_limit };
+    reader.sections().ok_or(reader.met_limit.get())
 }
 
 impl Reader<'_> {
+    fn sections(&mut self) -> Option<Meta> {
+        let file = self.file;
+        file.strip_suffix(META.footer)?;
+        let mut meta =
+            Meta { title: self.text(section_of(file, section::GENERAL)?.le64()?)?, ..Meta::default() };
+        let mut names = section_of(file, section::ID_NAMES)?;
+        let names = Bytes::at(file, names.le64()?)?.records(names.u8()?.into(), 8)?;
+        meta.kinds =
+            names.map(|mut name| Some(self.text(name.le64()?)?.replace(' ', "_"))).collect::<Option<_>>()?;
+        self.metrics(&mut meta)?;
+        self.tree(&mut meta)?;
+        Some(meta)
+    }
+
     fn text(&self, pointer: u64) -> Option<String> {
         let rest = if pointer == 0 { &[0] } else { Bytes::at(self.file, pointer)?.0 };
-        let length = memchr::memchr(0, &rest[..rest.len().min(LONGEST_TEXT)])?;
+        let length = memchr::memchr(0, rest)?;
+        if length > DATABASE_TEXT.most {
+            self.met_limit.set(Some(DATABASE_TEXT));
+            return None;
+        }
+        self.text_left.set(self.text_left.get().checked_sub(length as u64)?);
         Some(String::from_utf8_lossy(&rest[..length]).into_owned())
     }
 

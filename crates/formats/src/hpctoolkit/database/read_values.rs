@@ -5,7 +5,7 @@ use perfloom_model::vocabulary::entry;
 use perfloom_model::*;
 use rayon::prelude::*;
 
-use super::layout::section_of;
+use super::layout::{INDEX_BYTES, VALUE_BYTES, section_of};
 use super::read_meta::Meta;
 use crate::hpctoolkit::bytes::Bytes;
 use crate::hpctoolkit::identity::{Element, Identity, ThreadInfo, TrackTree};
@@ -40,12 +40,22 @@ pub fn profiles(
     losses: &mut Losses,
 ) -> Option<Vec<Option<TrackId>>> {
     let profiles: Vec<Bytes> = array_of(file)?.collect();
+    // Profiles do not overlap. Twice the file leaves room for the others when one claims too much.
+    let mut bytes_left = 2 * file.len();
+    let fits = |&profile: &Bytes| {
+        let size = Block::of(file, profile).map(|block| block.size());
+        size.and_then(|size| bytes_left.checked_sub(size)).map(|left| bytes_left = left).is_some()
+    };
+    let fitting: Vec<bool> = profiles.iter().map(fits).collect();
     let thread = |(at, &profile): (usize, &Bytes)| {
         let mut tail = Bytes::at(profile.0, 32)?;
         let tuple = tail
             .le64()
             .filter(|&tuple| tuple != 0 && at > 0 && tail.le32().is_none_or(|flags| flags & 1 == 0))?;
-        Some((identity(file, tuple, meta), costs(file, profile, &meta.thread_ids, meta)))
+        Some((
+            identity(file, tuple, meta),
+            fitting[at].then(|| costs(file, profile, &meta.thread_ids, meta)).flatten(),
+        ))
     };
     let threads: Vec<_> = profiles.par_iter().enumerate().map(thread).collect();
     let has_values =
@@ -95,14 +105,33 @@ fn identity(file: &[u8], pointer: u64, meta: &Meta) -> Option<Identity> {
     tuple.records(count, 16)?.map(element).collect::<Option<_>>().map(Identity)
 }
 
-fn costs(file: &[u8], mut profile: Bytes, ids: &HashMap<u16, MetricId>, meta: &Meta) -> Option<Costs> {
-    let (value_count, values, context_count, index) =
-        (profile.le64()?, profile.le64()?, profile.le64()? as u32, profile.le64()?);
-    let mut values = Bytes::at(file, values)?.records(value_count, 10)?;
-    let index = Bytes::at(file, index)?
-        .records(context_count.into(), 12)?
-        .map(|mut entry| entry.le32().zip(entry.le64()));
-    let index: Vec<(u32, u64)> = index.chain([Some((0, value_count))]).collect::<Option<_>>()?;
+/// The bytes of one profile's values, and of their index.
+struct Block<'a> {
+    values: &'a [u8],
+    index: &'a [u8],
+}
+
+impl<'a> Block<'a> {
+    fn of(file: &'a [u8], mut profile: Bytes) -> Option<Self> {
+        let (value_count, values, context_count, index) =
+            (profile.le64()?, profile.le64()?, profile.le64()? as u32, profile.le64()?);
+        Some(Self {
+            values: Bytes::at(file, values)?.take(value_count.checked_mul(VALUE_BYTES as u64)?)?,
+            index: Bytes::at(file, index)?.take(u64::from(context_count) * INDEX_BYTES as u64)?,
+        })
+    }
+
+    fn size(&self) -> usize {
+        self.values.len() + self.index.len()
+    }
+}
+
+fn costs(file: &[u8], profile: Bytes, ids: &HashMap<u16, MetricId>, meta: &Meta) -> Option<Costs> {
+    let block = Block::of(file, profile)?;
+    let mut values = block.values.chunks_exact(VALUE_BYTES).map(Bytes);
+    let index =
+        block.index.chunks_exact(INDEX_BYTES).map(Bytes).map(|mut entry| entry.le32().zip(entry.le64()));
+    let index: Vec<(u32, u64)> = index.chain([Some((0, values.len() as u64))]).collect::<Option<_>>()?;
     let mut sums = Vec::new();
     for pair in index.windows(2) {
         // Values of ids that the tree lacks are those of hidden instructions, which their lines include.

@@ -12,10 +12,10 @@ use std::path::Path;
 use perfloom_model::{Spread, Team};
 use rayon::prelude::*;
 
-use super::layout::{self, Out, count_and_size};
+use super::layout::{self, INDEX_BYTES, Out, VALUE_BYTES, count_and_size};
 use super::metric_ids::MetricIds;
 use super::portion::{Portion, open_jointly};
-use super::write_threads::{Block, INDEX_BYTES, Sparse, VALUE_BYTES};
+use super::write_threads::{Block, Sparse};
 
 /// How many values are in memory at once, unless one context has more.
 const STRETCH_VALUES: u64 = 1 << 20;

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use perfloom_model::Id;
 use rayon::prelude::*;
 
-use super::layout::{self, Out, count_and_size};
+use super::layout::{self, INDEX_BYTES, Out, VALUE_BYTES, count_and_size};
 use super::metric_ids::MetricIds;
 use super::portion::{Portion, open_jointly};
 use super::transpose;
@@ -18,9 +18,6 @@ use crate::CallPaths;
 use crate::call_paths::ThreadData;
 use crate::hpctoolkit::identity::{Element, KINDS, ThreadInfo};
 use crate::hpctoolkit::{WriteOptions, trace};
-
-pub const VALUE_BYTES: usize = 10;
-pub const INDEX_BYTES: usize = 12;
 
 /// The identities of the threads, as `profile.db` holds them.
 pub struct Tuples {

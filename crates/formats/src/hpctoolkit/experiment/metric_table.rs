@@ -57,6 +57,9 @@ impl MetricTable {
         let per_side: usize = wanted.names().map(|statistic| parts(statistic, 0, 0).0.len()).sum();
         let (mut metrics, mut of_threads, mut columns) = (String::new(), String::new(), Vec::new());
         let (mut next_id, mut next_file_id) = (0, 0);
+        // The sums over threads come first, by rising group.
+        let summed =
+            &document.quantities[..document.quantities.partition_point(|quantity| quantity.thread.is_none())];
         for (at, quantity) in document.quantities.iter().enumerate() {
             let info = &document.paths.metrics[quantity.metric.index()];
             let group = if document.has_groups { format!("{}.", quantity.group + 1) } else { String::new() };
@@ -90,14 +93,8 @@ impl MetricTable {
                 columns.push(own);
                 continue;
             }
-            let of_group = || {
-                document
-                    .quantities
-                    .iter()
-                    .filter(|other| other.group == quantity.group && other.thread.is_none())
-            };
-            let earlier =
-                document.quantities[..at].iter().filter(|other| other.group == quantity.group).count();
+            let earlier = at - summed.partition_point(|other| other.group < quantity.group);
+            let of_group = summed.partition_point(|other| other.group <= quantity.group) - (at - earlier);
             for (side, (letter, kind)) in SIDES.into_iter().enumerate() {
                 for statistic in wanted.names() {
                     let (parts, finished) = parts(statistic, next_id, quantity.threads);
@@ -136,7 +133,7 @@ impl MetricTable {
                     let file = format!(
                         "db-glob=\"{group}*.metric-db\" db-id=\"{}\" db-num-metrics=\"{}\"",
                         2 * earlier + side,
-                        2 * of_group().count()
+                        2 * of_group
                     );
                     let ids = format!(
                         "i=\"{next_file_id}\" n=\"{name} ({letter})\" t=\"{kind}\" partner=\"{}\"",

@@ -70,7 +70,8 @@ pub fn read(text: impl BufRead, directory: &Path, builder: &mut Builder) -> (Exp
     let mut reader = Reader { builder, directory, experiment, modules, files, procedures, siblings };
     // `None` outside the tree.
     let mut open: Vec<Option<Inside>> = Vec::new();
-    let outcome = xml::walk(text, |tag| match (tag, open.last().copied().flatten()) {
+    // Its elements nest as deep as the calls did, at a cost that follows their number.
+    let outcome = xml::walk(text, None, |tag| match (tag, open.last().copied().flatten()) {
         (None, _) => drop(open.pop()),
         (Some(tag), Some(inside)) => open.push(Some(reader.node(tag, inside))),
         (Some(tag), None) => open.push(reader.declare(tag)),

@@ -79,14 +79,17 @@ fn survey(paths: &CallPaths, with_traces: bool) -> Survey {
 
 /// Readers take the rank and the thread from these names. No two are the same.
 fn stems(threads: &[ThreadInfo], title: &str) -> Vec<String> {
-    let mut taken = HashSet::default();
+    let (mut taken, mut next_pids) = (HashSet::default(), HashMap::default());
     let stem = |info: &ThreadInfo| {
         let program = Some(base_name(&info.program)).filter(|name| !name.is_empty()).unwrap_or(title);
         let program: String =
             program.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
         let (rank, number, host) = (info.rank(), info.number(), info.identity.get("NODE").unwrap_or(0));
-        let made = (info.pid.unwrap_or(0)..)
-            .map(|pid| format!("{program}-{rank:06}-{number:03}-{host:08x}-{pid}-0"));
+        let (start, pid) = (format!("{program}-{rank:06}-{number:03}-{host:08x}"), info.pid.unwrap_or(0));
+        // Threads that are alike go on from the pid that the last of them took.
+        let next: &mut u64 = next_pids.entry((start.clone(), pid)).or_insert(pid);
+        let made =
+            std::iter::repeat_with(|| format!("{start}-{}-0", std::mem::replace(next, next.wrapping_add(1))));
         let recorded =
             Some(info.stem.clone()).filter(|stem| !stem.contains('/') && ThreadInfo::of_stem(stem).is_some());
         recorded.into_iter().chain(made).find(|stem| taken.insert(stem.clone())).unwrap_or_default()
@@ -144,10 +147,12 @@ pub fn write(
         io::Result::Ok(values)
     };
 
+    let mut group_sizes = vec![0; survey.metrics.len()];
+    paths.groups.iter().for_each(|&group| group_sizes[group] += 1);
     let (wanted, mut quantities, mut first_of_group) = (options.statistics, Vec::new(), Vec::new());
     for (group, metrics) in survey.metrics.iter().enumerate() {
         first_of_group.push(quantities.len() as u32);
-        let threads = paths.groups.iter().filter(|&&other| other == group).count();
+        let threads = group_sizes[group];
         quantities.extend(metrics.iter().map(|&metric| Quantity { group, metric, threads, thread: None }));
     }
     let mut first_of_thread = Vec::new();

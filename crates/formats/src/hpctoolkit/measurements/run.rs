@@ -5,6 +5,7 @@ use perfloom_model::{Defect, Losses, Visibility};
 use perfloom_symbols::xml::hex;
 
 use crate::call_paths::{Entry, Frame, FrameId, MetricInfo, Module};
+use crate::hpctoolkit::LONGEST_FORMULA;
 use crate::hpctoolkit::bytes::Bytes;
 use crate::hpctoolkit::identity::{Identity, ThreadInfo};
 
@@ -117,11 +118,14 @@ impl Run {
         for MetricInfo { formula, .. } in metrics.iter_mut().map(|metric| &mut metric.info) {
             let mut parts = formula.split('#');
             let mut named = parts.next().unwrap_or_default().to_owned();
-            for part in parts.take(1 << 10) {
+            for part in parts {
                 let (digits, rest) =
                     part.split_at(part.find(|c: char| !c.is_ascii_digit()).unwrap_or(part.len()));
                 let name = digits.parse().ok().and_then(|at: usize| names.get(at));
                 named += &format!("{{{}}}{rest}", name.map_or("", String::as_str));
+                if named.len() > LONGEST_FORMULA {
+                    break;
+                }
             }
             *formula = named;
         }

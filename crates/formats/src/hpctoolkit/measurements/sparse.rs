@@ -1,5 +1,7 @@
 //! Version 4 profiles.
 
+use perfloom_model::limits;
+
 use super::run::{BROKEN_NODE, Descriptor, NO_MODULE, Run, UNKNOWN_CODE, pairs};
 use crate::call_paths::{Entry, Frame, FrameId};
 use crate::hpctoolkit::bytes::Bytes;
@@ -124,7 +126,12 @@ fn identity(kinds: &mut Bytes, tuple: &mut Bytes) -> Option<Identity> {
         let value = if is_physical { physical } else { logical };
         Some(Element { kind: kind.unwrap_or_else(|| format!("KIND{number}")), value, is_physical })
     };
-    tuple.records(count.into(), 18)?.map(element).collect::<Option<_>>().map(Identity)
+    tuple
+        .records(count.into(), 18)?
+        .take(limits::IDENTITY.most)
+        .map(element)
+        .collect::<Option<_>>()
+        .map(Identity)
 }
 
 fn read_values(run: &mut Run, gpu_nodes: &GpuNodes, mut bytes: Bytes) -> Option<GpuValues> {

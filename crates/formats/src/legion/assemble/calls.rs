@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use perfloom_model::{Builder, Id, Nanos, SpanId, ids};
+use perfloom_model::{Ancestry, Builder, Id, Nanos, SpanId, ids};
 
 use super::{Run, is_call};
 use crate::legion::defects;
@@ -13,6 +13,7 @@ pub struct Calls {
     calls: Vec<(SpanId, SpanId)>,
     /// Per span. Most tasks make no calls, and this spares them the search.
     makes_calls: Vec<bool>,
+    ancestry: Ancestry,
 }
 
 impl Calls {
@@ -47,7 +48,7 @@ impl Calls {
                 open.push(call);
             }
         }
-        Self { calls, makes_calls }
+        Self { calls, makes_calls, ancestry: Ancestry::default() }
     }
 
     /// The innermost call of `task` that was open at `time`, or else the task.
@@ -60,8 +61,8 @@ impl Calls {
         let started =
             self.calls.partition_point(|&(owner, call)| (owner, spans.start[call.index()]) <= (task, time));
         let latest = self.calls[..started].last().filter(|(owner, _)| *owner == task).map(|&(_, call)| call);
-        let mut enclosing = std::iter::successors(latest, |call| spans.parent[call.index()].get());
-        enclosing.find(|call| time < spans.end[call.index()]).unwrap_or(task)
+        let is_open = |call: SpanId| time < spans.end[call.index()];
+        latest.and_then(|call| self.ancestry.find(&spans.parent, call, is_open)).unwrap_or(task)
     }
 
     /// Every nested call, with its task.

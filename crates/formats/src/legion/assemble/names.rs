@@ -36,11 +36,10 @@ impl Names {
 
 /// Takes the catalogs out of `logs`. Returns them as one, and everything that ran anywhere, in order.
 pub fn joined(logs: &mut [Log], team: &Team) -> (Catalog, Vec<Subject>) {
-    let of_log = |log: &mut Log| Names {
-        catalogs: vec![(log.machine.rank.0..=log.machine.rank.0, take(&mut log.catalog))],
-        subjects: log.activity.subjects.values.iter().copied().collect(),
-    };
-    let names = team.combine(logs.iter_mut().map(of_log).fold(Names::default(), Names::join), Names::join);
+    let subjects = logs.iter().flat_map(|log| log.activity.subjects.values.iter().copied()).collect();
+    let of_log = |log: &mut Log| (log.machine.rank.0..=log.machine.rank.0, take(&mut log.catalog));
+    let own = Names::default().join(Names { catalogs: logs.iter_mut().map(of_log).collect(), subjects });
+    let names = team.combine(own, Names::join);
     let mut catalog = Catalog::default();
     names.catalogs.into_iter().for_each(|(_, later)| catalog.absorb(later));
     (catalog, names.subjects.into_iter().collect())

@@ -10,11 +10,6 @@ use super::schema::{Entry, EntryId, Field, Info, Interval, ItemField};
 use super::slot::{self, Names, WholeItem};
 use super::{FORMAT, Fetch, titles};
 
-const UNREADABLE_TILE: Defect = Defect {
-    kind: "unreadable_tile",
-    description: "a tile of the archive is missing or damaged; the items in it are lacking",
-};
-
 /// Fields that become times, sizes and edges, or that only say how an item was drawn.
 const NO_ATTRIBUTES: [&str; 8] = [
     "Size",
@@ -90,8 +85,8 @@ pub fn profile(source: &str, info: &Info, fetch: Fetch, mut losses: Losses) -> P
     let read: Vec<_> = slots.par_iter().map(|(entry, _)| slot::read(info, entry, fetch)).collect();
     let mut assembly = Assembly { builder, names: Names(&info.field_schema), spans: HashMap::default() };
     let (mut labels, mut items) = (BTreeMap::new(), Vec::new());
-    for (&(_, track), (of_slot, faults)) in slots.iter().zip(&read) {
-        losses.add(UNREADABLE_TILE, faults.len() as u64, || faults[0].clone());
+    for (&(_, track), (of_slot, lost)) in slots.iter().zip(&read) {
+        losses = losses.join(lost.clone());
         items.extend(of_slot.iter().map(|item| (assembly.add_span(track, item, &mut labels), item)));
     }
     items.into_iter().for_each(|(span, item)| assembly.add_details(span, item));

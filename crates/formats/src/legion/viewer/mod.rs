@@ -4,6 +4,7 @@ mod assemble;
 pub mod packed;
 pub mod schema;
 mod slot;
+mod tarball;
 mod titles;
 
 use std::collections::HashMap;
@@ -12,12 +13,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
+use perfloom_model::limits::{ARCHIVE_FILE, Limit};
 use perfloom_model::{Defect, Detail, Losses, Profile, merge};
 
 use crate::registry::Format;
 use crate::stream::source_name;
 use crate::{ReadError, ReadOptions};
-use schema::{Info, VALUE_LIMIT_BYTES};
+use schema::Info;
 
 pub(crate) const FORMAT: Format = Format { name: "Legion Prof archive", recognises, read };
 
@@ -65,14 +67,12 @@ fn read_file(path: &Path, detail: Detail) -> io::Result<Profile> {
         return read_from(&source_name(path), &|name| Ok(Box::new(File::open(beside(name))?)), detail);
     }
     let mut members = HashMap::new();
-    let mut tar = tar::Archive::new(zstd::Decoder::new(File::open(path)?)?.take(4 * VALUE_LIMIT_BYTES));
-    // If it is cut, the tiles that are lacking get counted.
-    for mut member in tar.entries()?.map_while(Result::ok) {
+    let outcome = tarball::for_files(File::open(path)?, |name, member| {
         let mut bytes = Vec::new();
-        if member.read_to_end(&mut bytes).is_ok() {
-            members.insert(member.path()?.into_owned(), bytes);
-        }
-    }
+        member.read_to_end(&mut bytes).map(|_| _ = members.insert(name, bytes))
+    });
+    // If it is only cut, the tiles that are lacking get counted.
+    outcome.err().filter(|cause| Limit::behind(cause).is_some()).map_or(Ok(()), Err)?;
     let info = members.keys().filter(|member| member.ends_with(INFO)).min();
     let info = info.ok_or_else(|| io::Error::other("it holds no file named info"))?;
     let fetch = |name: &str| -> io::Result<Box<dyn Read>> {
@@ -83,7 +83,7 @@ fn read_file(path: &Path, detail: Detail) -> io::Result<Profile> {
 
 fn fetch_value<T: serde::de::DeserializeOwned>(fetch: Fetch, path: &str) -> io::Result<T> {
     let mut packed = Vec::new();
-    fetch(path)?.take(VALUE_LIMIT_BYTES).read_to_end(&mut packed)?;
+    ARCHIVE_FILE.guard(fetch(path)?).read_to_end(&mut packed)?;
     schema::decode(&packed)
 }
 

@@ -2,9 +2,9 @@
 //! call trees, and round sizes.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 
-use perfloom_model::{Detail, Profile, store};
+use perfloom_model::{Detail, Profile, limits, store};
 
 pub const NAME: &str = "profile.loom.tar.zst";
 
@@ -33,14 +33,13 @@ pub fn write(profile: &Profile, out: impl Write) -> io::Result<()> {
 /// The files are deleted at once; their mappings keep the data.
 pub(super) fn open(packed: impl Read, detail: Detail) -> io::Result<Profile> {
     let scratch = tempfile::tempdir()?;
-    let mut tar = tar::Archive::new(zstd::Decoder::new(packed)?);
-    for entry in tar.entries()? {
-        let mut entry = entry?;
-        if let Some(name) = entry.path()?.file_name().map(ToOwned::to_owned) {
-            io::copy(&mut entry, &mut File::create(scratch.path().join(name))?)?;
-        }
-    }
-    // The checksum comes after the last member.
-    io::copy(&mut tar.into_inner(), &mut io::sink())?;
+    // A server does not say how long it is, and the limit on unpacking depends on that.
+    let mut copy = tempfile::tempfile()?;
+    io::copy(&mut limits::WHOLE_FILE.guard(packed), &mut copy)?;
+    copy.rewind()?;
+    super::tarball::for_files(copy, |path, member| match path.file_name() {
+        Some(name) => io::copy(member, &mut File::create(scratch.path().join(name))?).map(drop),
+        None => Ok(()),
+    })?;
     store::open(scratch.path(), detail).map_err(io::Error::other)
 }

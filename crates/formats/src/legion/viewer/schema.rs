@@ -4,11 +4,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 
+use perfloom_model::limits::{self, CBOR_NESTING};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-/// The most that one file or response may inflate to.
-pub const VALUE_LIMIT_BYTES: u64 = 4 << 30;
 
 /// Also the id of a tile. `stop` is excluded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -150,9 +148,15 @@ impl TileKind {
 /// Takes a bare value, or one that a server wrapped in `Ok` or `Err`.
 pub(super) fn decode<T: DeserializeOwned>(packed: &[u8]) -> io::Result<T> {
     let mut plain = Vec::new();
-    zstd::Decoder::new(packed)?.take(VALUE_LIMIT_BYTES).read_to_end(&mut plain)?;
+    limits::WHOLE_FILE
+        .guard(limits::unpacked(zstd::Decoder::new(packed)?, packed.len() as u64))
+        .read_to_end(&mut plain)?;
     if let Some(text) = plain.strip_prefix(b"\xa1\x63Err") {
         return Err(io::Error::other(ciborium::from_reader::<String, _>(text).unwrap_or_default()));
     }
-    ciborium::from_reader(plain.strip_prefix(b"\xa1\x62Ok").unwrap_or(&plain)).map_err(io::Error::other)
+    let value = plain.strip_prefix(b"\xa1\x62Ok").unwrap_or(&plain);
+    ciborium::de::from_reader_with_recursion_limit(value, CBOR_NESTING.most).map_err(|error| match error {
+        ciborium::de::Error::RecursionLimitExceeded => io::Error::other(CBOR_NESTING),
+        other => io::Error::other(other),
+    })
 }

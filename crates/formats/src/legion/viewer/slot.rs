@@ -1,11 +1,17 @@
 //! Joins the pieces of one slot's finest tiles into whole items.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
+use perfloom_model::{Defect, Losses};
 
 use super::schema::*;
 use super::{Fetch, fetch_value};
+
+const UNREADABLE_TILE: Defect = Defect {
+    kind: "unreadable_tile",
+    description: "a tile of the archive is missing or damaged; the items in it are lacking",
+};
 
 pub type Fields = Vec<ItemField<'static>>;
 
@@ -43,8 +49,7 @@ impl<'a> Names<'a> {
     }
 }
 
-/// The items, and why each tile that could not be read could not.
-pub fn read(info: &Info, entry: &EntryId, fetch: Fetch) -> (Vec<WholeItem>, Vec<String>) {
+pub fn read(info: &Info, entry: &EntryId, fetch: Fetch) -> (Vec<WholeItem>, Losses) {
     let names = Names(&info.field_schema);
     let finest = info.tile_set.tiles.last().map_or(std::slice::from_ref(&info.interval), Vec::as_slice);
     let listed = info.nonempty_tiles.get(entry);
@@ -52,15 +57,16 @@ pub fn read(info: &Info, entry: &EntryId, fetch: Fetch) -> (Vec<WholeItem>, Vec<
     let may_lack_files = listed.is_none() && !info.nonempty_tiles.is_empty();
     let query = if info.tile_set.tiles.is_empty() { "?full=true" } else { "" };
 
-    let (mut items, mut positions, mut faults) = (Vec::new(), HashMap::default(), Vec::new());
-    for &tile in finest.iter().filter(|tile| listed.is_none_or(|listed| listed.contains(tile))) {
+    let (mut items, mut positions, mut losses) = (Vec::new(), HashMap::default(), Losses::default());
+    let listed = listed.map(BTreeSet::from_iter);
+    for &tile in finest.iter().filter(|tile| listed.as_ref().is_none_or(|listed| listed.contains(tile))) {
         let path = TileKind::SlotMeta.path(entry, tile);
         let pieces =
             match fetch_value::<Tile<Items<ItemMeta<String, Fields>>>>(fetch, &(path.clone() + query)) {
                 Ok(tile) => tile.data.items,
                 Err(cause) if may_lack_files && cause.kind() == std::io::ErrorKind::NotFound => continue,
                 Err(cause) => {
-                    faults.push(format!("{path}: {cause}"));
+                    losses.add(UNREADABLE_TILE, 1, || format!("{path}: {cause}"));
                     continue;
                 }
             };
@@ -83,5 +89,5 @@ pub fn read(info: &Info, entry: &EntryId, fetch: Fetch) -> (Vec<WholeItem>, Vec<
             }
         }
     }
-    (items, faults)
+    (items, losses)
 }

@@ -3,10 +3,11 @@
 use std::io::BufRead;
 
 use perfloom_model::Losses;
+use perfloom_model::limits::LEGION_RECORD;
 
 use super::header::Header;
 use super::layout::{PADDING, Record};
-use super::{Field, Kind, RECORD_LIMIT};
+use super::{Field, Kind};
 use crate::legion::defects;
 
 const TAG_BYTES: usize = 4;
@@ -70,8 +71,8 @@ pub fn read(bytes: &mut impl BufRead, losses: &mut Losses, mut take: impl FnMut(
     let problem = loop {
         let capacity = buffer.len() - PADDING;
         if filled == capacity {
-            if capacity >= RECORD_LIMIT {
-                break format!("it is longer than {} MiB", RECORD_LIMIT >> 20);
+            if capacity >= LEGION_RECORD.most {
+                break LEGION_RECORD.to_string();
             }
             buffer.resize(2 * capacity + PADDING, 0);
             continue;

@@ -16,9 +16,6 @@ pub use schema::{Field, Kind};
 
 use crate::stream::Stream;
 
-/// No record or text line may be longer. The longest real ones are backtraces of a few kilobytes.
-const RECORD_LIMIT: usize = 16 << 20;
-
 pub fn recognises(head: &[u8]) -> bool {
     head.starts_with(header::MAGIC) || text::recognises(head)
 }

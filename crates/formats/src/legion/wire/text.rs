@@ -7,10 +7,11 @@ use std::io::BufRead;
 use foldhash::HashMap;
 use memchr::memmem;
 use perfloom_model::Losses;
+use perfloom_model::limits::LEGION_RECORD;
 
 use super::layout::{Encoding, Layout, PADDING, Record};
+use super::next_line;
 use super::text_grammar::LINES;
-use super::{RECORD_LIMIT, next_line};
 use crate::legion::defects;
 
 const MARKER: &str = "}{legion_prof}: ";
@@ -141,13 +142,19 @@ pub fn read(bytes: &mut impl BufRead, losses: &mut Losses, mut take: impl FnMut(
     };
     let mut backtrace: Option<(u64, u32, String)> = None;
     let mut raw = Vec::new();
-    let mut number = 0;
-    while next_line(bytes, RECORD_LIMIT, &mut raw) {
+    let (mut number, mut too_long) = (0, 0);
+    while next_line(bytes, LEGION_RECORD.most, &mut raw) {
         number += 1;
+        if raw.len() == LEGION_RECORD.most && !raw.ends_with(b"\n") {
+            // The job's own output may be of any length, and is no loss.
+            too_long += usize::from(recognises(&raw));
+            let _ = bytes.skip_until(b'\n');
+            continue;
+        }
         let line = String::from_utf8_lossy(&raw);
         let Some(rank) = logger_rank(&line) else {
             let frame = line.trim_end();
-            if let Some((.., text)) = backtrace.as_mut().filter(|(.., text)| text.len() < RECORD_LIMIT)
+            if let Some((.., text)) = backtrace.as_mut().filter(|(.., text)| text.len() < LEGION_RECORD.most)
                 && !frame.is_empty()
             {
                 text.extend(["\n", frame]);
@@ -168,4 +175,5 @@ pub fn read(bytes: &mut impl BufRead, losses: &mut Losses, mut take: impl FnMut(
     if let Some((number, rank, text)) = backtrace {
         deliver(number, rank, &text, true);
     }
+    (0..too_long).for_each(|_| losses.beyond(LEGION_RECORD));
 }

@@ -39,6 +39,7 @@ pub fn link(capture: &mut Capture, nested: &[Vec<SpanId>], streams: &[bool]) {
         });
     };
     let (start, end) = (|span: SpanId| spans.start[span.index()], |span: SpanId| spans.end[span.index()]);
+    let ancestry = Ancestry::default();
     for lane in workers {
         let Some(&caller) = callers.get(&capture.lanes[lane].process) else { continue };
         let begun = |time: Nanos| caller.partition_point(|&span| start(span) < time);
@@ -52,14 +53,15 @@ pub fn link(capture: &mut Capture, nested: &[Vec<SpanId>], streams: &[bool]) {
                 continue;
             }
             let root = |&span: &SpanId| {
-                std::iter::successors(Some(span), |span| spans.parent[span.index()].get()).last()
+                ancestry.find(&spans.parent, span, |span| spans.parent[span.index()].get().is_none())
             };
             if let Some(source) =
-                enclosing(spans, caller, start(first)).or_else(|| root(caller[..next].last()?))
+                enclosing(spans, &ancestry, caller, start(first)).or_else(|| root(caller[..next].last()?))
             {
                 add(source, end(source).min(start(first)), first);
             }
-            if let Some(target) = enclosing(spans, caller, end(last)).or(caller.get(next).copied()) {
+            if let Some(target) = enclosing(spans, &ancestry, caller, end(last)).or(caller.get(next).copied())
+            {
                 add(last, end(last), target);
             }
         }

@@ -62,18 +62,18 @@ struct Binder<'a> {
     closed: &'a [Maybe<SpanId>],
     /// The lane that took each lane's enclosing ranges.
     beside: Vec<Option<LaneId>>,
+    ancestry: Ancestry,
 }
 
 /// The innermost of one lane's spans, which are in order, that lasts over `time`.
-pub fn enclosing(spans: &SpanDraft, nested: &[SpanId], time: Nanos) -> Option<SpanId> {
+pub fn enclosing(spans: &SpanDraft, ancestry: &Ancestry, nested: &[SpanId], time: Nanos) -> Option<SpanId> {
     let begun = nested[..nested.partition_point(|span| spans.start[span.index()] <= time)].last();
-    let mut lineage = std::iter::successors(begun.copied(), |span| spans.parent[span.index()].get());
-    lineage.find(|span| spans.end[span.index()] >= time)
+    ancestry.find(&spans.parent, *begun?, |span| spans.end[span.index()] >= time)
 }
 
 impl Binder<'_> {
     fn enclosing(&self, spans: &SpanDraft, lane: LaneId, time: Nanos) -> Option<SpanId> {
-        enclosing(spans, &self.nested[lane.index()], time)
+        enclosing(spans, &self.ancestry, &self.nested[lane.index()], time)
     }
 
     fn bind(&self, spans: &SpanDraft, point: &FlowPoint) -> Option<SpanId> {
@@ -107,7 +107,8 @@ fn continues(before: Stage, after: Stage) -> bool {
 
 pub fn resolve(capture: &mut Capture, nested: &[Vec<SpanId>], closed: &[Maybe<SpanId>]) -> Outstanding {
     let mut outstanding = Outstanding { source: capture.source.clone(), ..Outstanding::default() };
-    let mut binder = Binder { nested, closed, beside: vec![None; nested.len()] };
+    let mut binder =
+        Binder { nested, closed, beside: vec![None; nested.len()], ancestry: Ancestry::default() };
     for (id, lane) in capture.lanes.iter().enumerate() {
         if let Nature::Beside(own) = lane.nature {
             binder.beside[own.index()].get_or_insert(LaneId::new(id));

@@ -93,8 +93,8 @@ impl Capture {
 
 fn is_sound(manifest: &Manifest) -> bool {
     let is_track = |track: u32| (track as usize) < manifest.tracks.len();
-    let mut tracks = (0..).zip(&manifest.tracks);
-    tracks.all(|(id, track)| track.parent < Some(id) && (track.clock as usize) < manifest.clocks.len())
+    is_tree_of_tracks(manifest.tracks.iter().map(|track| track.parent.map(TrackId)))
+        && manifest.tracks.iter().all(|track| (track.clock as usize) < manifest.clocks.len())
         && manifest.lanes.iter().all(|lane| is_track(lane.track))
         && manifest.counters.iter().all(|counter| counter.track.is_none_or(is_track))
         && [manifest.zero, manifest.epoch_ns.unwrap_or(0)]

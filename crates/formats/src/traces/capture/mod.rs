@@ -35,6 +35,12 @@ pub fn key_of(parts: impl Hash) -> u64 {
     FixedState::default().hash_one(parts)
 }
 
+/// As much of an argument's key as the keys of those inside it repeat.
+pub fn outer_key(key: &str) -> &str {
+    let mut ends = (0..=key.len().min(limits::OUTER_KEY.most)).rev();
+    ends.find_map(|end| key.get(..end)).unwrap_or_default()
+}
+
 #[derive(Default)]
 pub struct Process {
     pub pid: Option<i64>,

@@ -3,6 +3,7 @@
 use perfloom_model::Value;
 
 use super::json::{Fault, Form, Member, Scanner, Token};
+use crate::traces::capture::outer_key;
 
 #[derive(Default)]
 pub struct Event<'a> {
@@ -113,7 +114,7 @@ impl<'a> Event<'a> {
     }
 
     fn flatten(&self, path: &mut String, object: Token, visit: &mut impl FnMut(&str, Value)) {
-        let length = path.len();
+        let length = outer_key(path).len();
         object.for_members(self.is_lenient, |key, value| {
             path.truncate(length);
             path.extend([".", &key.text()]);

@@ -1,107 +1,20 @@
-//! Walks a file through a window of its bytes, and finds its way back after damage.
+//! Walks a file, and finds its way back after damage.
 
-use std::io::Read;
 use std::path::Path;
+
+use perfloom_model::limits;
 
 use super::FORMAT;
 use super::event::Event;
 use super::json::{Fault, Scanner};
 use super::recorder::Recorder;
-use super::stretches::{self, STRETCH_BYTES};
+use super::stretches;
+use super::window::Window;
 use crate::stream::Stream;
 use crate::text::BYTE_ORDER_MARK;
 use crate::traces::capture::Capture;
 use crate::traces::defects;
 use crate::{ReadError, ReadOptions};
-
-/// The window starts small enough for the processor's cache, and grows until each thread has a stretch.
-const WINDOW_BYTES: usize = 1 << 18;
-/// One thread appends all stretches, so more would gain nothing.
-const MOST_STRETCHES: usize = 8;
-const LONGEST_VALUE: usize = 1 << 30;
-/// How far an event with a stray quote may reach.
-const LONGEST_REPAIR: usize = 1 << 16;
-
-struct Window {
-    stream: Stream,
-    /// Its unread bytes lie from `at` to `end`.
-    bytes: Vec<u8>,
-    at: usize,
-    end: usize,
-    /// The position in the file of `bytes`.
-    offset: u64,
-    is_last: bool,
-    /// It was filled since threads last worked on it. They get one try, as damage wastes their work.
-    is_fresh: bool,
-}
-
-impl Window {
-    #[inline]
-    fn unread(&self) -> &[u8] {
-        &self.bytes[self.at..self.end]
-    }
-
-    /// Holds at least `wanted` unread bytes afterwards, if the file has them.
-    #[inline]
-    fn hold(&mut self, wanted: usize) {
-        if self.end - self.at < wanted && !self.is_last {
-            self.refill(wanted);
-        }
-    }
-
-    fn refill(&mut self, wanted: usize) {
-        self.bytes.copy_within(self.at..self.end, 0);
-        (self.offset, self.at, self.end) = (self.offset + self.at as u64, 0, self.end - self.at);
-        let threads = rayon::current_num_threads().min(MOST_STRETCHES);
-        let grown = if threads > 1 { (2 * self.bytes.len()).min(threads * STRETCH_BYTES) } else { 0 };
-        self.bytes.resize(WINDOW_BYTES.max(grown).max(wanted), 0);
-        self.is_fresh = threads > 1;
-        while self.end < self.bytes.len() && !self.is_last {
-            // Its only error is an interruption. It keeps any other for `report`.
-            let Ok(count) = self.stream.read(&mut self.bytes[self.end..]) else { continue };
-            (self.end, self.is_last) = (self.end + count, count == 0);
-        }
-    }
-
-    /// Runs `scan` until it has had enough bytes, and moves on if it succeeds.
-    #[inline]
-    fn scan<T>(&mut self, mut scan: impl FnMut(&mut Scanner) -> Result<T, Fault>) -> Result<T, Fault> {
-        loop {
-            let held = self.unread().len();
-            let mut scanner = Scanner::new(&self.bytes[self.at..self.end], false);
-            match scan(&mut scanner) {
-                Err(Fault::Short) if held >= LONGEST_VALUE => return Err(Fault::Bad),
-                Err(Fault::Short) if !self.is_last => self.hold(2 * held + 1),
-                result => return result.inspect(|_| self.at += scanner.at),
-            }
-        }
-    }
-
-    fn scan_leniently<T>(&mut self, scan: impl FnOnce(&mut Scanner) -> Result<T, Fault>) -> Result<T, Fault> {
-        self.hold(LONGEST_REPAIR);
-        let rest = &self.bytes[self.at..self.end];
-        let mut scanner = Scanner::new(&rest[..rest.len().min(LONGEST_REPAIR)], true);
-        scan(&mut scanner).inspect(|_| self.at += scanner.at)
-    }
-
-    /// Moves to the next byte that is `wanted`.
-    #[inline]
-    fn seek(&mut self, wanted: impl Fn(u8) -> bool) -> Option<u8> {
-        loop {
-            self.hold(1);
-            match *self.unread().first()? {
-                byte if wanted(byte) => return Some(byte),
-                _ => self.at += 1,
-            }
-        }
-    }
-
-    /// Moves past white space and commas. Some tracers leave commas out, and others add one.
-    #[inline]
-    fn next(&mut self) -> Option<u8> {
-        self.seek(|byte| byte > b' ' && byte != b',')
-    }
-}
 
 struct Reader {
     window: Window,
@@ -113,8 +26,7 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Capture>, ReadErro
     if stream.is_compressed && rayon::current_num_threads() > 1 {
         stream = stream.with_read_ahead();
     }
-    let window =
-        Window { stream, bytes: Vec::new(), at: 0, end: 0, offset: 0, is_last: false, is_fresh: false };
+    let window = Window::new(stream, limits::JSON_VALUE.most);
     let mut reader = Reader { window, recorder: Recorder::new(Capture::new(FORMAT.name, path, options)) };
     let mut captures = Vec::new();
     reader.window.hold(BYTE_ORDER_MARK.len());
@@ -182,7 +94,7 @@ impl Reader {
 
     /// Counts the damage just before the window's position, and moves on to the next event.
     fn note_damage(&mut self, fault: Fault) {
-        let position = (self.window.offset + self.window.at as u64).saturating_sub(1);
+        let position = self.window.position().saturating_sub(1);
         let is_event = |scanner: &mut Scanner| {
             let mut event = Event::default();
             event.scan(scanner, None)?;
@@ -194,8 +106,13 @@ impl Reader {
             self.window.at += 1;
             next = self.window.seek(|byte| byte == b'{');
         }
-        let defect = if fault == Fault::Short && next.is_none() { defects::CUT } else { defects::BAD_RECORD };
-        self.recorder.capture.losses.add(defect, 1, || format!("first at byte {position}"));
+        let (losses, place) = (&mut self.recorder.capture.losses, || format!("first at byte {position}"));
+        match fault {
+            Fault::TooDeep => losses.beyond(limits::NESTING),
+            Fault::TooLong => losses.beyond(limits::JSON_VALUE),
+            Fault::Short if next.is_none() => losses.add(defects::CUT, 1, place),
+            _ => losses.add(defects::BAD_RECORD, 1, place),
+        }
     }
 
     /// From after the opening brace.
@@ -221,7 +138,7 @@ impl Reader {
                 window.scan(&mut take).or_else(|fault| window.scan_leniently(take).or(Err(fault)))
             });
             if let Err(fault) = member {
-                self.window.at = self.window.end.min(self.window.at + 1);
+                self.window.skip_byte();
                 self.note_damage(fault);
             }
             let has_ended = match member {

@@ -5,11 +5,11 @@
 
 use std::borrow::Cow;
 
-use perfloom_model::{Nanos, Value};
+use perfloom_model::{Nanos, Value, limits};
 
 use crate::traces::capture::RAW_LIMIT;
 
-const DEEPEST: u32 = 64;
+const DEEPEST: u32 = limits::NESTING.most as u32;
 
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 
@@ -18,6 +18,8 @@ pub enum Fault {
     /// The bytes ended first.
     Short,
     Bad,
+    TooDeep,
+    TooLong,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -233,7 +235,7 @@ impl<'a> Scanner<'a> {
     fn nested_end(self, opener: u8, depth: u32) -> Result<usize, Fault> {
         let mut inner = self;
         match opener {
-            _ if depth > DEEPEST => return Err(Fault::Bad),
+            _ if depth > DEEPEST => return Err(Fault::TooDeep),
             b'{' => inner.members(
                 #[inline(always)]
                 |scanner, _| scanner.value_in(b'}', depth).map(drop),

@@ -5,6 +5,7 @@ mod file;
 mod json;
 mod recorder;
 mod stretches;
+mod window;
 mod write;
 
 use memchr::memmem;

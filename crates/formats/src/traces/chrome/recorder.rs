@@ -20,7 +20,7 @@ pub struct Recorder {
     labels: Vec<(Vec<u8>, Vec<u8>, Option<LabelId>)>,
     hasher: FixedState,
     /// The models of PyTorch's devices, by number.
-    devices: Vec<(i64, String)>,
+    devices: HashMap<i64, String>,
 }
 
 /// A process or a thread is known by a number, or by a text.
@@ -50,7 +50,7 @@ impl Recorder {
             series: HashMap::default(),
             labels: vec![Default::default(); RECENT_LABELS],
             hasher: FixedState::default(),
-            devices: Vec::new(),
+            devices: HashMap::default(),
         }
     }
 
@@ -69,8 +69,8 @@ impl Recorder {
     pub fn finish(mut self) -> Capture {
         for process in &mut self.capture.processes {
             let number = process.label.strip_prefix("GPU ").and_then(|number| number.parse().ok());
-            let device = self.devices.iter().find(|device| Some(device.0) == number);
-            process.facts.extend(device.map(|device| ("device", device.1.clone())));
+            let device = number.and_then(|number: i64| self.devices.get(&number));
+            process.facts.extend(device.map(|device| ("device", device.clone())));
         }
         self.capture
     }

@@ -31,29 +31,46 @@ pub fn tracks(profile: &Profile) -> HashSet<TrackId> {
     tracks
 }
 
+/// Makes `stack` that of `context`, outermost first, in time that follows the change. Returns how many
+/// of its frames stayed.
+fn move_to(stack: &mut Vec<ContextId>, profile: &Profile, context: Option<ContextId>) -> usize {
+    let (mut kept, mut new) = (0, Vec::new());
+    for frame in context.into_iter().flat_map(|context| frames_of(profile, context)) {
+        // In preorder, the ids of a stack ascend.
+        if let Ok(at) = stack.binary_search(&frame) {
+            kept = at + 1;
+            break;
+        }
+        new.push(frame);
+    }
+    stack.truncate(kept);
+    stack.extend(new.into_iter().rev());
+    if stack.is_empty() {
+        stack.extend(context);
+    }
+    kept
+}
+
 /// Callers come before what they called. No frame ends after `duration`, or lacks a length.
 pub fn frames(profile: &Profile, track: TrackId, duration: Nanos) -> Vec<StackFrame> {
     let map = profile.time_map(track);
     let mut frames: Vec<StackFrame> = Vec::new();
-    let (mut open, mut stack): (Vec<usize>, Vec<ScopeId>) = (Vec::new(), Vec::new());
+    let (mut open, mut stack): (Vec<usize>, Vec<ContextId>) = (Vec::new(), Vec::new());
     let (mut now, mut last_length) = (Nanos::MIN, 0);
     for Sample { time, context, metric, value, .. } in
         profile.samples_of(track).map(|row| profile.samples.get(row))
     {
-        stack.clear();
-        if let Some(context) = context.get() {
-            stack.extend(frames_of(profile, context).map(|frame| profile.contexts.scope[frame]));
-            if stack.is_empty() {
-                stack.push(profile.contexts.scope[context]);
-            }
-            stack.reverse();
-        }
-        let shared =
-            open.iter().zip(&stack).take_while(|(frame, scope)| frames[**frame].scope == **scope).count();
+        let kept = move_to(&mut stack, profile, context.get());
+        let scopes = stack[kept..].iter().map(|&frame| profile.contexts.scope[frame]);
+        let alike = open[kept..]
+            .iter()
+            .zip(scopes.clone())
+            .take_while(|(frame, scope)| frames[**frame].scope == *scope)
+            .count();
         // Samples of one instant follow one another, so that each is the innermost for a time.
         now = map.place(time).max(now + 1);
-        open.drain(shared..).for_each(|frame| frames[frame].end = now);
-        for &scope in &stack[shared..] {
+        open.drain(kept + alike..).for_each(|frame| frames[frame].end = now);
+        for scope in scopes.skip(alike) {
             open.push(frames.len());
             frames.push(StackFrame { scope, start: now, end: now, costs: Vec::new() });
         }

@@ -9,10 +9,8 @@ use super::clocks::Clocks;
 use super::fields::{annotation, event, interned, packet};
 use super::tracks::Tracks;
 use super::wire::{Field, Fields};
-use crate::traces::capture::{Binding, Capture, FlowPoint, MarkDetails, Stage};
+use crate::traces::capture::{Binding, Capture, FlowPoint, MarkDetails, Stage, outer_key};
 use crate::traces::defects;
-
-const DEEPEST_ANNOTATION: u32 = 16;
 
 #[derive(Default)]
 pub struct Sequence {
@@ -54,8 +52,14 @@ impl Sequence {
     }
 
     /// Each value of an annotation. Keys of dictionaries are joined by dots, and the items of an
-    /// array repeat its key.
-    fn for_values(&self, outer: &str, fields: Fields, depth: u32, visit: &mut impl FnMut(&str, Value)) {
+    /// array repeat its key. Returns whether any lay too deep.
+    fn for_values(
+        &self,
+        outer: &str,
+        fields: Fields,
+        depth: usize,
+        visit: &mut impl FnMut(&str, Value),
+    ) -> bool {
         let own = fields.clone().find_map(|field| match field {
             (annotation::NAME, name) => Some(name.text()),
             (annotation::NAME_ID, id) => Some(self.text(interned::KEYS, id.number())),
@@ -66,6 +70,7 @@ impl Sequence {
             Some(own) => format!("{outer}.{own}").into(),
             None => outer.into(),
         };
+        let mut is_too_deep = false;
         for (number, field) in fields {
             match number {
                 annotation::BOOL => {
@@ -77,18 +82,23 @@ impl Sequence {
                 annotation::TEXT | annotation::JSON => visit(&key, Value::Text(&field.text())),
                 annotation::TEXT_ID => visit(&key, Value::Text(&self.text(interned::TEXTS, field.number()))),
                 annotation::POINTER => visit(&key, Value::Text(&format!("{:#x}", field.number()))),
-                annotation::ENTRY | annotation::ITEM if depth < DEEPEST_ANNOTATION => {
-                    self.for_values(&key, field.fields(), depth + 1, visit);
+                annotation::ENTRY | annotation::ITEM => {
+                    is_too_deep |= depth == limits::NESTING.most
+                        || self.for_values(outer_key(&key), field.fields(), depth + 1, visit);
                 }
                 _ => {}
             }
         }
+        is_too_deep
     }
 
-    fn for_annotations(&self, event: &Fields, mut visit: impl FnMut(&str, Value)) {
+    /// Returns whether any lay too deep.
+    fn for_annotations(&self, event: &Fields, mut visit: impl FnMut(&str, Value)) -> bool {
+        let mut is_too_deep = false;
         for (_, annotation) in event.clone().filter(|field| field.0 == event::ANNOTATION) {
-            self.for_values("", annotation.fields(), 0, &mut visit);
+            is_too_deep |= self.for_values("", annotation.fields(), 1, &mut visit);
         }
+        is_too_deep
     }
 }
 
@@ -106,8 +116,10 @@ pub fn record(
     let (mut kind, mut track, mut value) = (0, sequence.default_track, 0.0);
     let (mut name, mut category) = (Cow::Borrowed(""), Cow::Borrowed(""));
     let (mut has_flows, mut has_extras) = (false, false);
-    let mut add_category =
-        |next| category = if category.is_empty() { next } else { format!("{category},{next}").into() };
+    let mut add_category = |next| match category.is_empty() {
+        true => category = next,
+        false => category.to_mut().extend([",", &*next]),
+    };
     let mut scan = fields.clone();
     for (number, field) in scan.by_ref() {
         match number {
@@ -151,12 +163,14 @@ pub fn record(
         }
     }
 
+    let mut is_too_deep = false;
     let binding = match kind {
         event::BEGIN => {
             let (lane, label) = (tracks.lane(capture, track), capture.label(&name, &category));
             let span = capture.begin(lane, label, time);
             if capture.wants_details(span) {
-                sequence.for_annotations(&fields, |key, value| capture.detail(span, key, value));
+                is_too_deep =
+                    sequence.for_annotations(&fields, |key, value| capture.detail(span, key, value));
             }
             Binding::Span(span)
         }
@@ -164,13 +178,14 @@ pub fn record(
             let lane = tracks.lane(capture, track);
             let end = capture.end(lane, time);
             if capture.is_full {
-                sequence.for_annotations(&fields, |key, value| capture.end_detail(end, key, value));
+                is_too_deep =
+                    sequence.for_annotations(&fields, |key, value| capture.end_detail(end, key, value));
             }
             Binding::Closed(end)
         }
         event::INSTANT => {
             let (lane, mut details) = (tracks.lane(capture, track), MarkDetails::default());
-            sequence.for_annotations(&fields, |key, value| details.add(key, value));
+            is_too_deep = sequence.for_annotations(&fields, |key, value| details.add(key, value));
             capture.mark(lane, &name, time, &details);
             Binding::Enclosing(lane)
         }
@@ -181,6 +196,9 @@ pub fn record(
                 .add(defects::UNSUPPORTED, 1, || format!("first a track event of type {kind}"));
         }
     };
+    if is_too_deep {
+        capture.losses.beyond(limits::NESTING);
+    }
     // Our own notes say the same exactly.
     if has_flows && capture.restored.is_none() {
         for (number, is_fixed, stage) in [

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use foldhash::HashMap;
-use perfloom_model::Defect;
+use perfloom_model::{Defect, limits};
 
 use super::FORMAT;
 use super::clocks::{BOOTTIME, Clocks, Time};
@@ -12,13 +12,10 @@ use super::events::{self, Sequence};
 use super::fields::{PACKET, metadata, packet};
 use super::tracks::Tracks;
 use super::wire::{Field, Fields};
-use crate::stream::Stream;
+use crate::stream::{BROKEN_STREAM, Stream};
 use crate::traces::capture::Capture;
 use crate::traces::{defects, manifest};
 use crate::{ReadError, ReadOptions};
-
-/// The most that a packet may hold, or inflate to. Perfetto's own limit is the same.
-const PACKET_LIMIT: u64 = 256 << 20;
 
 /// The fields of a packet that we use. They come in any order, and take effect in this one.
 #[derive(Default)]
@@ -114,7 +111,9 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Capture>, ReadErro
     let mut stream = BufReader::with_capacity(1 << 16, stream);
     let mut reader =
         Reader { path, options, clocks: Clocks::default(), part: Part::new(path, options), done: Vec::new() };
-    reader.packets(&mut stream, false);
+    if let Err(defect) = reader.packets(&mut stream, false) {
+        reader.part.capture.losses.note(defect);
+    }
     stream.get_ref().report(&mut reader.part.capture.losses);
     reader.done.push(reader.part.finish(&reader.clocks));
     Ok(reader.done)
@@ -123,46 +122,39 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Capture>, ReadErro
 fn varint(input: &mut dyn BufRead) -> Result<u64, Defect> {
     let mut value = 0;
     for shift in (0..64).step_by(7) {
-        let byte = *input.fill_buf().map_err(|_| defects::BAD_RECORD)?.first().ok_or(defects::CUT)?;
+        let byte = *input.fill_buf().map_err(|_| BROKEN_STREAM)?.first().ok_or(defects::CUT)?;
         input.consume(1);
         value |= u64::from(byte & 0x7f) << shift;
         if byte < 0x80 {
             return Ok(value);
         }
     }
-    Err(defects::BAD_RECORD)
+    Err(BROKEN_STREAM)
 }
 
 impl Reader<'_> {
-    fn packets(&mut self, input: &mut dyn BufRead, is_inflated: bool) {
+    /// Stops where the framing is broken, as nothing marks where the next packet starts.
+    fn packets(&mut self, input: &mut dyn BufRead, is_inflated: bool) -> Result<(), Defect> {
         let mut bytes = Vec::new();
-        let mut next = |reader: &mut Self| {
-            if input.fill_buf().map_err(|_| defects::BAD_RECORD)?.is_empty() {
-                return Ok(false);
-            }
+        while !input.fill_buf().map_err(|_| BROKEN_STREAM)?.is_empty() {
             let (tag, length) = (varint(input)?, varint(input)?);
-            if tag != u64::from(PACKET << 3 | 2) || length > PACKET_LIMIT {
-                return Err(defects::BAD_RECORD);
+            if tag != u64::from(PACKET << 3 | 2) {
+                return Err(BROKEN_STREAM);
+            }
+            if length > limits::PACKET.most as u64 {
+                self.part.capture.losses.beyond(limits::PACKET);
+                return Err(BROKEN_STREAM);
             }
             bytes.clear();
             if input.take(length).read_to_end(&mut bytes).ok() != Some(length as usize) {
                 return Err(defects::CUT);
             }
             match Packet::decode(&bytes).filter(|packet| !(is_inflated && packet.compressed.is_some())) {
-                Some(packet) => reader.packet(packet),
-                None => reader.part.capture.losses.note(defects::BAD_RECORD),
-            }
-            Ok(true)
-        };
-        loop {
-            match next(self) {
-                Ok(true) => {}
-                Ok(false) => return,
-                Err(defects::CUT) => return self.part.capture.losses.note(defects::CUT),
-                // Nothing marks where the next packet starts.
-                Err(_) => return self.part.capture.losses.note(crate::stream::BROKEN_STREAM),
+                Some(packet) => self.packet(packet),
+                None => self.part.capture.losses.note(defects::BAD_RECORD),
             }
         }
+        Ok(())
     }
 
     fn inflate(&mut self, number: u32, bytes: &[u8]) {
@@ -173,11 +165,11 @@ impl Reader<'_> {
                 Err(_) => return self.part.capture.losses.note(defects::BAD_RECORD),
             },
         };
-        let mut inflated = BufReader::new(inflated.take(PACKET_LIMIT));
-        self.packets(&mut inflated, true);
-        if inflated.get_ref().limit() == 0 {
-            let detail = || format!("a packet inflates to over {} MiB", PACKET_LIMIT >> 20);
-            self.part.capture.losses.add(defects::BAD_RECORD, 1, detail);
+        let mut inflated = BufReader::new(limits::PACKET.guard(inflated));
+        match self.packets(&mut inflated, true) {
+            Ok(()) => {}
+            Err(_) if inflated.get_ref().is_spent() => self.part.capture.losses.beyond(limits::PACKET),
+            Err(defect) => self.part.capture.losses.note(defect),
         }
     }
 

@@ -7,9 +7,6 @@ use super::fields::{counter, descriptor, task};
 use super::wire::{Field, Fields};
 use crate::traces::capture::{Capture, Counter, Lane, LaneId, Nature};
 
-/// A circle of parents ends here.
-const DEEPEST: usize = 32;
-
 #[derive(Default)]
 struct Descriptor {
     parent: Option<u64>,
@@ -97,10 +94,10 @@ impl Tracks {
         capture.point(series, time, value);
     }
 
-    /// The track and those above it.
+    /// The track and those above it. The limit also ends a circle of parents.
     fn lineage(&self, uuid: u64) -> impl Iterator<Item = (u64, &Descriptor)> {
         let find = |uuid: u64| Some((uuid, self.descriptors.get(&uuid)?));
-        std::iter::successors(find(uuid), move |(_, track)| find(track.parent?)).take(DEEPEST)
+        std::iter::successors(find(uuid), move |(_, track)| find(track.parent?)).take(limits::TRACKS.most)
     }
 
     fn process(&self, capture: &mut Capture, uuid: u64) -> usize {

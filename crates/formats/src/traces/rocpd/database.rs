@@ -8,7 +8,7 @@ use std::path::Path;
 
 use perfloom_model::{Losses, Nanos, Value};
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::ReadError;
 use crate::stream::BROKEN_STREAM;
@@ -175,6 +175,12 @@ impl Database {
             Ok(())
         };
         if let Some(Err(cause)) = self.has(table).then(&mut scan) {
+            let cause = match cause.sqlite_error_code() {
+                Some(ErrorCode::OperationInterrupted) => format!(
+                    "its views are beyond the limit of {STEPS_PER_BYTE} steps of SQLite for each byte"
+                ),
+                _ => cause.to_string(),
+            };
             self.faults.push(format!("first in rocpd_{table}: {cause}"));
         }
     }
