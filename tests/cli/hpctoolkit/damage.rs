@@ -4,7 +4,6 @@ use std::fs;
 
 use super::writer::*;
 use super::*;
-use crate::mutations::{exercise, for_mutations};
 
 fn total(input: &Path) -> f64 {
     table("threads", input).iter().map(|row| row.float("total")).sum()
@@ -60,68 +59,5 @@ fn a_binary_that_is_not_the_measured_one_gives_no_names() {
             !said.stdout.contains(",nest,") && said.stderr.contains("not the build that was measured"),
             "{said:?}"
         );
-    }
-}
-
-/// Changes each of `names` in turn, in a copy of `directory`.
-fn survives_changes(directory: &Path, is_chosen: impl Fn(&str) -> bool) {
-    let scratch = tempfile::tempdir().unwrap();
-    let copy = scratch.path().join("copy");
-    Outcome::of(isolated("cp").args(["-r", "--no-preserve=mode"]).args([directory, &copy])).ok();
-    let files = Outcome::of(isolated("find").arg(&copy).args(["-type", "f"])).ok().stdout;
-    let chosen: Vec<&str> = files.lines().filter(|file| is_chosen(file)).collect();
-    assert!(!chosen.is_empty() && exercise(&copy).is_some());
-    for file in chosen {
-        let original = fs::read(file).unwrap();
-        for_mutations(&original, |bytes| {
-            fs::write(file, bytes).unwrap();
-            if let Some(profile) = exercise(&copy) {
-                write_everything(profile);
-            }
-        });
-        fs::write(file, original).unwrap();
-    }
-}
-
-fn write_everything(profile: perfloom_model::Profile) {
-    use perfloom_formats::hpctoolkit::{Statistics, WriteOptions, write};
-    let metrics = perfloom_analysis::calls::metrics(&profile);
-    perfloom_formats::pprof::write(&profile, &metrics, &mut Vec::new()).unwrap();
-    let paths = perfloom_formats::CallPaths::of(vec![profile], &Default::default(), &Default::default());
-    for xml in [false, true] {
-        let statistics = Statistics { sum: true, normal: true, extrema: true, threads: true };
-        let options =
-            WriteOptions { xml, statistics, thread_values: true, traces: true, ..WriteOptions::default() };
-        write(&paths, &options, tempfile::tempdir().unwrap().path()).unwrap();
-    }
-}
-
-#[test]
-fn changed_files_cause_no_panic() {
-    let scratch = tempfile::tempdir().unwrap();
-    let input = solver(&scratch.path().join("m"), 1);
-    for directory in [
-        &input,
-        &hpcprof("", &input, scratch.path()),
-        &hpcprof("-f xml -M stats,thread", &input, scratch.path()),
-    ] {
-        survives_changes(directory, |file| !file.ends_with(".yaml") && !file.ends_with("cct.db"));
-    }
-}
-
-#[test]
-fn changed_files_of_the_corpus_cause_no_panic() {
-    for case in cases(&["v2-nest", "rice-recursion"]) {
-        let measurements = case.join("measurements");
-        let scratch = tempfile::tempdir().unwrap();
-        // The large structure files of the GPU's libraries would only take time.
-        let script = format!(
-            "cp -r --no-preserve=mode {}/. . && rm -f structs/lib* structs/test*",
-            measurements.display()
-        );
-        Outcome::of(isolated("sh").args(["-c", &script]).current_dir(scratch.path())).ok();
-        survives_changes(scratch.path(), |file| {
-            file.contains("-000-") && file.ends_with(".hpcrun") || file.contains("gpubin")
-        });
     }
 }

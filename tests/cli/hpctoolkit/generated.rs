@@ -162,17 +162,22 @@ fn gpu_thread(directory: &Path) -> Thread {
     }
 }
 
-#[test]
-fn gpu_samples_are_shared_by_the_instructions_of_their_calls() {
-    let scratch = tempfile::tempdir().unwrap();
-    let mut thread = gpu_thread(scratch.path());
+/// One launch, with samples in three functions of its kernel.
+pub fn gpu_samples(directory: &Path) {
+    let mut thread = gpu_thread(directory);
     let launch = thread.node(MAIN, 1, 0x100, &[]);
     thread.node(launch, 2, 0x100, &[0.0, 4.0, 2.0]);
     for (address, instructions) in [(0x210, 3.0), (0x310, 1.0), (0x400, 100.0)] {
         thread.node(launch, 2, address, &[instructions]);
         thread.nodes.last_mut().unwrap().is_unwound = false;
     }
-    thread.save(scratch.path());
+    thread.save(directory);
+}
+
+#[test]
+fn gpu_samples_are_shared_by_the_instructions_of_their_calls() {
+    let scratch = tempfile::tempdir().unwrap();
+    gpu_samples(scratch.path());
     // Half of the launches were sampled, so all counts double.
     let expected = ["main;kernel;a 6", "main;kernel;a;leaf 150", "main;kernel;b 2", "main;kernel;b;leaf 50"];
     assert_eq!(folded("--metric GINS", scratch.path()), expected);
@@ -201,18 +206,4 @@ fn samples_of_a_gpu_range_are_shared_by_launch_count() {
         40.0
     );
     assert_eq!(cell(&threads, &[("metric", "GKER:COUNT")], "total"), 13.0);
-}
-
-#[test]
-fn a_stack_100_000_deep_is_read_and_written() {
-    let scratch = tempfile::tempdir().unwrap();
-    let (input, mut thread) = (scratch.path().join("m"), Thread::new(&[TIME]));
-    let deepest = (0..100_000).fold(MAIN, |parent, _| thread.node(parent, 1, 0x100, &[]));
-    thread.node(deepest, 1, 0x110, &[1.0]);
-    thread.save(&input);
-    describe(&input, "/opt/app", "app.c", &["down"], &[]);
-    for input in [&hpcprof("", &input, scratch.path()), &hpcprof("-f xml", &input, scratch.path())] {
-        assert_eq!(cell(&table("functions", input), &[("function", "down")], "inclusive"), 1.0);
-    }
-    assert!(run("report", &[&input]).ok().stdout.contains("(99986 more)"));
 }

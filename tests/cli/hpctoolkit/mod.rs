@@ -3,7 +3,7 @@
 mod command;
 mod corpus;
 mod damage;
-mod generated;
+pub mod generated;
 mod judges;
 pub mod writer;
 

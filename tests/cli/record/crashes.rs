@@ -6,8 +6,8 @@ use perfloom_recording::chunk::{self, Chunks, Found};
 use perfloom_recording::host::Identity;
 use perfloom_recording::{Record, file_header, stop};
 
-use crate::mutations::{exercise, survives};
 use crate::programs::{JOB, Running, Scratch, signal};
+use crate::readers::exercise;
 use crate::support::*;
 
 #[test]
@@ -55,7 +55,6 @@ fn every_prefix_loads_and_a_damaged_chunk_costs_only_itself() {
     Outcome::of(&mut scratch.record("--process-freq 5", &JOB, "burn=1700 exit=0")).ok();
     let (file, whole) = (&scratch.files()[0], summary(&scratch.recording));
     let bytes = fs::read(file).unwrap();
-    survives(file.clone());
 
     let mut points = 0;
     for length in 0..=bytes.len() {

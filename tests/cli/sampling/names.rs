@@ -1,7 +1,7 @@
 //! Where the names of sampled code come from.
 
 use super::*;
-use crate::mutations::survives;
+
 use crate::programs::{Running, signal};
 
 /// A copy of the program in `scratch`, after `script` has run there.
@@ -99,10 +99,4 @@ fn fortran_names_read_as_in_the_source() {
         build(compiler.to_str().unwrap(), "tests/programs/heat.f90", &["-g", &modules].map(Into::into));
     let stacks = crate::hpctoolkit::folded("", &record("auto", "", &program, "").recording);
     assert!(stacks.iter().any(|stack| stack.contains("main;plate;advance;heat::relax ")), "{stacks:?}");
-}
-
-#[test]
-fn a_damaged_file_of_samples_causes_no_panic() {
-    let scratch = record("auto", "", &SPLIT, "split=0.1 nap=0.05");
-    survives(scratch.files().pop().unwrap());
 }

@@ -1,7 +1,6 @@
 use std::os::unix::fs::MetadataExt;
 
 use super::count;
-use crate::mutations::survives;
 use crate::programs::{STAMPING, Scratch};
 use crate::support::*;
 
@@ -78,7 +77,6 @@ fn forks_and_threads_that_end() {
     assert_eq!(health(&scratch.recording), [("unfinished_span".into(), 1)].into());
     // A page for each thread would be 2 MB.
     assert!(scratch.files()[0].metadata().unwrap().blocks() * 512 < 100_000);
-    survives(scratch.files()[0].clone());
 }
 
 #[test]

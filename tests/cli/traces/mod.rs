@@ -4,7 +4,7 @@ mod chrome;
 mod corpus;
 mod gpu;
 mod judge;
-mod perfetto;
+pub mod perfetto;
 mod record;
 mod rocpd;
 mod round_trip;

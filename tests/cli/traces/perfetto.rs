@@ -11,15 +11,15 @@ fn varint(mut value: u64) -> Vec<u8> {
     [bytes, vec![value as u8]].concat()
 }
 
-fn number(field: u64, value: u64) -> Vec<u8> {
+pub fn number(field: u64, value: u64) -> Vec<u8> {
     [varint(field << 3), varint(value)].concat()
 }
 
-fn bytes(field: u64, content: &[u8]) -> Vec<u8> {
+pub fn bytes(field: u64, content: &[u8]) -> Vec<u8> {
     [&varint(field << 3 | 2), &varint(content.len() as u64), content].concat()
 }
 
-fn packet(fields: &[Vec<u8>]) -> Vec<u8> {
+pub fn packet(fields: &[Vec<u8>]) -> Vec<u8> {
     bytes(1, &[fields.concat(), number(10, 1)].concat())
 }
 

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Served;
-use crate::mutations::{exercise, for_mutations};
 use crate::support::*;
 
 /// What the stock viewer's decoder finds in an archive or on a server, after checking it.
@@ -153,14 +152,6 @@ fn a_damaged_archive_keeps_what_is_readable() {
     fs::remove_file(archive.join("profile.loom.tar.zst")).unwrap();
     let all = summary(&archive).int("spans");
     let tile = fs::read_dir(archive.join("slot_meta_tile/1_0_0")).unwrap().next().unwrap().unwrap().path();
-    for file in [archive.join("info"), tile.clone()] {
-        let packed = fs::read(&file).unwrap();
-        for_mutations(&zstd::decode_all(packed.as_slice()).unwrap(), |bytes| {
-            fs::write(&file, zstd::encode_all(bytes, 1).unwrap()).unwrap();
-            exercise(&archive);
-        });
-        fs::write(&file, packed).unwrap();
-    }
     fs::remove_file(tile).unwrap();
     assert_eq!(health(&archive)["unreadable_tile"], 1);
     assert!((1..all).contains(&summary(&archive).int("spans")));

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Served;
 use super::page::show;
-use crate::mutations::exercise;
+use crate::readers::exercise;
 use crate::support::{command, corpus, read, rows};
 
 fn number(value: &Value) -> f64 {

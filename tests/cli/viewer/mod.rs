@@ -5,7 +5,7 @@ mod archive;
 mod attach;
 mod calls;
 mod legacy;
-mod page;
+pub mod page;
 mod server;
 
 use std::io::{BufRead, BufReader, Read, Write};

@@ -6,8 +6,7 @@ use perfloom_analysis::Options;
 use perfloom_model::Profile;
 use perfloom_serve::{Look, Viewer, page};
 
-use crate::mutations::{exercise, for_mutations};
-use crate::support::{example, project, read, run};
+use crate::support::{example, read, run};
 
 /// A Mantid timing log of `count` calls, as trees of ten.
 fn timing_log(path: &Path, count: u64) {
@@ -91,24 +90,4 @@ pub fn show(profile: Profile) {
     perfloom_sharing::legacy::write(&profile, &[], scratch.path()).unwrap();
     page::write(&Viewer::new(profile, Options::default(), Look::default()), 1 << 20, &mut std::io::sink())
         .unwrap();
-}
-
-#[test]
-fn damaged_input_can_be_shown_and_shared() {
-    let scratch = tempfile::tempdir().unwrap();
-    let mut legion = Vec::new();
-    std::io::copy(
-        &mut flate2::read::GzDecoder::new(fs::File::open(example().join("prof_1.gz")).unwrap()),
-        &mut legion,
-    )
-    .unwrap();
-    let texts = ["mantid/algotimeregister.out", "mantid/mantidprofile.txt", "sprof/SProf.txt"];
-    for sample in
-        texts.map(|name| fs::read(project("examples").join(name)).unwrap()).into_iter().chain([legion])
-    {
-        for_mutations(&sample, |bytes| {
-            fs::write(scratch.path().join("x"), bytes).unwrap();
-            exercise(&scratch.path().join("x")).into_iter().for_each(show);
-        });
-    }
 }
