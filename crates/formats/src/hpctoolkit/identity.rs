@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use perfloom_model::vocabulary::thread;
 use perfloom_model::*;
 use perfloom_recording::stable_hash;
-use perfloom_symbols::{base_name, xml::hex};
+use perfloom_symbols::xml::hex;
 
 /// By their numbers in the files.
 pub const KINDS: [&str; 8] =
@@ -48,7 +48,7 @@ impl Identity {
             let value = if is_physical { hex(value) } else { value.parse().ok() }?;
             Some(Element { kind: kind.to_owned(), value, is_physical })
         };
-        text.split(' ').map(element).collect::<Option<_>>().map(Self)
+        text.split(' ').take(limits::IDENTITY.most).map(element).collect::<Option<_>>().map(Self)
     }
 }
 

@@ -16,6 +16,11 @@ pub use spread::Spread;
 pub(crate) use tree::CallIndex;
 pub use tree::Step;
 
+/// The last part of a path.
+pub fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}
+
 impl Profile {
     /// The rows of `costs` that belong to `track`.
     pub fn costs_of(&self, track: TrackId) -> Range<usize> {
@@ -69,15 +74,20 @@ impl Profile {
         }
     }
 
-    /// The last part of a path.
+    /// The [`base_name`] of one of its strings.
     pub fn base_name(&self, path: StrId) -> &str {
-        self.strings[path].rsplit('/').next().unwrap_or_default()
+        base_name(&self.strings[path])
     }
 
     /// Where the source file that scopes name as `file` was found.
     pub fn source_path(&self, file: StrId) -> Option<&str> {
         let row = self.sources.file.iter().position(|&known| known == file)?;
         Some(&self.strings[self.sources.path[row]])
+    }
+
+    /// [`Profile::source_path`] for all files at once.
+    pub fn found_sources(&self) -> foldhash::HashMap<StrId, &str> {
+        self.sources.rows().rev().map(|row| (row.file, &self.strings[row.path])).collect()
     }
 
     fn has_timed_costs(&self, track: TrackId) -> bool {

@@ -14,10 +14,7 @@ use perfloom_model::Losses;
 pub use layout::{Encoding, Record};
 pub use schema::{Field, Kind};
 
-use crate::input::Stream;
-
-/// No record or text line may be longer. The longest real ones are backtraces of a few kilobytes.
-const RECORD_LIMIT: usize = 16 << 20;
+use crate::stream::Stream;
 
 pub fn recognises(head: &[u8]) -> bool {
     head.starts_with(header::MAGIC) || text::recognises(head)

@@ -19,7 +19,7 @@ use super::defects;
 use super::kinds::Kind;
 use super::manifest;
 use crate::ReadOptions;
-use crate::input::source_name;
+use crate::stream::source_name;
 
 /// A file's thread or track: spans that nest among themselves.
 pub type LaneId = TrackId;
@@ -33,6 +33,12 @@ pub const RAW_LIMIT: Nanos = (1 << 62) - 1;
 /// A key for things that a file tells apart by text, or by several values.
 pub fn key_of(parts: impl Hash) -> u64 {
     FixedState::default().hash_one(parts)
+}
+
+/// As much of an argument's key as the keys of those inside it repeat.
+pub fn outer_key(key: &str) -> &str {
+    let mut ends = (0..=key.len().min(limits::OUTER_KEY.most)).rev();
+    ends.find_map(|end| key.get(..end)).unwrap_or_default()
 }
 
 #[derive(Default)]
