@@ -8,6 +8,7 @@ mod help;
 mod hpctoolkit;
 mod legion;
 mod mantid;
+mod manual;
 mod mutations;
 mod outputs;
 mod programs;
