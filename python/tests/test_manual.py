@@ -14,7 +14,9 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-PAGES = [page for page in [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))] if blocks(page, "python")]
+PAGES = [
+    page for page in [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))] if blocks(page, "python")
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -49,10 +49,10 @@ const CARGO_RUN: &str = "cargo run --release -- ";
 /// What the examples of Mantid record: a job that writes a timing log.
 const REDUCE: &str = r#"import time
 start = time.time_ns()
-time.sleep(0.5)
+time.sleep(1)
 with open("algotimeregister.out", "w") as log:
     print(f"START_POINT: {start} MAX_THREAD: 1", file=log)
-    print("ThreadID=1, AlgorithmName=Rebin, StartTime=0, EndTime=500000000", file=log)
+    print("ThreadID=1, AlgorithmName=Rebin, StartTime=0, EndTime=1000000000", file=log)
 "#;
 
 fn pattern(text: &str) -> Regex {
