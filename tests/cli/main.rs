@@ -9,6 +9,7 @@ mod help;
 mod hpctoolkit;
 mod legion;
 mod mantid;
+mod manual;
 mod outputs;
 mod programs;
 mod ranks;
