@@ -34,7 +34,7 @@ impl SettingFlags {
         flags
             .extend(shorthands.iter().filter_map(|(name, value)| Some(((*name).to_owned(), value.clone()?))));
         Sources { files: &self.config, flags: &flags, context }.load().map_err(|error| {
-            let is_usage = error.origin == Origin::Flag && !error.problem.starts_with("cannot read");
+            let is_usage = error.origin == Origin::Flag && !error.is_unreadable;
             if is_usage { UsageError(error.problem).into() } else { error.into() }
         })
     }

@@ -141,8 +141,9 @@ impl Loader<'_> {
         let mut bytes = Vec::new();
         let read =
             File::open(path).and_then(|file| file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes));
-        read.map_err(|cause| {
-            origin.error(format!("cannot read the config file {}: {cause}", path.display()))
+        read.map_err(|cause| SettingsError {
+            is_unreadable: true,
+            ..origin.error(format!("cannot read the config file {}: {cause}", path.display()))
         })?;
         let at = |line| Origin::File(path.to_owned(), line);
         if bytes.len() as u64 > limits::FILE_BYTES || self.files_read > limits::FILES {
@@ -237,7 +238,7 @@ impl Loader<'_> {
 
     fn finish(mut self) -> Result<Settings, SettingsError> {
         if self.settings.get(STRICT_CONFIG) && !self.unknown.is_empty() {
-            let SettingsError { origin, problem } = self.unknown.remove(0);
+            let SettingsError { origin, problem, .. } = self.unknown.remove(0);
             return Err(
                 origin.error(format!("{problem}; with {PREFIX}STRICT_CONFIG=off this is only a warning"))
             );

@@ -50,8 +50,10 @@ fn nearest_setting(short: &str) -> &'static str {
 /// What to say about a name that is not known.
 pub fn unknown(written: &str) -> String {
     let name = canonical(written);
-    let nearest = nearest_setting(name.strip_prefix(PREFIX).unwrap_or(&name));
-    format!(
-        "there is no setting {written}; the nearest is {PREFIX}{nearest}, and `perfloom avail --advanced` lists all"
-    )
+    let short = name.strip_prefix(PREFIX).unwrap_or(&name);
+    let nearest = Some(nearest_setting(short)).filter(|nearest| {
+        short.len() < 100 && strsim::osa_distance(short, nearest) < short.len().max(nearest.len()).div_ceil(2)
+    });
+    let hint = nearest.map(|nearest| format!("the nearest is {PREFIX}{nearest}, and ")).unwrap_or_default();
+    format!("there is no setting {written}; {hint}`perfloom avail --advanced` lists all")
 }
