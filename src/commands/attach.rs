@@ -38,8 +38,6 @@ fn site(url: &str) -> &str {
 fn download(url: &str) -> Result<Profile> {
     let base =
         url.split(['#', '?']).next().unwrap_or(url).trim_end_matches("index.html").trim_end_matches('/');
-    // It fails only if an earlier address has installed it.
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let config = ureq::Agent::config_builder()
         .timeout_connect(Some(CONNECT_TIMEOUT))
         .timeout_recv_response(Some(ANSWER_TIMEOUT));
