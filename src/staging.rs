@@ -82,6 +82,9 @@ impl Destination {
     /// `is_ours` tells whether a directory there is an earlier output, which `force` may replace.
     pub fn directory(path: &Path, force: bool, what: &str, is_ours: fn(&Path) -> bool) -> Result<Self> {
         let shown = path.display();
+        if path == Path::new("-") {
+            bail!("-: this output goes to a file and not to stdout; name one");
+        }
         let is_empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
         let replaces = path.symlink_metadata().is_ok();
         if replaces && !is_empty && !force {
@@ -106,9 +109,6 @@ impl Destination {
 
     /// The same for an output that is one file.
     pub fn file(path: &Path, force: bool) -> Result<Self> {
-        if path == Path::new("-") {
-            bail!("-: this output goes to a file and not to stdout; name one");
-        }
         if path.exists() && !path.is_file() {
             bail!("{}: this is a directory or a device; name a file", path.display());
         }

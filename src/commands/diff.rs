@@ -28,6 +28,9 @@ enum Format {
 fn fraction(text: &str) -> Result<f64, String> {
     let percent = text.strip_suffix('%').unwrap_or(text).trim().parse::<f64>().ok();
     let percent = percent.filter(|percent| (0.0..1e9).contains(percent));
+    if let Some(bare) = percent.filter(|&percent| percent > 0.0 && percent < 1.0 && !text.ends_with('%')) {
+        return Err(format!("this could be {bare}% or {}%; write the % sign", (bare * 1e8).round() / 1e6));
+    }
     percent.map(|percent| percent / 100.0).ok_or_else(|| "give a percentage, such as 10%".to_owned())
 }
 

@@ -1,4 +1,5 @@
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, ensure};
 use clap::{Args, ValueEnum};
@@ -38,7 +39,7 @@ pub struct Export {
     /// The format to write
     #[arg(long)]
     format: Format,
-    /// The file to write
+    /// The file to write, or - for standard output (not for rocpd and parquet)
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
     /// For folded and pprof: only this metric, by its name or the start of it [default for folded: CPU time]
@@ -49,6 +50,25 @@ pub struct Export {
     force: bool,
     #[command(flatten)]
     input: Input,
+}
+
+/// Where a format goes that is written from start to end.
+enum Stream {
+    File(Destination),
+    Stdout,
+}
+
+impl Stream {
+    fn to(path: &Path, force: bool) -> anyhow::Result<Self> {
+        Ok(if path == Path::new("-") { Self::Stdout } else { Self::File(Destination::file(path, force)?) })
+    }
+
+    fn write(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+        match self {
+            Self::File(file) => file.write_file(|out| write(out)),
+            Self::Stdout => crate::console::to_stdout(|out| write(out)),
+        }
+    }
 }
 
 fn layout(profile: &Profile) -> Layout<'_> {
@@ -66,35 +86,41 @@ impl Export {
         }
         let inputs = flags.find(paths)?;
         refuse_to_replace_input(&inputs, &self.output)?;
-        let to_file = |write: &dyn Fn(Destination, &Profile) -> anyhow::Result<()>| {
-            let destination = Destination::file(&self.output, self.force)?;
-            write(destination, &flags.read(&inputs, Needs::EVERYTHING)?)
-        };
+        let read = || flags.read(&inputs, Needs::EVERYTHING);
+        let stream = || anyhow::Ok((Stream::to(&self.output, self.force)?, read()?));
         match self.format {
             Format::Perfetto => {
-                to_file(&|file, profile| file.write_file(|out| perfetto::write(&layout(profile), out)))
+                let (stream, profile) = stream()?;
+                stream.write(|mut out| perfetto::write(&layout(&profile), &mut out))
             }
             Format::Chrome => {
-                to_file(&|file, profile| file.write_file(|out| chrome::write(&layout(profile), out)))
+                let (stream, profile) = stream()?;
+                stream.write(|mut out| chrome::write(&layout(&profile), &mut out))
             }
-            Format::Rocpd => to_file(&|file, profile| file.put(|path| rocpd::write(&layout(profile), path))),
-            Format::Sprof => to_file(&|file, profile| {
+            Format::Sprof => {
+                let (stream, profile) = stream()?;
                 let advice = "SProf's format holds only those, so add perfloom_stamp calls to the program";
                 ensure!(
                     !profile.marks.is_empty(),
                     "{}: there are no stamps or marks; {advice}",
                     paths[0].display()
                 );
-                file.write_file(|out| sprof::write(profile, out))
-            }),
-            Format::Folded => to_file(&|file, profile| {
-                let metric = self.metrics(profile)?[0];
-                file.write_file(|out| folded::write(profile, metric, out))
-            }),
-            Format::Pprof => to_file(&|file, profile| {
-                let metrics = self.metrics(profile)?;
-                file.write_file(|out| pprof::write(profile, &metrics, out))
-            }),
+                stream.write(|mut out| sprof::write(&profile, &mut out))
+            }
+            Format::Folded => {
+                let (stream, profile) = stream()?;
+                let metric = self.metrics(&profile)?[0];
+                stream.write(|mut out| folded::write(&profile, metric, &mut out))
+            }
+            Format::Pprof => {
+                let (stream, profile) = stream()?;
+                let metrics = self.metrics(&profile)?;
+                stream.write(|mut out| pprof::write(&profile, &metrics, &mut out))
+            }
+            Format::Rocpd => {
+                let (file, profile) = (Destination::file(&self.output, self.force)?, read()?);
+                file.put(|path| rocpd::write(&layout(&profile), path))
+            }
             Format::Parquet => {
                 let what = "an earlier Parquet export";
                 let destination = Destination::directory(&self.output, self.force, what, files::is_export)?;

@@ -24,7 +24,8 @@ pub struct Man {
 }
 
 fn page(command: &clap::Command) -> io::Result<(String, Vec<u8>)> {
-    let (page, mut text) = (clap_mangen::Man::new(command.clone()), Vec::new());
+    let source = concat!("perfloom ", env!("CARGO_PKG_VERSION"));
+    let (page, mut text) = (clap_mangen::Man::new(command.clone()).source(source), Vec::new());
     page.render(&mut text)?;
     Ok((page.get_filename(), text))
 }

@@ -1,5 +1,6 @@
 use std::io::{self, IsTerminal};
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -9,10 +10,10 @@ use perfloom_sql::{Source, tables_for};
 use signal_hook::consts::{SIGINT, SIGPIPE};
 
 use super::table::Format;
-use crate::console;
 use crate::input::Input;
 use crate::mark_flags::MarkFlags;
 use crate::sql_tables::{find_duckdb, read_tables};
+use crate::{UsageError, console};
 
 /// Query the tables with DuckDB, or open its shell on them
 ///
@@ -37,6 +38,11 @@ pub struct Sql {
 impl Sql {
     pub fn run(self) -> Result<()> {
         let Input { paths, flags } = &self.input;
+        let is_query =
+            |path: &PathBuf| !path.exists() && path.to_string_lossy().to_lowercase().contains("select ");
+        if self.query.is_none() && paths.iter().any(is_query) {
+            return Err(UsageError("a query goes after -c: perfloom sql INPUT -c 'SELECT ...'".into()).into());
+        }
         let (duckdb, options) = (find_duckdb()?, self.marks.apply(flags.options())?);
         let wanted = self.query.as_deref().map_or_else(|| Vec::from_iter(TABLES), tables_for);
         let tables = read_tables(flags, &flags.find(paths)?, &wanted, options)?;

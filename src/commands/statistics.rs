@@ -1,4 +1,5 @@
 use clap::Args;
+use perfloom_analysis::warnings;
 use perfloom_model::{Detail, Team};
 
 use crate::console;
@@ -27,6 +28,7 @@ impl Statistics {
         let Some(inputs) = self.input.find_together(team, Detail::Times)? else { return Ok(()) };
         let (flags, team) = (&self.input.flags, inputs.team());
         let part = flags.read(&inputs, Needs { detail: Detail::Times, as_logged: true })?;
+        warnings::of_missing_spans(&part, team).into_iter().for_each(console::warn);
         let statistics = perfloom_analysis::statistics::Statistics::of(&part, team);
         if flags.verbose {
             ranks::tell_memory(team);

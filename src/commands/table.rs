@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
-use perfloom_analysis::{Options, Style, TABLES};
+use perfloom_analysis::{Options, Style, TABLES, warnings};
 
 use crate::input::{InputFlags, Needs};
 use crate::mark_flags::MarkFlags;
@@ -76,6 +76,9 @@ impl Table {
             table.needs_costs.then(|| perfloom_analysis::calls::absence(&profile)).flatten()
         {
             console::warn(&perfloom_analysis::printable(&absence));
+        }
+        if ["spans", "names"].contains(&table.name) {
+            warnings::of_missing_spans(&profile, &Default::default()).into_iter().for_each(console::warn);
         }
         let rows = (table.run)(&profile, &options);
         console::to_stdout(|out| perfloom_analysis::print(&rows, self.format.into(), out))

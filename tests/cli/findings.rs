@@ -1,7 +1,7 @@
 //! Findings on other tools' files. Programs with planted faults are in `tests/planted`.
 
 use crate::programs::Scratch;
-use crate::support::{Row, corpus, example, example_log, summary, table};
+use crate::support::{Row, corpus, example, example_log, project, run, summary, table};
 
 fn findings(case: &str) -> Option<Vec<Row>> {
     Some(table("findings", &corpus(case)?))
@@ -15,6 +15,25 @@ fn a_leak_of_a_mebibyte_per_event() {
     };
     assert_eq!((leaking[0].text("rule"), healthy), ("leak", vec![]));
     assert!((leaking[0].float("cost_bytes") / f64::from(40 << 20) - 1.0).abs() < 0.15, "{leaking:?}");
+}
+
+#[test]
+fn a_leak_over_a_few_events_is_told_in_bytes() {
+    let report = run("report", &[&project("examples/sprof")]).ok().stdout;
+    let headline = report.lines().find(|line| line.contains("1. leak")).unwrap();
+    assert!(headline.ends_with("MiB by the end") && report.contains("4.01 MiB per event."), "{report}");
+}
+
+#[test]
+fn a_selection_that_leaves_nothing_is_not_called_healthy() {
+    for flags in ["--nodes 7", "--start-trim 99999999"] {
+        assert!(
+            run(&format!("report {flags}"), &[&example()])
+                .ok()
+                .stdout
+                .contains("Findings: none can be given")
+        );
+    }
 }
 
 #[test]

@@ -32,6 +32,7 @@ fn bad_usage_exits_2() {
         "table spans",
         "report x --nodes 3-1",
         "report x --message-percentage 100",
+        "diff x y --fail-above 0.1",
     ] {
         assert_eq!(run(line, &[]).code, Some(2), "{line}");
     }
@@ -56,4 +57,24 @@ fn every_table_is_documented_with_its_columns() {
         let json = run(&format!("table {name} --format json"), &[&example()]).ok().stdout;
         serde_json::from_str::<Vec<serde_json::Map<_, _>>>(&json).unwrap();
     }
+}
+
+#[test]
+fn likely_mistakes_are_named() {
+    let stamps = project("examples/sprof");
+    run("sql", &[&stamps, &"SELECT 1"]).fails_with(2, &["-c"]);
+    assert!(run("statistics", &[&stamps]).ok().stderr.contains("has no spans"));
+    assert!(run("table names", &[&stamps]).ok().stderr.contains("has no spans"));
+    assert!(run("report", &[&stamps, &project("examples/mantid")]).ok().stderr.contains("another run"));
+    assert!(!run("record --set foo=1 -- true", &[]).stderr.contains("nearest"));
+    run("report", &[&project("examples")]).fails_with(1, &["examples/legion-stencil-2n"]);
+}
+
+#[test]
+fn an_export_goes_to_a_pipe_as_to_a_file() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (stamps, file) = (project("examples/sprof"), scratch.path().join("file"));
+    run("export --format chrome -o", &[&file, &stamps]).ok();
+    assert_eq!(run("export --format chrome -o -", &[&stamps]).ok().stdout, read(&file));
+    run("export --format parquet -o -", &[&stamps]).fails_with(1, &["stdout"]);
 }

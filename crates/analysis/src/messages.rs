@@ -110,7 +110,7 @@ pub fn warnings(profile: &Profile, options: &Options) -> Vec<String> {
             "clock skew: {skewed} of {all} messages were logged as arriving before they were sent, by {mean_us:.2} us on average"
         );
         if profile.clocks.method.iter().any(|&method| method != ClockMethod::AS_LOGGED) {
-            text += &format!("; on the shared clock {} do", sum(|pair| pair.impossible));
+            text += &format!("; still so on the shared clock: {}", sum(|pair| pair.impossible));
         }
         warnings.push(text + &skewed_pairs(&pairs));
     }

@@ -22,3 +22,10 @@ pub fn of_selection(part: &Profile, selection: &Selection, team: &Team, rank_opt
 pub fn of_content(profile: &Profile, options: &Options) -> Vec<String> {
     health::warning(profile).into_iter().chain(messages::warnings(profile, options)).collect()
 }
+
+/// For a command that shows only spans.
+pub fn of_missing_spans(part: &Profile, team: &Team) -> Option<&'static str> {
+    let advice =
+        "this input has no spans, which come from stamps, traces and Legion logs; try `perfloom report`";
+    team.every(part.spans.is_empty()).then_some(advice).filter(|_| !part.is_blank())
+}

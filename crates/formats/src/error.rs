@@ -13,6 +13,8 @@ pub enum ReadError {
     Unrecognised { path: PathBuf, known: String },
     #[error("{}: no profile directly inside this directory (perfloom reads {known})", path.display())]
     NothingInDirectory { path: PathBuf, known: String },
+    #[error("{}: no profile directly inside this directory; try {}", path.display(), below.display())]
+    OneLevelDown { path: PathBuf, below: PathBuf },
     #[error("{}: {problem}; {advice}", path.display())]
     Invalid { path: PathBuf, problem: String, advice: &'static str },
     #[error(transparent)]

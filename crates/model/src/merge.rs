@@ -22,6 +22,7 @@ pub fn merge(mut profiles: Vec<Profile>) -> Profile {
         .and_then(anchoring_host)
         .map(str::to_owned);
     let anchored = profiles.iter().filter(|profile| profile.epoch_ns().is_some()).count();
+    merged.builder.frame.notes.extend(unrelated(&profiles));
     for profile in profiles {
         let first_clock = merged.builder.clocks.len();
         merged.absorb(&profile, &Filter::everything(&profile));
@@ -61,6 +62,25 @@ pub fn merge(mut profiles: Vec<Profile>) -> Profile {
         }
     }
     merged.builder.finish()
+}
+
+/// Clocks of one job's hosts and tools agree far better than this.
+const UNRELATED_GAP: Nanos = 60_000_000_000;
+
+/// A note if one profile began long after all earlier ones had ended.
+fn unrelated(profiles: &[Profile]) -> Option<String> {
+    let mut anchored: Vec<_> =
+        profiles.iter().filter_map(|profile| Some((profile.epoch_ns()?, profile))).collect();
+    anchored.sort_by_key(|&(epoch, _)| epoch);
+    let mut reached = anchored.first()?.0;
+    anchored.into_iter().find_map(|(epoch, profile)| {
+        let gap = epoch.saturating_sub(reached);
+        reached = reached.max(epoch.saturating_add(profile.duration()));
+        let (format, seconds) = (profile.frame.formats.join(" + "), gap / 1_000_000_000);
+        (gap > UNRELATED_GAP).then(|| {
+            format!("one input ({format}) began {seconds} s after the others ended; if it is another run, name each alone")
+        })
+    })
 }
 
 /// The host whose wall clock gave the profile's epoch, by the name that it has without its domain.

@@ -189,6 +189,12 @@ impl Profile {
         Some(self.frame.epoch_ns?.saturating_add(self.frame.window_ns.map_or(0, |(start, _)| start)))
     }
 
+    /// Whether it has no measurement of any kind.
+    pub fn is_blank(&self) -> bool {
+        [self.spans.len(), self.points.len(), self.marks.len(), self.samples.len(), self.costs.len()]
+            == [0; 5]
+    }
+
     /// The length of the trimmed window, or else the last placed time of anything. It scans the
     /// profile, so call it once.
     pub fn duration(&self) -> Nanos {

@@ -21,8 +21,7 @@ struct CallPlace<'a> {
 struct Entry<'a> {
     rule: &'static str,
     severity: &'static str,
-    cost: Nanos,
-    share: f64,
+    headline: String,
     message: String,
     advice: &'static str,
     span: Option<u32>,
@@ -43,8 +42,7 @@ impl<'a> Overview<'a> {
         let entry = |finding: Finding| Entry {
             rule: finding.rule,
             severity: finding.severity(),
-            cost: finding.cost as Nanos,
-            share: finding.share,
+            headline: finding.headline(),
             advice: finding.advice,
             span: finding.place.span.map(|span| span.0),
             time: finding.place.time,

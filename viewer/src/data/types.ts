@@ -174,9 +174,7 @@ export interface CriticalPath {
 export interface Finding {
   rule: string;
   severity: "high" | "medium" | "low";
-  cost: number;
-  /** Of the run's length, from 0 to 1. */
-  share: number;
+  headline: string;
   message: string;
   advice: string;
   span: number | null;

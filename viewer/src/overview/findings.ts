@@ -36,16 +36,7 @@ export function findingList(findings: Finding[], context: Context): HTMLElement 
     h(
       `section.card.finding.${finding.severity}`,
       {},
-      h(
-        "h2",
-        {},
-        finding.rule,
-        h(
-          "span.faint",
-          {},
-          `${finding.severity}: costs ${duration(finding.cost)}, ${(100 * finding.share).toFixed(0)}% of the run`,
-        ),
-      ),
+      h("h2", {}, finding.rule, h("span.faint", {}, `${finding.severity}: ${finding.headline}`)),
       h("p", {}, finding.message),
       h("p.faint", {}, `Try: ${finding.advice}`),
       h("div.links", {}, links(finding, context)),

@@ -79,6 +79,9 @@ pub fn absence(profile: &Profile) -> Option<String> {
             "none lies in the trimmed window; widen it"
         }
         (Some("none"), Some(reason)) => reason,
+        (Some(_), _) if profile.is_blank() => {
+            "nothing at all was measured; check any delay, duration or trim"
+        }
         (Some("timer"), _) => {
             "the job used too little CPU time, or is linked statically; run it for longer, or raise --freq"
         }

@@ -15,6 +15,7 @@ use perfloom_model::*;
 
 use crate::Options;
 use crate::table::Table;
+use crate::units::{bytes, duration};
 use crate::work::Site;
 use run::Run;
 
@@ -64,6 +65,14 @@ pub struct Finding {
 impl Finding {
     fn new(rule: &'static str, cost: f64, place: Place, message: String, advice: &'static str) -> Self {
         Self { rule, cost, place, message, advice, ..Self::default() }
+    }
+
+    /// A leak wastes memory, and its cost in time only ranks it among the others.
+    pub fn headline(&self) -> String {
+        match self.bytes.filter(|_| self.rule == "leak") {
+            Some(lost) => format!("holds {} by the end", bytes(lost)),
+            None => format!("costs {}, {:.0}% of the run", duration(self.cost as Nanos), 100.0 * self.share),
+        }
     }
 
     pub fn severity(&self) -> &'static str {

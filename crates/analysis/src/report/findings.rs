@@ -1,15 +1,19 @@
 //! The sections on findings and on efficiency.
 
-use perfloom_model::{Nanos, Profile};
+use perfloom_model::Profile;
 
 use super::page::Page;
 use crate::findings::{Finding, LEAST_SHARE};
-use crate::units::{counted, duration};
+use crate::units::counted;
 use crate::work::{Balance, Work};
 
 const WIDTH: usize = 100;
 
-pub fn findings(findings: &[Finding], page: &mut Page) {
+pub fn findings(profile: &Profile, findings: &[Finding], page: &mut Page) {
+    if findings.is_empty() && profile.is_blank() {
+        page.heading("Findings: none can be given");
+        return page.line("Nothing was measured, or the flags leave none of it.");
+    }
     if findings.is_empty() {
         page.heading("Findings: none");
         return page
@@ -17,12 +21,7 @@ pub fn findings(findings: &[Finding], page: &mut Page) {
     }
     page.heading("Findings, the costliest first");
     for (number, finding) in (1..).zip(findings) {
-        let (cost, percent) = (duration(finding.cost as Nanos), 100.0 * finding.share);
-        page.line(&format!(
-            "{number}. {} ({}): costs {cost}, {percent:.0}% of the run",
-            finding.rule,
-            finding.severity()
-        ));
+        page.line(&format!("{number}. {} ({}): {}", finding.rule, finding.severity(), finding.headline()));
         for text in [&finding.message, &format!("Try: {}", finding.advice)] {
             textwrap::wrap(text, WIDTH).iter().for_each(|line| page.line(&format!("   {line}")));
         }

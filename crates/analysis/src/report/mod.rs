@@ -34,7 +34,7 @@ fn compose(profile: &Profile, options: &Options, found: Option<&[Finding]>) -> P
     let mut page = Page::default();
     let jobs = crate::resources::jobs(profile);
     headline(profile, &jobs, &mut page);
-    found.into_iter().for_each(|found| findings::findings(found, &mut page));
+    found.into_iter().for_each(|found| findings::findings(profile, found, &mut page));
     post_mortem::write(profile, &jobs, &mut page);
     resources::overview(profile, &jobs, &mut page);
     findings::efficiency(profile, &mut page);

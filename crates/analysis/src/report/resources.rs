@@ -70,7 +70,7 @@ pub fn overview(profile: &Profile, jobs: &[Job], page: &mut Page) {
     let at_most = |name| most(jobs, |job| job.curve(name).map(Curve::max)).filter(|&most| most > 0.0);
     if let Some(threads) = at_most(counter::THREADS) {
         let active = at_most(counter::ACTIVE_THREADS).unwrap_or(0.0);
-        add("Threads", format!("up to {threads}, and up to {active} active"), None);
+        add("Threads", format!("up to {threads}, with up to {active} active at once"), None);
     }
     if let [Some(minor), Some(major), Some(switches)] =
         [counter::MINOR_FAULTS, counter::MAJOR_FAULTS, counter::CONTEXT_SWITCHES].map(amount)

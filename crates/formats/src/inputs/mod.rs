@@ -19,10 +19,19 @@ pub use division::Division;
 /// The formats whose files hold addresses, which their readers name themselves.
 const WITH_ADDRESSES: [&str; 2] = [recording::FORMAT.name, hpctoolkit::MEASUREMENTS.name];
 
+/// So many directories, and files in each, are looked at to tell the user where a profile is.
+const HINT_SEARCH: usize = 20;
+
 const EMPTY_FILE: Defect = Defect {
     kind: "empty_file",
     description: "the file holds no data, as when a job is killed early; it was skipped",
 };
+
+fn holds_profile(directory: &Path) -> bool {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten().take(HINT_SEARCH);
+    let mut files = entries.map(|entry| entry.path()).filter(|path| path.is_file());
+    store::is_store(directory) || files.any(|path| matches!(identify(&path), Ok(Content::Format(_))))
+}
 
 /// The inputs of a command, sorted by what they hold.
 #[derive(Debug)]
@@ -104,8 +113,8 @@ impl Inputs {
         let entries =
             fs::read_dir(directory).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut paths: Vec<PathBuf> = entries.map_err(ReadError::unreadable(directory))?;
-        paths.retain(|path| path.is_file());
         paths.sort();
+        let (paths, others): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| path.is_file());
         let contents: Vec<_> = paths.par_iter().map(|path| identify(path)).collect();
         let before = self.found();
         let mut unreadable = None;
@@ -125,8 +134,13 @@ impl Inputs {
         if self.found() > before {
             return Ok(());
         }
-        Err(unreadable
-            .unwrap_or(ReadError::NothingInDirectory { path: directory.to_owned(), known: known_formats() }))
+        let path = directory.to_owned();
+        Err(unreadable.unwrap_or_else(|| {
+            match others.into_iter().take(HINT_SEARCH).find(|other| holds_profile(other)) {
+                Some(below) => ReadError::OneLevelDown { path, below },
+                None => ReadError::NothingInDirectory { path, known: known_formats() },
+            }
+        }))
     }
 
     /// Each input with the name of its format.

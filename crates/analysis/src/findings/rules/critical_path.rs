@@ -54,7 +54,7 @@ fn finding(run: &Run, subject: &str, bottleneck: &Bottleneck, advice: &'static s
     let busy = Some(beside.sum::<f64>() / time).filter(|&busy| busy < CROWDED * workers.len() as f64)?;
     let span = bottleneck.steps.iter().max_by_key(|step| step.end - step.start)?.span?;
     let message = format!(
-        "{subject} takes {} of the critical path, while {busy:.1} of {} workers are busy. If it took no time, the \
+        "{subject} takes {} of the critical path, while on average {busy:.1} of {} workers are busy. If it took no time, the \
          run would be at most {} shorter.",
         lasting(time),
         workers.len(),

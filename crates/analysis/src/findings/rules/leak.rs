@@ -9,7 +9,7 @@ use crate::findings::run::{Run, short};
 use crate::findings::{Finding, Place};
 use crate::growth;
 use crate::resources::Job;
-use crate::stamps;
+use crate::stamps::leak::{Leak, steepest};
 use crate::units::{bytes, duration};
 
 /// The run is cut into this many parts. The first is warm-up, and the last may be the exit.
@@ -42,14 +42,17 @@ fn floors(readings: &[(Nanos, f64)]) -> Option<Vec<(Nanos, f64)>> {
     (1..PARTS - 1).map(least).collect()
 }
 
-fn of_job(run: &Run, job: &Job, per_event: Option<f64>) -> Option<Finding> {
+fn of_job(run: &Run, job: &Job, events: Option<&Leak>) -> Option<Finding> {
     let processes = growth::processes(job);
     let (readings, is_sampled) = (&growth::of_job(job, &processes), job.curve(counter::RSS).is_some());
-    let floors = floors(readings)?;
+    // A few events leave parts of the run without a stamp, and are parts themselves.
+    let events = events.filter(|events| job.threads.contains(&events.track));
+    let floors =
+        floors(readings).or_else(|| Some(events?.floors.clone()).filter(|floors| floors.len() > 2))?;
     let ((from, low), (to, high), (start, end)) =
         (floors[0], floors[floors.len() - 1], (readings[0].0, readings.last()?.0));
     let least_step = STEADY * (high - low) / (floors.len() - 1) as f64;
-    let rate = (high - low) / (to - from) as f64;
+    let rate = (high - low) / (to - from).max(1) as f64;
     let (peak, grown) = (job.peak_rss()?, rate * (end - start) as f64);
     let is_steady = floors.windows(2).all(|pair| pair[1].1 - pair[0].1 >= least_step);
     let is_large = high - low >= LEAST_BYTES.max(LEAST_SHARE_OF_PEAK * peak);
@@ -65,8 +68,8 @@ fn of_job(run: &Run, job: &Job, per_event: Option<f64>) -> Option<Finding> {
         bytes(high),
         duration(to - from)
     );
-    if let Some(per_event) = per_event {
-        message += &format!(", which is {} per event", bytes(per_event));
+    if let Some(events) = events {
+        message += &format!(", which is {} per event", bytes(events.bytes_per_event));
     }
     if let Some(most) = growth::most(run.profile, &processes) {
         message += &format!(
@@ -85,8 +88,7 @@ fn of_job(run: &Run, job: &Job, per_event: Option<f64>) -> Option<Finding> {
 }
 
 pub fn check(run: &Run) -> Vec<Finding> {
-    let per_event =
-        stamps::leak::steepest(run.profile).map(|leak| leak.bytes_per_event).filter(|&bytes| bytes > 0.0);
-    let leaks = run.jobs.iter().filter_map(|job| of_job(run, job, per_event));
+    let events = steepest(run.profile).filter(|events| events.bytes_per_event > 0.0);
+    let leaks = run.jobs.iter().filter_map(|job| of_job(run, job, events.as_ref()));
     leaks.max_by(|a, b| a.cost.total_cmp(&b.cost)).into_iter().collect()
 }

@@ -32,7 +32,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
             false => String::new(),
         };
         let message = format!(
-            "For {} nothing ran{} but copies. There were {}{rate}. The longest took {}: {} on {}.",
+            "For {} nothing ran{} but copies: {} in all{rate}. The longest took {}: {} on {}.",
             run.share(cost),
             run.on_rank(tracks[0]),
             count(spans.len() as u64),
