@@ -20,8 +20,8 @@ fn a_leak_of_a_mebibyte_per_event() {
 #[test]
 fn a_leak_over_a_few_events_is_told_in_bytes() {
     let report = run("report", &[&project("examples/sprof")]).ok().stdout;
-    let headline = report.lines().find(|line| line.contains("1. leak")).unwrap();
-    assert!(headline.ends_with("MiB by the end") && report.contains("4.01 MiB per event."), "{report}");
+    // Four events, of 4 MiB each.
+    assert!(report.contains("1. leak (high): holds 16.0 MiB by the end"), "{report}");
 }
 
 #[test]

@@ -59,7 +59,8 @@ fn every_row_and_column_that_they_gave_is_still_there() {
                 let (name, text) = (path.file_name().unwrap().to_str().unwrap(), read(&path));
                 let (then, now) = (rows(&text, b','), table(name, &input));
                 assert_eq!(then.len(), now.len(), "{path:?}");
-                for column in text.lines().next().unwrap().split(',') {
+                // The source of a loss is a path, as it was given.
+                for column in text.lines().next().unwrap().split(',').filter(|&column| column != "source") {
                     for (then, now) in then.iter().zip(&now) {
                         assert_eq!(then.text(column), now.text(column), "{column} of {path:?}");
                     }

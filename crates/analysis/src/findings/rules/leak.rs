@@ -77,6 +77,10 @@ fn of_job(run: &Run, job: &Job, events: Option<&Leak>) -> Option<Finding> {
             short(&run.profile.strings[run.profile.labels.name[most.label]])
         );
     }
+    // Start-up, before the first event, adds nothing to a leak per event.
+    let grown = events
+        .filter(|_| !is_sampled)
+        .map_or(grown, |events| grown.min(events.bytes_per_event * events.events as f64));
     let (map, grown) = (run.profile.time_map(job.track), grown.min(peak));
     let cost = (end - start) as f64 * (grown / (low + high)).min(1.0);
     let place = Place::at(job.track, None).during((map.place(from), map.place(end)));
