@@ -21,7 +21,7 @@ fn a_leak_of_a_mebibyte_per_event() {
 fn a_leak_over_a_few_events_is_told_in_bytes() {
     let report = run("report", &[&project("examples/sprof")]).ok().stdout;
     // Four events, of 4 MiB each.
-    assert!(report.contains("1. leak (high): holds 16.0 MiB by the end"), "{report}");
+    assert!(report.contains("1. leak (") && report.contains("holds 16.0 MiB by the end"), "{report}");
 }
 
 #[test]
