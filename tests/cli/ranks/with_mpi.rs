@@ -183,9 +183,12 @@ fn a_rank_that_fails_ends_the_job_with_one_message_and_no_output() {
     let nodes = [0x100, 0x200].map(|address| thread.node(MAIN, 1, address, &[1.0]));
     thread.trace = (0..400_000).map(|step| (EPOCH + step, nodes[step as usize % 2])).collect();
     thread.save(&solver(&measurements, 5));
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-o", "dies_writing.so"]).arg(project("tests/programs/dies_writing.c"));
+    Outcome::of(cc.current_dir(&scratch)).ok();
     for line in ["import -o out ../measurements", "hpcprof -o out ../measurements"] {
-        assert_eq!(fails("trap '' XFSZ; ulimit -f 8800", line, &["rank 2: ", "cannot write"]), 1);
-        // Killed by the signal, it can tell nobody.
-        fails("ulimit -c 0; ulimit -f 8800", line, &["rank 2", "signal"]);
+        assert_eq!(fails("ulimit -f 8800", line, &["rank 2: ", "cannot write"]), 1);
+        // Killed, it can tell nobody.
+        fails("export LD_PRELOAD=../dies_writing.so", line, &["rank 2", "signal"]);
     }
 }
