@@ -12,6 +12,10 @@ pub struct Cost {
 
 #[allow(clippy::zombie_processes, reason = "wait4 reaps the child, to get its resource use")]
 pub fn once(command: &mut Command) -> Cost {
+    // A child's peak starts from ours, which making its input may have raised.
+    // SAFETY: it only hands memory that is free back to the kernel.
+    unsafe { libc::malloc_trim(0) };
+    std::fs::write("/proc/self/clear_refs", "5").expect("a process may reset its own peak");
     let started = Instant::now();
     let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("the command starts");
     // SAFETY: `rusage` is plain integers, for which zero is valid.

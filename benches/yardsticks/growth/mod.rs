@@ -76,13 +76,13 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "perfetto",
-        grows: "the 10 MB of Chrome JSON as Perfetto's protobuf",
+        grows: "same Chrome JSON as Perfetto's protobuf",
         make: |path, scale| inputs::exported(path, scale, "perfetto"),
         lines: &[REPORT],
     },
     Case {
         name: "rocpd",
-        grows: "the 10 MB of Chrome JSON as rocpd",
+        grows: "same Chrome JSON as rocpd",
         make: |path, scale| inputs::exported(path, scale, "rocpd"),
         lines: &[REPORT],
     },

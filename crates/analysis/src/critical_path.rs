@@ -273,7 +273,11 @@ impl Walk<'_> {
 }
 
 pub fn table(profile: &Profile) -> RecordBatch {
-    let rows: Vec<(usize, Step)> = steps(profile).into_iter().enumerate().collect();
+    table_of(profile, &steps(profile))
+}
+
+pub fn table_of(profile: &Profile, steps: &[Step]) -> RecordBatch {
+    let rows: Vec<(usize, &Step)> = steps.iter().enumerate().collect();
     Table::of(&rows)
         .id("step", |row| row.0)
         .int("span", |(_, step)| Maybe::from(step.span))

@@ -13,12 +13,20 @@ fn three_digits(value: f64, unit: &str) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
+/// In whole numbers, because a page words millions of these and formatting a float is slow.
 pub fn duration(time: Nanos) -> String {
-    match time.unsigned_abs() {
-        ..1_000 => format!("{time} ns"),
-        1_000..999_500 => three_digits(time as f64 / 1e3, "us"),
-        999_500..999_500_000 => three_digits(time as f64 / 1e6, "ms"),
-        _ => three_digits(time as f64 / 1e9, "s"),
+    let (sign, length) = (if time < 0 { "-" } else { "" }, time.unsigned_abs());
+    let (size, unit) = match length {
+        ..1_000 => return format!("{time} ns"),
+        1_000..999_500 => (1_000, "us"),
+        999_500..999_500_000 => (1_000_000, "ms"),
+        _ => (1_000_000_000, "s"),
+    };
+    let in_steps_of = |step: u64| (length + step / 2) / step;
+    match (in_steps_of(size / 100), in_steps_of(size / 10)) {
+        (hundredths @ ..1_000, _) => format!("{sign}{}.{:02} {unit}", hundredths / 100, hundredths % 100),
+        (_, tenths @ ..1_000) => format!("{sign}{}.{} {unit}", tenths / 10, tenths % 10),
+        _ => format!("{sign}{} {unit}", in_steps_of(size)),
     }
 }
 

@@ -84,6 +84,8 @@ struct Function {
     line: u64,
 }
 
+type Call = (u64, Maybe<ContextId>);
+
 #[derive(Default)]
 struct Tables<'a> {
     /// What has been added and not yet written.
@@ -94,6 +96,8 @@ struct Tables<'a> {
     mappings: HashMap<StrId, u64>,
     functions: HashMap<(ScopeId, StrId), u64>,
     locations: HashMap<Vec<(u64, u64)>, u64>,
+    /// By place, as far as they are known. Stacks share their callers.
+    calls: Vec<Option<Call>>,
 }
 
 impl Tables<'_> {
@@ -138,18 +142,38 @@ impl Tables<'_> {
         *self.locations.entry(lines).or_insert(id)
     }
 
-    /// Innermost first.
-    fn stack(&mut self, profile: &Profile, context: ContextId) -> Vec<u64> {
-        let (mut stack, mut lines, mut place) = (Vec::new(), Vec::new(), context);
-        let is_entry = frames_of(profile, context).next().is_none();
-        for frame in frames_of(profile, context).chain(is_entry.then_some(context)) {
-            let (Context { scope, relation, parent, .. }, Scope { file, line, .. }) =
-                (profile.contexts.get(frame), profile.scope_of(place));
-            lines.push((self.function(profile, scope, file), line.into()));
-            if relation == Relation::CALL || is_entry {
-                stack.push(self.location(profile, profile.scopes.module[scope], std::mem::take(&mut lines)));
+    /// The location of the call that `place` lies in, with what is inlined there, and the place of its caller.
+    fn call(&mut self, profile: &Profile, mut place: ContextId) -> Option<Call> {
+        let mut lines = Vec::new();
+        for frame in frames_of(profile, place) {
+            let Context { scope, relation, parent, .. } = profile.contexts.get(frame);
+            lines.push(self.line(profile, scope, place));
+            if relation == Relation::CALL {
+                return Some((self.location(profile, profile.scopes.module[scope], lines), parent));
             }
             place = parent.get().unwrap_or(frame);
+        }
+        None
+    }
+
+    fn line(&mut self, profile: &Profile, function: ScopeId, place: ContextId) -> (u64, u64) {
+        let Scope { file, line, .. } = profile.scope_of(place);
+        (self.function(profile, function, file), line.into())
+    }
+
+    /// Innermost first.
+    fn stack(&mut self, profile: &Profile, context: ContextId) -> Vec<u64> {
+        if frames_of(profile, context).next().is_none() {
+            let entry = profile.contexts.scope[context];
+            let lines = vec![self.line(profile, entry, context)];
+            return vec![self.location(profile, profile.scopes.module[entry], lines)];
+        }
+        let (mut stack, mut next) = (Vec::with_capacity(32), Some(context));
+        while let Some(place) = next {
+            let call = self.calls[place.index()].or_else(|| self.call(profile, place));
+            self.calls[place.index()] = call;
+            stack.extend(call.map(|(location, _)| location));
+            next = call.and_then(|(_, caller)| caller.get());
         }
         stack
     }
@@ -159,6 +183,7 @@ impl Tables<'_> {
 pub fn write(profile: &Profile, metrics: &[MetricId], out: &mut impl Write) -> io::Result<()> {
     let (mut out, mut tables) = (GzEncoder::new(out, flate2::Compression::fast()), Tables::default());
     tables.sources = profile.found_sources();
+    tables.calls = vec![None; profile.contexts.len()];
     tables.text("");
     let mut scales = Vec::new();
     for &metric in metrics {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use perfloom_analysis::view::critical_path;
+use perfloom_analysis::view::{self, critical_path};
 use perfloom_model::{Id, Nanos, SpanId};
 use serde::Serialize;
 
@@ -37,8 +37,11 @@ impl Viewer {
     }
 
     pub(crate) fn critical_path(&self) -> Vec<u8> {
+        self.drawn_path(if self.has_critical_path() { critical_path(&self.run.profile) } else { Vec::new() })
+    }
+
+    pub(crate) fn drawn_path(&self, mut steps: Vec<view::Step>) -> Vec<u8> {
         let profile = &self.run.profile;
-        let mut steps = if self.has_critical_path() { critical_path(profile) } else { Vec::new() };
         let total = steps.len();
         steps.sort_by_key(|step| Reverse(step.end - step.start));
         steps.truncate(STEP_LIMIT);

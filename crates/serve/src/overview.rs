@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 
 use perfloom_analysis::calls::metric_name;
-use perfloom_analysis::findings::{Finding, findings};
+use perfloom_analysis::findings::{Finding, Verdict};
 use perfloom_analysis::{Options, report};
 use perfloom_model::{Nanos, Profile};
 use serde::Serialize;
@@ -22,7 +22,7 @@ struct Entry<'a> {
     rule: &'static str,
     severity: &'static str,
     headline: String,
-    message: String,
+    message: &'a str,
     advice: &'static str,
     span: Option<u32>,
     time: Option<(Nanos, Nanos)>,
@@ -37,9 +37,9 @@ pub struct Overview<'a> {
 }
 
 impl<'a> Overview<'a> {
-    pub fn of(profile: &'a Profile, options: &Options) -> Self {
+    pub fn of(profile: &'a Profile, options: &Options, verdict: &'a Verdict) -> Self {
         let shapes = LazyCell::new(|| Shapes::of(profile));
-        let entry = |finding: Finding| Entry {
+        let entry = |finding: &'a Finding| Entry {
             rule: finding.rule,
             severity: finding.severity(),
             headline: finding.headline(),
@@ -50,9 +50,13 @@ impl<'a> Overview<'a> {
                 metric: metric_name(profile, metric),
                 keys: shapes.flame_keys(profile, context),
             }),
-            message: finding.message,
+            message: &finding.message,
         };
-        let findings = findings(profile, options).into_iter().map(entry).collect();
-        Self { verdict: report::without_findings(profile, options), findings, notes: &profile.frame.notes }
+        let findings = verdict.findings.iter().map(entry).collect();
+        Self {
+            verdict: report::without_findings(profile, options, verdict),
+            findings,
+            notes: &profile.frame.notes,
+        }
     }
 }

@@ -16,6 +16,8 @@ pub fn growth(profile: &Profile, name: &str) -> usize {
         "waits" => profile.waits.len(),
         "attributes" => profile.attributes.len() + 4 * profile.launches.len() + profile.spans.len(),
         "causes" => profile.edges.len(),
+        // Without causes it passes through nearly every span of a thread.
+        "critical-path" if profile.edges.is_empty() => profile.spans.len(),
         "counters" => profile.points.len(),
         "marks" | "range-list" => profile.marks.len(),
         "contexts" => profile.contexts.len() * profile.metrics.len().min(4),

@@ -1,5 +1,6 @@
 //! A profile made ready for the page.
 
+use perfloom_analysis::findings::{Verdict, verdict};
 use perfloom_analysis::{Analysis, Options, TABLES};
 use perfloom_model::{Id, Nanos, Profile};
 use serde::Serialize;
@@ -102,8 +103,12 @@ impl Viewer {
         })
     }
 
-    pub(crate) fn overview(&self) -> Vec<u8> {
-        json(&Overview::of(&self.run.profile, &self.options))
+    pub(crate) fn verdict(&self) -> Verdict {
+        verdict(&self.run.profile, &self.options)
+    }
+
+    pub(crate) fn overview(&self, verdict: &Verdict) -> Vec<u8> {
+        json(&Overview::of(&self.run.profile, &self.options, verdict))
     }
 
     pub(crate) fn table(&self, table: &Analysis) -> Sorted {

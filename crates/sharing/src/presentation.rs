@@ -214,6 +214,9 @@ impl<'a> Encoder<'a> {
         // Items repeat their neighbours. zstd's own tables for large inputs only add cache misses.
         let is_large = self.plain.len() > 1 << 18 && (5..=12).contains(&self.zstd_level);
         self.compressor.set_parameter(CParameter::HashLog(if is_large { 17 } else { 0 }))?;
+        // Its long searches gain 1% in size, for half as much time again.
+        let search_log = if (9..=12).contains(&self.zstd_level) { self.zstd_level as u32 / 3 } else { 0 };
+        self.compressor.set_parameter(CParameter::SearchLog(search_log))?;
         self.compressor.compress(&self.plain)
     }
 

@@ -14,6 +14,7 @@ use arrow_array::RecordBatch;
 use perfloom_model::*;
 
 use crate::Options;
+use crate::critical_path::{self, Step};
 use crate::table::Table;
 use crate::units::{bytes, duration};
 use crate::work::Site;
@@ -89,8 +90,29 @@ pub fn rule_names() -> impl Iterator<Item = &'static str> {
     rules::ALL.into_iter().flat_map(|(_, names)| names).copied()
 }
 
-/// The costliest first.
-pub fn findings(profile: &Profile, options: &Options) -> Vec<Finding> {
+/// The findings with the critical path that they rest on, which is too costly to walk twice.
+pub struct Verdict {
+    /// The costliest first.
+    pub findings: Vec<Finding>,
+    /// Empty unless the profile says what its spans waited for.
+    pub path: Vec<Step>,
+}
+
+impl Verdict {
+    /// The tables that [`Self::table`] may give.
+    pub const TABLES: [&str; 2] = ["findings", "critical-path"];
+
+    /// The table of that name, if it can be made from what is here.
+    pub fn table(&self, profile: &Profile, name: &str) -> Option<RecordBatch> {
+        match name {
+            "findings" => Some(table_of(profile, &self.findings)),
+            "critical-path" if !self.path.is_empty() => Some(critical_path::table_of(profile, &self.path)),
+            _ => None,
+        }
+    }
+}
+
+pub fn verdict(profile: &Profile, options: &Options) -> Verdict {
     let mut run = Run::of(profile, options);
     for (check, names) in rules::ALL {
         for mut finding in check(&run) {
@@ -107,12 +129,16 @@ pub fn findings(profile: &Profile, options: &Options) -> Vec<Finding> {
         }
     }
     run.found.sort_by(|a, b| b.cost.total_cmp(&a.cost));
-    run.found
+    Verdict { findings: run.found, path: run.path }
 }
 
 pub fn table(profile: &Profile, options: &Options) -> RecordBatch {
+    table_of(profile, &verdict(profile, options).findings)
+}
+
+fn table_of(profile: &Profile, findings: &[Finding]) -> RecordBatch {
     let time = |finding: &Finding| finding.place.time.or(finding.place.span.map(|span| profile.placed(span)));
-    Table::of(&findings(profile, options))
+    Table::of(findings)
         .text("rule", |finding| finding.rule)
         .text("severity", Finding::severity)
         .int("cost_ns", |finding| finding.cost as Nanos)

@@ -3,14 +3,18 @@
 use perfloom_model::vocabulary::fact;
 use perfloom_model::*;
 
-use super::findings;
+use super::verdict;
 use crate::Options;
 use crate::sketch::Sketch;
 use crate::work::{Balance, Work};
 
 fn found(run: Sketch) -> Vec<(&'static str, Nanos)> {
     let options = Options { slow_message: 20, ..Options::default() };
-    findings(&run.finish(), &options).iter().map(|finding| (finding.rule, finding.cost as Nanos)).collect()
+    verdict(&run.finish(), &options)
+        .findings
+        .iter()
+        .map(|finding| (finding.rule, finding.cost as Nanos))
+        .collect()
 }
 
 /// `count` spans called `name#N`, one every `period`.
@@ -28,7 +32,7 @@ fn efficiencies_leave_out_waiting_in_mpi() {
     let figures =
         [balance.load_balance(), balance.communication_efficiency(100), balance.parallel_efficiency(100)];
     assert_eq!(figures.map(|figure| (figure * 100.0).round()), [75.0, 80.0, 60.0]);
-    let both = findings(&run, &Options::default());
+    let both = verdict(&run, &Options::default()).findings;
     assert_eq!(
         both.iter().map(|one| (one.rule, one.cost)).collect::<Vec<_>>(),
         [("blocked-on-mpi", 20.0), ("load-imbalance", 20.0)]

@@ -14,7 +14,8 @@ use perfloom_model::{Profile, TrackKind};
 
 use perfloom_model::vocabulary::fact;
 
-use crate::findings::Finding;
+use crate::critical_path::Step;
+use crate::findings::{Finding, Verdict, verdict};
 use crate::resources::{Job, most};
 use crate::units::{counted, duration, fitted};
 use crate::{Options, health, printable, summary};
@@ -22,15 +23,16 @@ use page::Page;
 pub use page::Section;
 
 pub fn text(profile: &Profile, options: &Options) -> String {
-    compose(profile, options, Some(&crate::findings::findings(profile, options))).text()
+    let Verdict { findings, path } = verdict(profile, options);
+    compose(profile, options, &path, Some(&findings)).text()
 }
 
 /// For the viewer, which shows the findings in its own way.
-pub fn without_findings(profile: &Profile, options: &Options) -> Vec<Section> {
-    compose(profile, options, None).sections
+pub fn without_findings(profile: &Profile, options: &Options, verdict: &Verdict) -> Vec<Section> {
+    compose(profile, options, &verdict.path, None).sections
 }
 
-fn compose(profile: &Profile, options: &Options, found: Option<&[Finding]>) -> Page {
+fn compose(profile: &Profile, options: &Options, path: &[Step], found: Option<&[Finding]>) -> Page {
     let mut page = Page::default();
     let jobs = crate::resources::jobs(profile);
     headline(profile, &jobs, &mut page);
@@ -45,7 +47,7 @@ fn compose(profile: &Profile, options: &Options, found: Option<&[Finding]>) -> P
     stamps::tree(profile, options, &mut page);
     stamps::marks(profile, options, &mut page);
     time::utilization(profile, &mut page);
-    time::critical_path(profile, &mut page);
+    time::critical_path(profile, path, &mut page);
     data::messages(profile, options, &mut page);
     data::copies(profile, &mut page);
     data::memories(profile, &mut page);

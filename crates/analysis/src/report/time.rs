@@ -7,7 +7,7 @@ use perfloom_model::*;
 
 use super::page::{Page, TOP, share};
 use crate::bottleneck::Bottleneck;
-use crate::critical_path::{self, State};
+use crate::critical_path::{State, Step};
 use crate::names;
 use crate::units::{count, counted, duration, fitted, percent};
 use crate::utilization::{self, Usage};
@@ -94,12 +94,11 @@ pub fn utilization(profile: &Profile, page: &mut Page) {
     page.table(["busy", "tracks", "<group", "<"], rows);
 }
 
-pub fn critical_path(profile: &Profile, page: &mut Page) {
+pub fn critical_path(profile: &Profile, steps: &[Step], page: &mut Page) {
     if let Some(reason) = &profile.frame.no_causes {
         page.heading("Critical path");
         return page.line(&format!("Not available, because {reason}."));
     }
-    let steps = if profile.edges.is_empty() { Vec::new() } else { critical_path::steps(profile) };
     let Some(length) = steps.last().map(|step| step.end) else { return };
     let timed = |time: Nanos| (duration(time), share(percent(time as f64, length as f64)));
     page.heading(&format!("Critical path: {} in {}", duration(length), counted(steps.len() as u64, "step")));
@@ -132,7 +131,7 @@ pub fn critical_path(profile: &Profile, page: &mut Page) {
     });
     page.table(["time", "share", "<mostly", "<name"], rows);
     page.rest(names.len(), TOP, "critical-path");
-    if let Some((name, Bottleneck { gain, .. })) = Bottleneck::longest_name(profile, &steps) {
+    if let Some((name, Bottleneck { gain, .. })) = Bottleneck::longest_name(profile, steps) {
         let name = fitted(&profile.strings[name], 60);
         page.line(&format!("If {name} took no time, the run would be at most {} shorter.", duration(gain)));
     }

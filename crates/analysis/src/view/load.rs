@@ -41,14 +41,14 @@ pub fn busy(profile: &Profile, rows: &TrackRows, window: &Range<Nanos>, report: 
     let at = |logged| rows.placer.at(logged).clamp(window.start, window.end);
     let pause = |wait: WaitId| [Reverse((at(waits.start[wait]), -1)), Reverse((at(waits.end[wait]), 1))];
     let mut tally = Tally { pending: BinaryHeap::new(), running: 0, since: window.start, report };
-    for (span, _) in rows.overlapping(profile, window).0 {
+    let starting = rows.starting_in(profile, window);
+    for span in rows.open_at(profile, window.start, starting.start) {
         if spans.depth[span] == 0 {
             tally.running += 1;
             tally.pending.push(Reverse((at(spans.end[span]), -1)));
         }
         tally.pending.extend(ids(rows.waits_in(profile, span, window)).flat_map(pause));
     }
-    let starting = rows.starting_in(profile, window);
     let mut later_waits = ids::<WaitId>(TrackRows::waits_of_all(profile, &starting)).peekable();
     for span in ids::<SpanId>(starting) {
         if spans.depth[span] == 0 {

@@ -160,6 +160,10 @@ impl TrackRows {
         Self { count: cursor.holders.len() as u32, ..rows }
     }
 
+    fn checkpoint_by(&self, span: usize) -> Option<&Checkpoint> {
+        self.checkpoints[..self.checkpoints.partition_point(|saved| saved.next <= span)].last()
+    }
+
     /// The sweep from `span` to the end of the track.
     pub fn cursor<'a>(&self, profile: &'a Profile, span: usize) -> Cursor<'a> {
         let (spans, rest) = (&profile.spans, self.spans.clone());
@@ -172,8 +176,7 @@ impl TrackRows {
             packer: Packer::default(),
             holders: Vec::new(),
         };
-        let earlier = &self.checkpoints[..self.checkpoints.partition_point(|saved| saved.next <= span)];
-        if let Some(saved) = earlier.last() {
+        if let Some(saved) = self.checkpoint_by(span) {
             cursor.rest.start = saved.next;
             for &(span, row) in &saved.open {
                 cursor.packer.hold(row as usize, spans.end[span]);
@@ -213,6 +216,19 @@ impl TrackRows {
         (cursor.holding(|end| self.placer.at(end) > window.start), cursor)
     }
 
+    /// The spans before `first`, the first to start from `time` on, that end after `time`. Without their
+    /// rows this needs no sweep, which matters to a sum over thousands of tracks.
+    pub fn open_at(&self, profile: &Profile, time: Nanos, first: usize) -> impl Iterator<Item = SpanId> {
+        let (saved, ends) = (self.checkpoint_by(first), &*profile.spans.end);
+        let from = saved.map_or(self.spans.start, |saved| saved.next);
+        let held = saved.into_iter().flat_map(|saved| &saved.open).map(|(span, _)| span.index());
+        // Placing keeps order, so this spares nearly all ends from being placed.
+        let last_start = (*profile.spans.start)[from..first].last().copied().unwrap_or(Nanos::MIN);
+        let later = (from..).zip(&ends[from..first]).filter(move |&(_, &end)| end > last_start);
+        let open = held.chain(later.map(|(span, _)| span));
+        open.filter(move |&span| self.placer.at(ends[span]) > time).map(SpanId::new)
+    }
+
     /// The waits of `span` that end after the start of `window` and begin before its end.
     pub fn waits_in(&self, profile: &Profile, span: SpanId, window: &Range<Nanos>) -> Range<usize> {
         let all = profile.waits_of(span);
@@ -231,6 +247,8 @@ impl TrackRows {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use proptest::prelude::*;
 
     use super::*;
@@ -266,6 +284,10 @@ mod tests {
             }
             let rows = TrackRows::new(&profile, TrackId(1));
             let (mut found, starting) = rows.overlapping(&profile, &(from..from + 300));
+            let first = rows.starting_in(&profile, &(from..from + 300)).start;
+            let open: BTreeSet<SpanId> = rows.open_at(&profile, from, first).collect();
+            let begun = expected.iter().map(|&(span, _)| span).filter(|&span| profile.spans.start[span] < from);
+            prop_assert_eq!(open, begun.collect());
             found.extend(starting);
             found.sort();
             prop_assert_eq!((rows.count as usize, found), (ends.len(), expected));

@@ -7,11 +7,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::bufread::DeflateEncoder;
 use perfloom_analysis::TABLES;
+use perfloom_analysis::findings::Verdict;
 use perfloom_analysis::units::{count, duration};
 use perfloom_analysis::view::Describer;
 use rayon::prelude::*;
 
 use crate::Viewer;
+use crate::tables::Sorted;
 use crate::tiles::{Tile, TileKey};
 
 /// More than a served tile has, as fewer levels make a smaller file.
@@ -95,20 +97,30 @@ fn in_lines(items: usize) -> Vec<(usize, Range<usize>)> {
     ranges.enumerate().collect()
 }
 
+/// The tables, the overview and the critical path.
+fn summaries(viewer: &Viewer) -> String {
+    let shown = TABLES.iter().filter(|table| !viewer.withholds(table, TABLE_ROW_LIMIT));
+    let (of_verdict, others): (Vec<_>, Vec<_>) =
+        shown.partition(|table| Verdict::TABLES.contains(&table.name));
+    let table_line = |name, table: Sorted| line(&format!("table/{name}"), &table.page(0, TABLE_ROW_LIMIT));
+    let judged = || {
+        let verdict = viewer.verdict();
+        let tables = of_verdict.iter().map(|table| {
+            let made = verdict.table(&viewer.run.profile, table.name);
+            table_line(table.name, made.map_or_else(|| viewer.table(table), Sorted::new))
+        });
+        let (tables, overview): (String, _) = rayon::join(|| tables.collect(), || viewer.overview(&verdict));
+        tables + &line("overview", &overview) + &line("path", &viewer.drawn_path(verdict.path))
+    };
+    let rest = || others.par_iter().map(|table| table_line(table.name, viewer.table(table))).collect();
+    let (judged, rest): (String, String) = rayon::join(judged, rest);
+    rest + &judged
+}
+
 /// The lines, and a sentence for each thing that did not fit into `budget` bytes.
 pub fn collect(viewer: &Viewer, budget: usize) -> (String, Vec<String>) {
     let profile = &viewer.run.profile;
-    let tables = || {
-        let shown = TABLES.par_iter().filter(|table| !viewer.withholds(table, TABLE_ROW_LIMIT));
-        shown
-            .map(|table| {
-                line(&format!("table/{}", table.name), &viewer.table(table).page(0, TABLE_ROW_LIMIT))
-            })
-            .collect()
-    };
-    let (mut lines, whole): (String, String) =
-        rayon::join(tables, || line("overview", &viewer.overview()) + &line("path", &viewer.critical_path()));
-    lines += &whole;
+    let mut lines = summaries(viewer);
     // The scene comes last, as it lists the omissions.
     let budget = budget.saturating_sub(line("scene", &viewer.scene(TABLE_ROW_LIMIT, &[])).len() + 512);
 

@@ -50,9 +50,9 @@ impl Server {
                 viewer.span_details(&Describer::new(profile), item(id, profile.spans.len())?, near)
             }
             ("mark", id) => viewer.mark_details(item(id, profile.marks.len())?),
-            ("overview", "") => {
-                self.heavy(|kept| kept.overview.get_or_insert_with(|| viewer.overview()).clone())
-            }
+            ("overview", "") => self.heavy(|kept| {
+                kept.overview.get_or_insert_with(|| viewer.overview(&viewer.verdict())).clone()
+            }),
             ("path", "") => {
                 self.heavy(|kept| kept.critical_path.get_or_insert_with(|| viewer.critical_path()).clone())
             }

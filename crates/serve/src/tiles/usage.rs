@@ -9,6 +9,10 @@ use super::{BUCKETS, CurveTile, Run, SCAN_LIMIT, TileKey};
 /// The weight of a tile is judged from every so many starts.
 const SAMPLING: usize = 512;
 
+/// A tile costs a search in every track of its group. If exact tiles did not grow with the group, their
+/// number would too, and a page would cost the square of the ranks.
+const EXACT_ITEMS_PER_TRACK: usize = 16;
+
 pub struct Usage {
     group: Group,
     edges: Vec<Nanos>,
@@ -81,7 +85,8 @@ impl Usage {
         let sums: Vec<f64> = match known.collect::<Option<Vec<f64>>>() {
             Some(so_far) => so_far.windows(2).map(|pair| pair[1] - pair[0]).collect(),
             None => {
-                if let Some(changes) = self.changes(run, key, exact_limit) {
+                let limit = exact_limit.max(SCAN_LIMIT.min(EXACT_ITEMS_PER_TRACK * self.group.tracks.len()));
+                if let Some(changes) = self.changes(run, key, limit) {
                     (edges, exact) = (changes, true);
                 }
                 self.group.busy_time(&run.profile, &run.rows, &edges)
