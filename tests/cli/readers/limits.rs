@@ -10,7 +10,7 @@ use perfloom_recording::Record;
 
 use super::samples::{self, saved};
 use crate::hpctoolkit::hpcprof;
-use crate::hpctoolkit::writer::describe;
+use crate::hpctoolkit::writer::{describe, solver};
 use crate::support::*;
 use crate::traces::perfetto::{bytes, number, packet};
 
@@ -252,6 +252,56 @@ fn a_name_in_a_database() {
     };
     assert!(health(&database(limits::DATABASE_TEXT.most)).is_empty());
     assert_refused(&database(limits::DATABASE_TEXT.most + 1), limits::DATABASE_TEXT);
+}
+
+fn word(bytes: &[u8], at: usize) -> usize {
+    usize::from_le_bytes(bytes[at..][..8].try_into().unwrap())
+}
+
+/// Points the array of a database file's section at `records`, which are put before the file's footer.
+fn with_array(file: &[u8], section: usize, records: &[&[u8]]) -> Vec<u8> {
+    let (header, (body, footer)) = (word(file, 24 + 16 * section), file.split_at(file.len() - 8));
+    let mut changed = [body, &records.concat(), footer].concat();
+    changed[header..][..8].copy_from_slice(&body.len().to_le_bytes());
+    changed[header + 8..][..4].copy_from_slice(&(records.len() as u32).to_le_bytes());
+    changed
+}
+
+#[test]
+fn many_pointers_to_one_long_name() {
+    const METRICS: usize = 2;
+    let scratch = tempfile::tempdir().unwrap();
+    let measurements = samples::measurements(scratch.path());
+    let name = "x".repeat(limits::DATABASE_TEXT.most);
+    describe(&measurements, "/opt/app", "app.c", &[&name], &[]);
+    let database = hpcprof("", &measurements, scratch.path());
+    let meta = fs::read(database.join("meta.db")).unwrap();
+    let long = meta.windows(100).position(|window| window == &name.as_bytes()[..100]).unwrap();
+    let real = &meta[word(&meta, word(&meta, 24 + 16 * METRICS))..][..32];
+    let empty = [&long.to_le_bytes()[..], &[0; 24]].concat();
+    let report = |copies: usize| {
+        let metrics = [vec![real], vec![&empty[..]; copies]].concat();
+        saved(&database, "meta.db", with_array(&meta, METRICS, &metrics));
+        run("report", &[&database])
+    };
+    report(10).ok();
+    report(1000).fails_with(1, &["meta.db", "damaged"]);
+}
+
+#[test]
+fn many_profiles_with_the_same_values() {
+    let scratch = tempfile::tempdir().unwrap();
+    let measurements = solver(&scratch.path().join("measurements"), 1);
+    let database = hpcprof("", &measurements, scratch.path());
+    let profiles = fs::read(database.join("profile.db")).unwrap();
+    let (summary, thread) = profiles[word(&profiles, word(&profiles, 24))..][..96].split_at(48);
+    let claimed = 10 * word(thread, 0) + 12 * (word(thread, 16) as u32) as usize;
+    let changed = with_array(&profiles, 0, &[vec![summary], vec![thread; 1000]].concat());
+    let fitting =
+        (2 * changed.len() - 10 * word(summary, 0) - 12 * (word(summary, 16) as u32) as usize) / claimed;
+    assert!(fitting < 1000);
+    saved(&database, "profile.db", changed);
+    assert_eq!(health(&database).values().sum::<i64>(), 1000 - fitting as i64);
 }
 
 #[test]

@@ -73,6 +73,21 @@ fn a_separate_debug_file_is_used_only_if_it_is_of_the_same_build() {
 }
 
 #[test]
+fn dwarf_that_unpacks_beyond_the_limit_is_left_out_and_symbols_stay() {
+    for (zeros, has_lines) in [("1M", true), ("256M", false)] {
+        let script = format!(
+            "objcopy --dump-section .debug_line=lines app && truncate -s +{zeros} lines && \
+             objcopy --update-section .debug_line=lines app && objcopy --compress-debug-sections=zlib app"
+        );
+        let scratch = Scratch::new();
+        Outcome::of(&mut scratch.record("-q", &changed_copy(&scratch, &script), "split=0.2")).ok();
+        assert!(Functions::of("", &scratch.recording).inclusive(CPU, "heavy") > 0.0);
+        let lines = table("lines", &scratch.recording);
+        assert_eq!(lines.iter().any(|row| row.text("file").ends_with("split.c")), has_lines, "{zeros}");
+    }
+}
+
+#[test]
 fn stripped_functions_stay_apart_by_their_ranges() {
     let scratch = Scratch::new();
     Outcome::of(&mut scratch.record("-q", &changed_copy(&scratch, "strip app"), "split=1")).ok();
