@@ -79,17 +79,19 @@ fn compare(slowdowns: &[f64]) {
 
 pub fn run() {
     one_thread();
-    every_core();
+    // The recorder looks for blocked threads most often in a job's first seconds.
+    every_core(2, 9);
+    every_core(20, 3);
 }
 
 /// With no core to spare, the recorder's own work comes out of the job's time too.
-fn every_core() {
+fn every_core(job_seconds: usize, rounds: usize) {
     let scratch = tempfile::tempdir().expect("a scratch directory");
     let job = compile("interrupted", scratch.path(), &["-pthread".into()]);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let mut commands = contenders(&job, &format!("{cores} 4 20000"));
+    let mut commands = contenders(&job, &format!("{cores} {} 20000", 2 * job_seconds));
     let mut taken = vec![Vec::new(); commands.len()];
-    for _ in 0..5 {
+    for _ in 0..rounds {
         for (command, taken) in commands.iter_mut().zip(&mut taken) {
             let output = command.stderr(Stdio::null()).output().expect("the command starts");
             taken.extend(
@@ -98,7 +100,7 @@ fn every_core() {
         }
     }
     let taken: Vec<f64> = taken.into_iter().map(median).collect();
-    println!("sampling a job that fills all {cores} cores");
+    println!("sampling a job that fills all {cores} cores for {job_seconds} s");
     figure("time taken from the job with nothing watching", taken[0], "%");
     compare(&taken.iter().map(|percent| percent - taken[0]).collect::<Vec<_>>());
 }

@@ -22,9 +22,14 @@ const IS_ARM: bool = cfg!(target_arch = "aarch64");
 const REGISTER_MASK: u64 = if IS_ARM { 0b1111 << 29 } else { 0b111 << 6 };
 
 /// A user may lock about 512 KiB for each CPU, and often 8 MiB more. The least holds one sample.
-const RING_BYTES: [usize; 5] = [2 << 20, 1 << 20, 512 << 10, 256 << 10, 128 << 10];
+const RING_BYTES: [usize; 6] = [4 << 20, 2 << 20, 1 << 20, 512 << 10, 256 << 10, 128 << 10];
 const USUAL_RING_BYTES: usize = 512 << 10;
 const SPARE_LOCKED_BYTES: usize = 8 << 20;
+
+/// The shortest and the longest time that we sleep between two drains.
+const PATIENCE_NS: (u64, u64) = (2_000_000, 100_000_000);
+/// What a sample has besides its stack, rounded up.
+const SAMPLE_FIELD_BYTES: u64 = 128;
 
 pub struct Perf {
     /// Each with its CPU.
@@ -32,8 +37,26 @@ pub struct Perf {
     events: Vec<File>,
     /// The position in the plan and the rate of each event, by the kernel's id.
     positions: HashMap<u64, (usize, Rate)>,
-    period_ns: u64,
-    stack_bytes: u64,
+    pace: Pace,
+}
+
+/// When buffers of one size are drained: each time that a busy CPU has filled a quarter.
+///
+/// The kernel interrupts the job to raise its alarm after every so many bytes, however many of them
+/// we have read since. So where the clock alone tells when to come, the alarm is set as rare as it
+/// can be, and is not listened to.
+#[derive(Clone, Copy)]
+struct Pace {
+    quarter_ns: u64,
+    needs_alarm: bool,
+}
+
+impl Pace {
+    fn of(plan: &Plan, ring_bytes: usize) -> Self {
+        let sample_bytes = u64::from(plan.stack_bytes) + SAMPLE_FIELD_BYTES;
+        let quarter_ns = plan.period_ns().saturating_mul(ring_bytes as u64 / 4) / sample_bytes;
+        Self { quarter_ns, needs_alarm: !plan.events.is_empty() || quarter_ns < PATIENCE_NS.0 }
+    }
 }
 
 fn attributes(mut attributes: perf_event_attr) -> perf_event_attr {
@@ -49,7 +72,8 @@ fn rings(plan: &Plan) -> io::Result<Vec<(i32, Ring)>> {
     let ring = |cpu: usize, size: usize| {
         let mut idle = attributes(hardware::attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY.into()));
         idle.set_watermark(1);
-        idle.__bindgen_anon_2.wakeup_watermark = size as u32 / 2;
+        idle.__bindgen_anon_2.wakeup_watermark =
+            if Pace::of(plan, size).needs_alarm { size / 2 } else { size } as u32;
         match hardware::open(idle, 0, cpu as i32) {
             // There is no such CPU, or it is offline.
             Err(cause)
@@ -61,8 +85,13 @@ fn rings(plan: &Plan) -> io::Result<Vec<(i32, Ring)>> {
         }
     };
     let largest = USUAL_RING_BYTES.max(SPARE_LOCKED_BYTES / own.cpus().count().max(1));
+    // Locked memory is taken from the job's host, so we take none that would not let us sleep longer.
+    let is_of_use = |size: usize| {
+        let pace = Pace::of(plan, size);
+        size < RING_BYTES[0] || pace.needs_alarm || pace.quarter_ns <= PATIENCE_NS.1
+    };
     let mut outcome = Ok(Vec::new());
-    for size in RING_BYTES.into_iter().filter(|&size| size <= largest) {
+    for size in RING_BYTES.into_iter().filter(|&size| size <= largest && is_of_use(size)) {
         outcome = cpus.iter().filter_map(|&cpu| ring(cpu, size)).collect();
         if outcome.is_ok() {
             break;
@@ -73,13 +102,9 @@ fn rings(plan: &Plan) -> io::Result<Vec<(i32, Ring)>> {
 
 impl Perf {
     fn new(plan: &Plan) -> io::Result<Self> {
-        Ok(Self {
-            rings: rings(plan)?,
-            events: Vec::new(),
-            positions: HashMap::default(),
-            period_ns: plan.period_ns(),
-            stack_bytes: plan.stack_bytes.into(),
-        })
+        let rings = rings(plan)?;
+        let pace = Pace::of(plan, rings.first().map_or(0, |(_, ring)| ring.size));
+        Ok(Self { rings, events: Vec::new(), positions: HashMap::default(), pace })
     }
 
     /// The events lie idle on this thread. A child inherits them, and they start at its exec.
@@ -112,7 +137,7 @@ impl Perf {
     fn add_thread(&mut self, plan: &Plan, tid: i32) -> io::Result<()> {
         let clock = (
             hardware::attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK.into()),
-            Rate::Period(self.period_ns),
+            Rate::Period(plan.period_ns()),
         );
         let others = plan.events.iter().map(|choice| {
             (
@@ -233,13 +258,11 @@ impl<'a> Fields<'a> {
 
 impl Source for Perf {
     fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
-        self.rings.iter().map(|(_, ring)| ring.event.as_fd()).collect()
+        self.rings.iter().filter(|_| self.pace.needs_alarm).map(|(_, ring)| ring.event.as_fd()).collect()
     }
 
-    /// Waking us costs the job's CPU an interrupt, so we come by ourselves when a quarter is full.
     fn patience_ns(&self) -> u64 {
-        let samples = self.rings.first().map_or(0, |(_, ring)| ring.size as u64 / 4 / self.stack_bytes);
-        samples.saturating_mul(self.period_ns).clamp(2_000_000, 100_000_000)
+        self.pace.quarter_ns.clamp(PATIENCE_NS.0, PATIENCE_NS.1)
     }
 
     fn drain(&mut self, take: &mut dyn FnMut(u64, u32, Event)) -> u64 {

@@ -54,17 +54,18 @@ pub fn run(mut source: Box<dyn Source>, plan: &Plan, found: &[u32], log: Log, st
     let mut worker = Worker { plan, processes, unwinder: Unwinder::new(), log, hidden: HashSet::default() };
     let (mut next_look, mut next_flush) =
         (if plan.with_blocked { plan.window.start } else { u64::MAX }, now + FLUSH_PERIOD);
-    let (mut is_stopped, mut last_cost) = (false, 0);
+    let (mut is_stopped, mut last_cost, mut last_drain) = (false, 0, now);
     while !is_stopped && now < plan.window.end && !worker.log.has_failed {
         let descriptors = [stopped.as_fd()].into_iter().chain(source.descriptors());
         let mut polled: Vec<PollFd> =
             descriptors.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
-        let due = next_look.min(next_flush).min(now + source.patience_ns()).min(plan.window.end);
+        let due = next_look.min(next_flush).min(last_drain + source.patience_ns()).min(plan.window.end);
         let _ =
             ppoll(&mut polled, Some(Duration::from_nanos(due.saturating_sub(monotonic_ns())).into()), None);
         is_stopped = polled[0].any() == Some(true);
 
         let _reading = OWN_IO.lock();
+        last_drain = monotonic_ns();
         let lost = source.drain(&mut |time, pid, event| worker.take(time, pid, event));
         worker.log.losses[0] += lost;
         now = monotonic_ns();
