@@ -147,6 +147,8 @@ records! {
     48 Place { module: u64, address: u64, links: u64 }
     /// A function, an inlined function, a loop or a line, for `kind` 0 to 3.
     49 Link { kind: u8, name: u64, file: u64, line: u64, address: u64 }
+    /// Some of this module's DWARF could not be read, so its places lack lines.
+    50 UnreadableDwarf { module: u64 }
 }
 
 /// The frames that stacks start from.

@@ -23,6 +23,15 @@ pub fn unxz(packed: &[u8]) -> io::Result<Vec<u8>> {
     Ok(plain)
 }
 
+/// Why a binary's DWARF gave fewer lines than it should.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DwarfLoss {
+    /// It was not read, because of the limit that the user set.
+    TooLarge,
+    /// Some of it is damaged, or unpacks beyond the limit.
+    Unreadable,
+}
+
 pub struct Binary {
     /// Its debug file is looked for beside this.
     pub(crate) path: PathBuf,
@@ -79,17 +88,28 @@ impl Binary {
         sites.len() < 2 || 2 * sites.iter().filter(is_call).count() >= sites.len()
     }
 
-    /// The chain of each address, and whether DWARF was left out because the files together have
-    /// `dwarf_limit` bytes or more. `module` goes into the names of stripped functions.
-    pub fn chains(&self, module: &str, addresses: &[u64], dwarf_limit: u64) -> (Vec<Chain>, bool) {
-        let Some(object) = self.object() else { return (vec![Chain::new(); addresses.len()], false) };
+    /// The chain of each address. DWARF is left out if the files together have `dwarf_limit` bytes or
+    /// more. `module` goes into the names of stripped functions.
+    pub fn chains(
+        &self,
+        module: &str,
+        addresses: &[u64],
+        dwarf_limit: u64,
+    ) -> (Vec<Chain>, Option<DwarfLoss>) {
+        let unknown = || vec![Chain::new(); addresses.len()];
+        let Some(object) = self.object() else { return (unknown(), None) };
         let separate = (!object.has_debug_symbols()).then(|| debug_file::separate(self)).flatten();
         let debug = separate.as_ref().unwrap_or(self);
         let size = self.data().len() + separate.as_ref().map_or(0, |file| file.data().len());
         let has_dwarf = debug.object().is_some_and(|object| object.has_debug_symbols());
-        let is_too_large = has_dwarf && size as u64 >= dwarf_limit;
-        let from_dwarf = (has_dwarf && !is_too_large).then(|| dwarf::chains(debug, addresses)).flatten();
-        let mut chains = from_dwarf.unwrap_or_else(|| vec![Chain::new(); addresses.len()]);
+        let (mut chains, loss) = if !has_dwarf {
+            (unknown(), None)
+        } else if size as u64 >= dwarf_limit {
+            (unknown(), Some(DwarfLoss::TooLarge))
+        } else {
+            let (chains, is_damaged) = dwarf::chains(debug, addresses).unwrap_or_else(|| (unknown(), true));
+            (chains, is_damaged.then_some(DwarfLoss::Unreadable))
+        };
 
         // Fedora and its kin keep the local symbols of a stripped library in a small packed file.
         let packed =
@@ -115,6 +135,6 @@ impl Binary {
                 (None, _) => {}
             }
         }
-        (chains, is_too_large)
+        (chains, loss)
     }
 }

@@ -16,35 +16,43 @@ type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 /// An entry may point to the one that it is a copy of, and that to its declaration.
 const LONGEST_DETOUR: u32 = 8;
 
-/// Only what lines and functions need is unpacked.
-fn sections<'a>(object: &object::File<'a>) -> DwarfSections<Cow<'a, [u8]>> {
+/// Only what lines and functions need is unpacked. A section that cannot be is taken as empty.
+fn sections<'a>(object: &object::File<'a>, is_damaged: &mut bool) -> DwarfSections<Cow<'a, [u8]>> {
     let load = |id: gimli::SectionId| {
         let is_needed = !["loc", "macro", "macinfo", "names"].iter().any(|part| id.name().contains(part));
-        let section = object.section_by_name(id.name()).filter(|_| is_needed);
-        let packed = section.and_then(|section| section.compressed_data().ok());
-        let packed =
-            packed.filter(|packed| packed.uncompressed_size <= most_unpacked(packed.data.len() as u64));
-        Ok::<_, std::convert::Infallible>(
-            packed.and_then(|packed| packed.decompress().ok()).unwrap_or_default(),
-        )
+        let bytes = object.section_by_name(id.name()).filter(|_| is_needed).map(|section| {
+            let packed = section.compressed_data().ok()?;
+            let is_within_limit = packed.uncompressed_size <= most_unpacked(packed.data.len() as u64);
+            is_within_limit.then(|| packed.decompress().ok())?
+        });
+        *is_damaged |= matches!(bytes, Some(None));
+        Ok::<_, std::convert::Infallible>(bytes.flatten().unwrap_or_default())
     };
     let Ok(sections) = DwarfSections::load(load);
     sections
 }
 
-/// A chain's function has no name where only the line is known.
-pub fn chains(debug: &Binary, addresses: &[u64]) -> Option<Vec<Chain>> {
+/// The chain of each address, and whether some of the DWARF could not be read. A chain's function has
+/// no name where only the line is known.
+pub fn chains(debug: &Binary, addresses: &[u64]) -> Option<(Vec<Chain>, bool)> {
     let object = debug.object()?;
     let endian = if object.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
     let supplement = debug_file::supplement(debug);
-    let (own, shared) =
-        (sections(&object), supplement.as_ref().and_then(Binary::object).map(|file| sections(&file)));
+    let mut is_damaged = false;
+    let own = sections(&object, &mut is_damaged);
+    let shared = supplement.as_ref().and_then(Binary::object).map(|file| sections(&file, &mut is_damaged));
     let dwarf = own.borrow_with_sup(shared.as_ref(), |section| EndianSlice::new(section, endian));
     let units = dwarf.units().map_while(Result::ok).collect();
-    let context = Context::from_dwarf(dwarf).ok()?;
+    let dwarf = Arc::new(dwarf);
+    let context = Context::from_arc_dwarf(dwarf.clone()).ok()?;
     let mut reader =
         Reader { context: &context, units, functions: HashMap::default(), files: HashMap::default() };
-    Some(addresses.iter().map(|&address| reader.chain(address).unwrap_or_default()).collect())
+    let chain = |&address| reader.chain(address).inspect_err(|_| is_damaged = true).unwrap_or_default();
+    let chains: Vec<Chain> = addresses.iter().map(chain).collect();
+    // The context passes over a unit whose start it cannot read. Opening all again is seldom worth its time.
+    is_damaged |=
+        chains.iter().all(Chain::is_empty) && reader.units.iter().any(|&unit| dwarf.unit(unit).is_err());
+    Some((chains, is_damaged))
 }
 
 struct Reader<'a, 'data> {
@@ -64,11 +72,11 @@ struct Declaration {
 }
 
 impl<'a, 'data> Reader<'a, 'data> {
-    fn chain(&mut self, address: u64) -> Option<Chain> {
-        let unit = self.context.find_dwarf_and_unit(address).skip_all_loads()?;
-        let mut frames = self.context.find_frames(address).skip_all_loads().ok()?;
+    fn chain(&mut self, address: u64) -> gimli::Result<Chain> {
+        let mut frames = self.context.find_frames(address).skip_all_loads()?;
         let mut chain = Chain::new();
-        while let Some(frame) = frames.next().ok()? {
+        let Some(unit) = self.context.find_dwarf_and_unit(address).skip_all_loads() else { return Ok(chain) };
+        while let Some(frame) = frames.next()? {
             let (file, line) = frame.location.as_ref().map_or((None, None), |place| (place.file, place.line));
             let file = file.unwrap_or_default();
             let file = self.files.entry(file).or_insert_with(|| file.into()).clone();
@@ -80,7 +88,7 @@ impl<'a, 'data> Reader<'a, 'data> {
         if let Some(outermost) = chain.first_mut() {
             outermost.kind = Kind::Function;
         }
-        Some(chain)
+        Ok(chain)
     }
 
     fn function(&mut self, unit: UnitRef<Slice<'data>>, frame: &Frame<Slice<'data>>) -> Option<Link> {

@@ -17,7 +17,7 @@ pub mod xml;
 
 use std::sync::Arc;
 
-pub use binary::{Binary, unxz};
+pub use binary::{Binary, DwarfLoss, unxz};
 pub use demangle::demangle;
 pub use locator::Locator;
 pub use replacement::Replacement;

@@ -73,18 +73,50 @@ fn a_separate_debug_file_is_used_only_if_it_is_of_the_same_build() {
 }
 
 #[test]
-fn dwarf_that_unpacks_beyond_the_limit_is_left_out_and_symbols_stay() {
-    for (zeros, has_lines) in [("1M", true), ("256M", false)] {
-        let script = format!(
+fn dwarf_that_cannot_be_read_is_counted_and_symbols_stay() {
+    let padded = |zeros: &str| {
+        format!(
             "objcopy --dump-section .debug_line=lines app && truncate -s +{zeros} lines && \
              objcopy --update-section .debug_line=lines app && objcopy --compress-debug-sections=zlib app"
-        );
+        )
+    };
+    let garbled =
+        |section: &str| format!("yes | head -c 999 > junk && objcopy --update-section {section}=junk app");
+    for (script, has_lines) in [
+        (padded("1M"), true),
+        (padded("256M"), false),
+        (garbled(".debug_line"), false),
+        (garbled(".debug_info"), false),
+        (garbled(".debug_abbrev"), false),
+    ] {
         let scratch = Scratch::new();
         Outcome::of(&mut scratch.record("-q", &changed_copy(&scratch, &script), "split=0.2")).ok();
-        assert!(Functions::of("", &scratch.recording).inclusive(CPU, "heavy") > 0.0);
+        assert!(Functions::of("", &scratch.recording).inclusive(CPU, "heavy") > 0.0, "{script}");
         let lines = table("lines", &scratch.recording);
-        assert_eq!(lines.iter().any(|row| row.text("file").ends_with("split.c")), has_lines, "{zeros}");
+        assert_eq!(lines.iter().any(|row| row.text("file").ends_with("split.c")), has_lines, "{script}");
+        assert_eq!(health(&scratch.recording).contains_key("unreadable_dwarf"), !has_lines, "{script}");
     }
+}
+
+#[test]
+fn dwarf_that_cannot_be_read_is_counted_when_names_are_found_later() {
+    let scratch = Scratch::new();
+    let program = changed_copy(&scratch, "echo junk > junk && objcopy --update-section .debug_info=junk app");
+    let running = Running::start(&mut scratch.record("-q", &program, "split=100"));
+    wait_for(|| {
+        scratch.files().len() > 1 && Functions::of("", &scratch.recording).inclusive(CPU, "heavy") > 0.0
+    });
+    signal(-running.1, libc::SIGKILL);
+    running.finish();
+    assert_eq!(health(&scratch.recording)["unreadable_dwarf"], 1);
+
+    // A store that was made while the binary was away has only addresses.
+    let (away, store) = (scratch.path("away"), scratch.path("store"));
+    std::fs::rename(&program, &away).unwrap();
+    run(&format!("import -o {}", store.display()), &[&scratch.recording]).ok();
+    assert!(!health(&store).contains_key("unreadable_dwarf"));
+    let named = run(&format!("table health -R {}={}", program.display(), away.display()), &[&store]).ok();
+    assert!(named.stdout.contains("unreadable_dwarf"), "{named:?}");
 }
 
 #[test]

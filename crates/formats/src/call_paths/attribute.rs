@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use perfloom_model::*;
-use perfloom_symbols::{Chain, Kind, Resolver, Unavailable};
+use perfloom_symbols::{Chain, DwarfLoss, Kind, Resolver, Unavailable};
 use rayon::prelude::*;
 
 use super::{Module, Stacks};
@@ -19,6 +19,12 @@ const DIFFERENT_BINARY: Defect = Defect {
 const BAD_STRUCTURE: Defect = Defect {
     kind: "unreadable_structure",
     description: "the structure file could not be read to its end; what came before was used",
+};
+
+pub const UNREADABLE_DWARF: Defect = Defect {
+    kind: "unreadable_dwarf",
+    description: "a binary's debug information is damaged, or unpacks beyond the limit, so some of its code \
+                  has no lines; build it again",
 };
 
 /// Addresses from here on are the kernel's. It interrupts its caller at any instruction.
@@ -64,7 +70,7 @@ struct Seen {
 struct Resolved {
     known: Known,
     unavailable: Option<Unavailable>,
-    is_dwarf_too_large: bool,
+    dwarf_loss: Option<DwarfLoss>,
 }
 
 impl Attribution<'_> {
@@ -154,9 +160,9 @@ impl Attribution<'_> {
         match Resolver::binary(self.resolver.locator.candidates(&module.path), &module.build_id, &calls) {
             Ok(binary) => {
                 let asked: Vec<u64> = open.iter().map(|&at| addresses[at]).collect();
-                let (found, is_too_large) = binary.chains(&module.path, &asked, self.resolver.dwarf_limit);
+                let (found, loss) = binary.chains(&module.path, &asked, self.resolver.dwarf_limit);
                 open.into_iter().zip(found).for_each(|(at, chain)| chains[at] = chain);
-                resolved.is_dwarf_too_large = is_too_large;
+                resolved.dwarf_loss = loss;
             }
             Err(why) => resolved.unavailable = Some(why),
         }
@@ -211,13 +217,7 @@ impl Attribution<'_> {
                 }
                 _ => {}
             }
-            if resolved.is_dwarf_too_large {
-                let name = base_name(&module.path);
-                builder
-                    .frame
-                    .notes
-                    .push(format!("{name} has no lines, as it is too large; raise --dwarf-max-size"));
-            }
+            report_dwarf(&module.path, resolved.dwarf_loss, builder);
         }
         if let Some(first) = missing.first() {
             let others =
@@ -227,6 +227,22 @@ impl Attribution<'_> {
             ));
         }
         report_structures(self.resolver, &used, builder);
+    }
+}
+
+pub fn report_dwarf(module: &str, loss: Option<DwarfLoss>, builder: &mut Builder) {
+    let name = base_name(module);
+    match loss {
+        Some(DwarfLoss::TooLarge) => builder
+            .frame
+            .notes
+            .push(format!("{name} has no lines, as it is too large; raise --dwarf-max-size")),
+        Some(DwarfLoss::Unreadable) => {
+            let mut losses = Losses::default();
+            losses.note(UNREADABLE_DWARF);
+            builder.report(name, &losses);
+        }
+        None => {}
     }
 }
 

@@ -9,7 +9,7 @@ use perfloom_symbols::{Chain, Locator, Resolver, SymbolOptions};
 use rayon::prelude::*;
 
 use super::Attribution;
-use super::attribute::report_structures;
+use super::attribute::{report_dwarf, report_structures};
 
 /// Names the code that a database or a store left as addresses. Neither says which build it saw,
 /// so only the binaries that the user points to are opened.
@@ -30,22 +30,27 @@ pub fn attribute_again(profile: Profile, options: &SymbolOptions) -> Profile {
     let resolve = |(module, scopes): (&&str, &Vec<ScopeId>)| {
         let addresses: Vec<u64> = scopes.iter().map(address).collect();
         let calls: Vec<u64> = scopes.iter().filter(|scope| is_call[scope.index()]).map(address).collect();
-        let chains: Vec<Chain> = match resolver.structure(module) {
-            Some(structure) => addresses.iter().map(|&address| structure.chain(address)).collect(),
+        match resolver.structure(module) {
+            Some(structure) => (addresses.iter().map(|&address| structure.chain(address)).collect(), None),
             None => Resolver::binary(resolver.locator.redirected(module), &[], &calls)
-                .map_or(Vec::new(), |binary| binary.chains(module, &addresses, resolver.dwarf_limit).0),
-        };
-        scopes.clone().into_iter().zip(chains).filter(|(_, chain)| !chain.is_empty())
+                .map_or((Vec::new(), None), |binary| binary.chains(module, &addresses, resolver.dwarf_limit)),
+        }
     };
-    let found: Vec<(ScopeId, Chain)> = unnamed.par_iter().flat_map_iter(resolve).collect();
-    let found: HashMap<ScopeId, Chain> = found.into_iter().collect();
+    let (chains, dwarf_losses): (Vec<Vec<Chain>>, Vec<_>) = unnamed.par_iter().map(resolve).unzip();
+    let found: HashMap<ScopeId, Chain> = (unnamed.values().zip(chains))
+        .flat_map(|(scopes, chains)| scopes.iter().copied().zip(chains))
+        .filter(|(_, chain)| !chain.is_empty())
+        .collect();
 
     let attribution =
         Attribution { resolver: &resolver, known: &|_, _| None, rename: |_, _| None, keep_statements: false };
     let mut steps = Vec::new();
     let mut unreported = Some(unnamed.into_keys().collect::<Vec<_>>());
     let (named, _) = profile.regrafted(|builder, old, mut context| {
-        unreported.take().into_iter().for_each(|modules| report_structures(&resolver, &modules, builder));
+        if let Some(modules) = unreported.take() {
+            report_structures(&resolver, &modules, builder);
+            modules.iter().zip(&dwarf_losses).for_each(|(module, &loss)| report_dwarf(module, loss, builder));
+        }
         let caller = profile.contexts.parent[old].get().map(|parent| profile.contexts.scope[parent]);
         if let Some(caller) = caller.filter(|caller| found.contains_key(caller)) {
             context.site = address(&caller);

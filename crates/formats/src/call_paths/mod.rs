@@ -7,7 +7,7 @@ mod late;
 mod stacks;
 mod threads;
 
-pub(crate) use attribute::{Attribution, Known, Place};
+pub(crate) use attribute::{Attribution, Known, Place, UNREADABLE_DWARF};
 pub(crate) use late::{attribute_again, find_sources};
 pub(crate) use stacks::{Entry, Frame, FrameId, Module, Stacks};
 pub use threads::CallPaths;

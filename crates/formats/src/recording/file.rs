@@ -129,7 +129,8 @@ impl File {
                 | Record::NotSampled { .. }
                 | Record::Text { .. }
                 | Record::Place { .. }
-                | Record::Link { .. }) => self.samples.add(record, &mut self.losses)?,
+                | Record::Link { .. }
+                | Record::UnreadableDwarf { .. }) => self.samples.add(record, &mut self.losses)?,
                 record => stamps.add(record, &writer, &mut self.losses)?,
             }
         }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::defects;
 use super::file::{text, time};
-use crate::call_paths::{Entry, Frame, FrameId, Module};
+use crate::call_paths::{Entry, Frame, FrameId, Module, UNREADABLE_DWARF};
 
 /// By the numbers that a recording gives them.
 const KINDS: [Kind; 4] = [Kind::Function, Kind::Inlined, Kind::Loop, Kind::Line];
@@ -162,6 +162,10 @@ impl SampleLog {
                 let (name, file, line) =
                     (self.texts.get(&name)?.clone(), self.texts.get(&file)?.clone(), line.try_into().ok()?);
                 self.unfinished_name.as_mut()?.0.2.push(Link { kind, name, file, line, address, element: 0 });
+            }
+            Record::UnreadableDwarf { module } => {
+                let module = self.module(module, Module::default);
+                losses.add(UNREADABLE_DWARF, 1, || format!("first {}", self.modules[module as usize].path));
             }
             _ => {}
         }

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use foldhash::HashMap;
 use perfloom_symbols::calls::LOOK_BACK;
-use perfloom_symbols::{Chain, Link, UnwindInfo};
+use perfloom_symbols::{Chain, DwarfLoss, Link, UnwindInfo};
 
 use super::event::{Mapping, parse_maps};
 use super::memory::read_process;
@@ -98,10 +98,13 @@ impl Binary {
     }
 
     /// `None` if the file has been written over.
-    pub fn chains(&self, addresses: &[u64]) -> Option<Vec<Chain>> {
+    pub fn chains(&self, addresses: &[u64]) -> Option<(Vec<Chain>, Option<DwarfLoss>)> {
         let binary = match &self.content {
             Content::None => {
-                return Some(vec![vec![Link::function("<code without a binary>", 0)]; addresses.len()]);
+                return Some((
+                    vec![vec![Link::function("<code without a binary>", 0)]; addresses.len()],
+                    None,
+                ));
             }
             Content::Bytes(bytes) => perfloom_symbols::Binary::of_bytes(bytes.clone()),
             Content::File(file, opened) if version(file) == *opened => {
@@ -109,7 +112,7 @@ impl Binary {
             }
             Content::File(..) => return None,
         };
-        Some(binary.chains(&String::from_utf8_lossy(&self.path), addresses, u64::MAX).0)
+        Some(binary.chains(&String::from_utf8_lossy(&self.path), addresses, u64::MAX))
     }
 }
 

@@ -178,9 +178,11 @@ impl Log {
             let (module, addresses) =
                 (of_binary[0].0, of_binary.iter().map(|place| place.1).collect::<Vec<u64>>());
             let mut texts: HashMap<Arc<str>, u64> = HashMap::default();
-            for (address, chain) in
-                addresses.iter().zip(binaries.all[module as usize].chains(&addresses).into_iter().flatten())
-            {
+            let (chains, dwarf_loss) = binaries.all[module as usize].chains(&addresses).unwrap_or_default();
+            if dwarf_loss.is_some() {
+                Record::UnreadableDwarf { module: module.into() }.encode(&mut self.records);
+            }
+            for (address, chain) in addresses.iter().zip(chains) {
                 let mut text = |text: &Arc<str>| {
                     let id = texts.len() as u64;
                     *texts.entry(text.clone()).or_insert_with(|| {
