@@ -7,12 +7,13 @@ use std::sync::{Mutex, Once};
 
 use anyhow::{Context, Result, bail};
 use perfloom_formats::Inputs;
+use perfloom_record::is_ignored;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use tempfile::TempDir;
 
-/// The scratch directories to remove if we are interrupted. It is also held while an output
-/// is swapped in, so that a signal cannot come between the two renames.
+/// The scratch directories to remove if we are interrupted. It is also held while one is made, and
+/// while an output is swapped in, so that a signal cannot come between the two renames.
 static SCRATCH: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// Removes all unfinished outputs. No other can be put in place while the result is held.
@@ -41,7 +42,9 @@ pub fn while_writing_into<T>(new: &Path, write: impl FnOnce() -> T) -> T {
 fn clean_up_on_signals() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
-        let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGXFSZ]) else { return };
+        // A handler would undo `nohup`.
+        let caught = [SIGINT, SIGTERM, SIGHUP, SIGXFSZ].into_iter().filter(|&signal| !is_ignored(signal));
+        let Ok(mut signals) = Signals::new(caught) else { return };
         std::thread::spawn(move || {
             // With SIGXFSZ caught, a write past `ulimit -f` fails as one to a full disk does.
             for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
@@ -77,6 +80,13 @@ pub struct Destination {
     scratch: TempDir,
 }
 
+impl Drop for Destination {
+    /// A signal's cleaning makes the writer fail. That must not end the program before the cleaning is done.
+    fn drop(&mut self) {
+        drop(SCRATCH.lock());
+    }
+}
+
 impl Destination {
     /// Fails at once, before any long work, if the output could not be put at `path`.
     /// `is_ours` tells whether a directory there is an earlier output, which `force` may replace.
@@ -97,13 +107,14 @@ impl Destination {
         }
         // A link to a directory, or a path such as `.`, stands for the directory itself.
         let path = if path.is_dir() { path.canonicalize()? } else { std::path::absolute(path)? };
+        clean_up_on_signals();
+        let mut listed = SCRATCH.lock();
         let scratch =
             tempfile::Builder::new().prefix(".perfloom-").tempdir_in(path.parent().unwrap_or(&path));
         let scratch = scratch.map_err(|cause| io::Error::from(cause.kind())).with_context(|| {
             format!("{shown}: cannot write there; choose a directory that exists and that you may write to")
         })?;
-        clean_up_on_signals();
-        SCRATCH.lock().iter_mut().for_each(|all| all.push(scratch.path().to_owned()));
+        listed.iter_mut().for_each(|all| all.push(scratch.path().to_owned()));
         Ok(Self { path, replaces, scratch })
     }
 

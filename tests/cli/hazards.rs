@@ -1,6 +1,7 @@
 //! What every command must survive: full disks, closed pipes, Ctrl-C, and inputs of odd sizes.
 
 use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -64,15 +65,36 @@ fn a_directory_that_cannot_be_written_is_named() {
         .for_each(|line| fails_cleanly(line, run(line, &[&"/proc/result", &example()]), "/proc/result"));
 }
 
+/// Sends signal `number` as soon as the output is begun, to a writer that was started with `disposition`
+/// for it. Gives what is left in the directory.
+fn signalled(line: &str, number: i32, disposition: libc::sighandler_t) -> (Outcome, Vec<String>) {
+    let scratch = Scratch::new();
+    let mut writer = command(line, &[&scratch.path("result"), &example()]);
+    // SAFETY: the disposition is "default" or "ignore", and setting it is safe between fork and exec.
+    unsafe {
+        writer.pre_exec(move || {
+            libc::signal(number, disposition);
+            Ok(())
+        })
+    };
+    let writer = Running::start(&mut writer);
+    wait_for(|| !entries(scratch.directory.path()).is_empty());
+    signal(writer.1, number);
+    (writer.finish(), entries(scratch.directory.path()))
+}
+
+#[test]
+fn under_nohup_a_hangup_changes_nothing() {
+    let (outcome, left) = signalled("report -o", libc::SIGHUP, libc::SIG_IGN);
+    outcome.ok();
+    assert_eq!(left, ["result"]);
+}
+
 #[test]
 fn ctrl_c_leaves_the_whole_output_or_nothing() {
     let mut interrupted = 0;
     for line in WRITERS {
-        let scratch = Scratch::new();
-        let writer = Running::start(&mut command(line, &[&scratch.path("result"), &example()]));
-        wait_for(|| !entries(scratch.directory.path()).is_empty());
-        signal(writer.1, libc::SIGINT);
-        let (outcome, left) = (writer.finish(), entries(scratch.directory.path()));
+        let (outcome, left) = signalled(line, libc::SIGINT, libc::SIG_DFL);
         assert!(left.is_empty() || left == ["result"], "{line}: {left:?}");
         assert!(outcome.signal == Some(libc::SIGINT) || outcome.code == Some(0), "{line}: {outcome:?}");
         interrupted += usize::from(left.is_empty());

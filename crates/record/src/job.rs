@@ -14,7 +14,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, geteuid, getpgid, getpgrp};
 
 use crate::monitor::{Monitor, Reaped, Stat, Totals, keyed_number, parse_io};
-use crate::signals::Signals;
+use crate::signals::{Signals, is_ignored};
 use crate::witness::{Witness, take_pending};
 
 /// A child's I/O is told by the step in our own when we wait for it. Other threads hold this while
@@ -134,7 +134,11 @@ impl Job {
             return None;
         }
         if let Hold::Attached { started, .. } = self.hold {
-            let is_stopped = self.signals.next().is_some_and(|(signal, _)| signal != Signal::SIGCHLD);
+            // A blocked signal comes even if it is ignored, as a hangup is under `nohup`.
+            let is_stopped = self.signals.next().is_some_and(|(signal, _)| match signal {
+                Signal::SIGHUP => !is_ignored(libc::SIGHUP),
+                _ => signal != Signal::SIGCHLD,
+            });
             return self.attached_ending(started, pidfd).or(is_stopped.then_some(Ending::Detached));
         }
         while let Some((signal, sender)) = self.signals.next() {

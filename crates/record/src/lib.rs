@@ -18,4 +18,4 @@ pub mod witness;
 pub use job::{AttachError, Ending, Job};
 pub use recorder::Recorder;
 pub use schedule::{Observer, Schedule, watch};
-pub use signals::{die_of, keep_inherited_sigpipe};
+pub use signals::{die_of, is_ignored, keep_inherited_sigpipe};

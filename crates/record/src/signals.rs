@@ -66,6 +66,15 @@ pub fn die_of(number: i32) -> ! {
     std::process::exit(128 + number)
 }
 
+/// Whether this process ignores signal `number`, as it does SIGHUP under `nohup`.
+pub fn is_ignored(number: i32) -> bool {
+    // SAFETY: `sigaction` is plain data, for which zero is valid.
+    let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
+    // SAFETY: with no new action, the call only fills in the old one.
+    unsafe { libc::sigaction(number, std::ptr::null(), &mut action) };
+    action.sa_sigaction == libc::SIG_IGN
+}
+
 static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
 /// Runs before `main`, because Rust's start-up ignores SIGPIPE and forgets how it was.
@@ -73,11 +82,7 @@ static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 #[unsafe(link_section = ".init_array")]
 static NOTE_SIGPIPE: extern "C" fn() = {
     extern "C" fn note() {
-        // SAFETY: `sigaction` is plain data, for which zero is valid.
-        let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
-        // SAFETY: with no new action, the call only fills in the old one.
-        unsafe { libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action) };
-        SIGPIPE_WAS_IGNORED.store(action.sa_sigaction == libc::SIG_IGN, Ordering::Relaxed);
+        SIGPIPE_WAS_IGNORED.store(is_ignored(libc::SIGPIPE), Ordering::Relaxed);
     }
     note
 };

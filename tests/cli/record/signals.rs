@@ -84,6 +84,23 @@ fn an_attached_job_is_never_signalled() {
 }
 
 #[test]
+fn under_nohup_an_attached_recording_outlasts_a_hangup() {
+    let scratch = Scratch::new();
+    let mut job = Running::start(isolated(&*JOB).args(["ready", "listen"]));
+    let mut nohup = isolated("nohup");
+    nohup.args([PERFLOOM, "record", "--pid", &job.ready().to_string(), "-o"]).arg(&scratch.recording);
+    let recorder = Running::start(&mut nohup);
+    wait_for(|| !scratch.files().is_empty());
+    signal(recorder.1, libc::SIGHUP);
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    // A finished recording would have nothing to put in `health`.
+    assert!(!health(&scratch.recording).is_empty());
+    job.finish().ok();
+    recorder.finish().ok();
+    assert!(health(&scratch.recording).is_empty());
+}
+
+#[test]
 fn a_signal_that_the_caller_ignores_stays_ignored() {
     let scratch = Scratch::new();
     let ignored = |wrapper: &str| {
