@@ -187,8 +187,11 @@ impl Builder {
         self.launches.reorder(&by_owner(&self.launches.span));
         self.sizes.reorder(&by_owner(&self.sizes.span));
         self.messages.reorder(&by_owner(&self.messages.span));
-        self.edges.reorder(&by_owner_then(&self.edges.target, |row| self.edges.wait[row]));
-        self.attributes.reorder(&by_owner(&self.attributes.span));
+        let Self { edges, attributes, .. } = self;
+        rayon::join(
+            || attributes.reorder(&by_owner(&attributes.span)),
+            || edges.reorder(&by_owner_then(&edges.target, |row| edges.wait[row])),
+        );
         self.facts.reorder(&by_owner(&self.facts.track));
         self.marks.reorder(&by_owner(&self.marks.track));
         self.points.reorder(&by_owner_then(&self.points.series, |row| self.points.time[row]));

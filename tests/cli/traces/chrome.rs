@@ -47,9 +47,9 @@ fn every_form_of_a_file_gives_the_same() {
 #[test]
 fn a_file_far_larger_than_the_window_loses_nothing_and_threads_change_nothing() {
     let folder = Folder::new();
-    let events = (0..30_000).map(|at| slice(&"n".repeat(at % 7 + 1), &(at * 10).to_string(), "3"));
+    let events = (0..60_000).map(|at| slice(&"n".repeat(at % 7 + 1), &(at * 10).to_string(), "3"));
     let path = folder.file("t", format!("[{}]", events.collect::<Vec<_>>().join(",")));
-    assert_eq!(table("names", &path).iter().map(|row| row.int("total_ns")).sum::<i64>(), 90_000_000);
+    assert_eq!(table("names", &path).iter().map(|row| row.int("total_ns")).sum::<i64>(), 180_000_000);
     assert_eq!(table("spans -j1", &path), table("spans -j3", &path));
 }
 
@@ -139,7 +139,7 @@ fn a_file_that_threads_divide_gives_the_same_store() {
             _ if step % 997 == 0 => {
                 events.push(format!(r#"{{"ph":"X","name":"endless",{at}}}, {{"ph":"?",{at}}}"#))
             }
-            5_000 => {
+            3_000 | 5_000 => {
                 events.push(format!(r#"{{"ph":"M","name":"thread_name",{at},"args":{{"name":"late"}}}}"#))
             }
             7_900 => events.push("{broken".to_owned()),

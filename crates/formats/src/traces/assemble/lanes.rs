@@ -96,11 +96,11 @@ pub fn nest(capture: &mut Capture, streams: &[bool]) -> Vec<Vec<SpanId>> {
         }
         spans.sort_by_key(|span| (start[span.index()], Reverse(end[span.index()])));
     });
-    for ((spans, lane), &is_stream) in by_lane.iter_mut().zip(&*lanes).zip(streams) {
+    for ((spans, lane), &is_stream) in by_lane.iter().zip(&*lanes).zip(streams) {
         if is_stream {
             spans.iter().for_each(|span| builder.spans.parent[span.index()] = Maybe::none());
         } else if lane.needs_nesting {
-            builder.nest_by_time(spans);
+            builder.nest_sorted(spans);
         }
     }
     by_lane

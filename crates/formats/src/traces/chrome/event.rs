@@ -100,12 +100,15 @@ impl<'a> Event<'a> {
         spreads_arrays: bool,
         visit: &mut impl FnMut(&str, Value),
     ) {
-        let mut member = |key: Token, value: Token| match value.form {
-            Form::Object => self.flatten(&mut key.text().into_owned(), value, visit),
-            Form::Array if spreads_arrays => {
-                value.for_items(self.is_lenient, |item| item.with_value(|item| visit(&key.text(), item)));
+        let mut member = |key: Token, value: Token| {
+            let key = key.text();
+            match value.form {
+                Form::Object => self.flatten(&mut key.into_owned(), value, visit),
+                Form::Array if spreads_arrays => {
+                    value.for_items(self.is_lenient, |item| item.with_value(|item| visit(&key, item)));
+                }
+                _ => value.with_value(|value| visit(&key, value)),
             }
-            _ => value.with_value(|value| visit(&key.text(), value)),
         };
         match listed {
             Some(listed) => listed.iter().for_each(|&(key, value)| member(key, value)),

@@ -16,6 +16,9 @@ use crate::traces::capture::Capture;
 use crate::traces::defects;
 use crate::{ReadError, ReadOptions};
 
+/// So few unread bytes are taken for an event that the window's end has cut.
+const CUT_EVENT_BYTES: usize = 1 << 16;
+
 struct Reader {
     window: Window,
     recorder: Recorder,
@@ -69,10 +72,16 @@ impl Reader {
     fn events(&mut self) -> bool {
         loop {
             let Self { window, recorder } = self;
-            window.at += match std::mem::take(&mut window.is_fresh) {
+            let (length, later) = match std::mem::take(&mut window.is_fresh) {
                 true => stretches::record_in_parallel(window.unread(), recorder),
-                false => stretches::record(window.unread(), recorder),
+                false => (stretches::record(window.unread(), recorder), Vec::new()),
             };
+            window.at += length;
+            if !later.is_empty() {
+                // Appending and reading on are each work for one thread.
+                let append = || later.into_iter().for_each(|stretch| recorder.append(stretch));
+                rayon::join(append, || window.hold(CUT_EVENT_BYTES));
+            }
             match window.next() {
                 None => return false,
                 Some(b']') => {

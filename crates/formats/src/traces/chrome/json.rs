@@ -96,6 +96,43 @@ fn skip_number(bytes: &[u8], mut at: usize) -> usize {
     at
 }
 
+/// Most keys and values are too short for the standard check's words, but their two ends cover them.
+#[inline(always)]
+fn is_ascii(bytes: &[u8]) -> bool {
+    match (bytes.first_chunk(), bytes.last_chunk()) {
+        (Some(&first), Some(&last)) if bytes.len() <= 16 => {
+            (u64::from_le_bytes(first) | u64::from_le_bytes(last)) & (ONES << 7) == 0
+        }
+        _ => bytes.is_ascii(),
+    }
+}
+
+/// The number that eight bytes spell, if all are digits.
+#[inline(always)]
+fn eight_digits(bytes: [u8; 8]) -> Option<u64> {
+    let digits = u64::from_le_bytes(bytes) ^ (ONES * u64::from(b'0'));
+    if (digits | digits.wrapping_add(ONES * (127 - 9))) & (ONES << 7) != 0 {
+        return None;
+    }
+    // Neighbours are joined into numbers of two digits, of four, and of eight.
+    let twos = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos * 100 + (twos >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((fours * 10_000 + (fours >> 32)) & 0xffff_ffff)
+}
+
+/// The number that the leading digits spell, and what follows them. It wraps beyond 19 digits.
+#[inline(always)]
+fn leading_number(mut rest: &[u8]) -> (u64, &[u8]) {
+    let mut number = 0u64;
+    while let Some(eight) = rest.first_chunk().copied().and_then(eight_digits) {
+        (number, rest) = (number.wrapping_mul(100_000_000).wrapping_add(eight), &rest[8..]);
+    }
+    while let [digit @ b'0'..=b'9', after @ ..] = rest {
+        (number, rest) = (number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), after);
+    }
+    (number, rest)
+}
+
 const ENDS_SCALAR: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], 0);
     while byte < 256 {
@@ -314,7 +351,7 @@ impl<'a> Token<'a> {
     /// Bytes that are not UTF-8 become U+FFFD.
     #[inline(always)]
     pub fn text(self) -> Cow<'a, str> {
-        if self.form != Form::EscapedText && self.bytes.is_ascii() {
+        if self.form != Form::EscapedText && is_ascii(self.bytes) {
             // SAFETY: ASCII is UTF-8. On short texts this check is much quicker than the full one.
             return unsafe { str::from_utf8_unchecked(self.bytes) }.into();
         }
@@ -336,6 +373,11 @@ impl<'a> Token<'a> {
     #[inline]
     fn plain_integer(self) -> Option<i64> {
         let (sign, digits) = self.bytes.strip_prefix(b"-").map_or((1, self.bytes), |digits| (-1, digits));
+        // So few digits cannot overflow.
+        if (1..=18).contains(&digits.len()) {
+            let (number, rest) = leading_number(digits);
+            return rest.is_empty().then_some(sign * number as i64);
+        }
         let add = |number: i64, byte: &u8| {
             number.checked_mul(10)?.checked_add(byte.is_ascii_digit().then(|| i64::from(byte - b'0'))?)
         };
@@ -347,18 +389,15 @@ impl<'a> Token<'a> {
     }
 
     /// Microseconds as the nearest nanosecond, from the decimal digits themselves.
-    #[inline]
+    #[inline(always)]
     pub fn nanoseconds(self) -> Option<Nanos> {
         self.plain_nanoseconds().or_else(|| self.any_nanoseconds())
     }
 
     /// The usual form: up to 16 digits, and perhaps a fraction.
-    #[inline]
+    #[inline(always)]
     fn plain_nanoseconds(self) -> Option<Nanos> {
-        let (mut whole, mut rest) = (0, self.bytes);
-        while let [digit @ b'0'..=b'9', after @ ..] = rest {
-            (whole, rest) = (u64::wrapping_mul(whole, 10).wrapping_add(u64::from(digit - b'0')), after);
-        }
+        let (whole, rest) = leading_number(self.bytes);
         if !(1..=16).contains(&(self.bytes.len() - rest.len())) {
             return None;
         }
@@ -368,6 +407,7 @@ impl<'a> Token<'a> {
         (fraction.iter().all(u8::is_ascii_digit) && time < RAW_LIMIT as u64).then_some(time as Nanos)
     }
 
+    #[inline(never)]
     fn any_nanoseconds(self) -> Option<Nanos> {
         let (sign, bytes) = self.bytes.strip_prefix(b"-").map_or((1, self.bytes), |bytes| (-1, bytes));
         let digit_count = |bytes: &[u8]| bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
@@ -471,6 +511,25 @@ mod tests {
             [90, 91, -2000, 3, 0, 7000].map(Some)
         );
         assert_eq!(["", "-", "NaN", "1e99", "1x", "9999999999999999"].map(time), [None; 6]);
+    }
+
+    #[test]
+    fn integers_of_any_length_and_with_any_stray_byte_are_read_as_the_standard_library_does() {
+        for whole in ["98765432109876543210", "99999999999999999999", "00000000000000000001"] {
+            for length in 1..=whole.len() {
+                for (at, byte) in (0..length).flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte))) {
+                    let mut bytes = whole.as_bytes()[..length].to_vec();
+                    bytes[at] = byte;
+                    let text = String::from_utf8_lossy(&bytes);
+                    let expected = text.parse().ok().filter(|_| byte != b'+');
+                    assert_eq!(
+                        Token { form: Form::Scalar, bytes: &bytes }.plain_integer(),
+                        expected,
+                        "{text}"
+                    );
+                }
+            }
+        }
     }
 
     #[test]

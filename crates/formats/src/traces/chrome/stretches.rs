@@ -7,7 +7,7 @@ use super::json::Scanner;
 use super::recorder::Recorder;
 
 /// A shorter stretch does not repay the start of another recorder.
-pub const STRETCH_BYTES: usize = 1 << 20;
+const STRETCH_BYTES: usize = 1 << 20;
 
 /// Records the events at the start of `bytes`, up to the first that is cut or damaged. Returns their length.
 pub fn record(bytes: &[u8], recorder: &mut Recorder) -> usize {
@@ -44,13 +44,13 @@ fn likely_end(bytes: &[u8], from: usize) -> Option<usize> {
 }
 
 /// As [`record`], with a thread for each stretch. Where a stretch begins is a guess, which counts only
-/// if the one before it ends exactly there.
-pub fn record_in_parallel(bytes: &[u8], recorder: &mut Recorder) -> usize {
-    let count = (bytes.len() + STRETCH_BYTES / 2) / STRETCH_BYTES;
+/// if the one before it ends exactly there. The recorders that are returned must be appended to `recorder`.
+pub fn record_in_parallel(bytes: &[u8], recorder: &mut Recorder) -> (usize, Vec<Recorder>) {
+    let count = ((bytes.len() + STRETCH_BYTES / 2) / STRETCH_BYTES).min(rayon::current_num_threads());
     let mut starts: Vec<usize> =
         (1..count).filter_map(|at| likely_end(bytes, at * (bytes.len() / count))).collect();
     if starts.is_empty() || recorder.capture.restored.is_some() {
-        return record(bytes, recorder);
+        return (record(bytes, recorder), Vec::new());
     }
     starts.push(bytes.len());
     let is_full = recorder.capture.is_full;
@@ -61,11 +61,12 @@ pub fn record_in_parallel(bytes: &[u8], recorder: &mut Recorder) -> usize {
     };
     let (mut done, later): (usize, Vec<(usize, Recorder)>) =
         rayon::join(|| record(&bytes[..starts[0]], recorder), || starts.par_windows(2).map(apart).collect());
+    let mut kept = Vec::new();
     for (start, (length, own)) in starts.into_iter().zip(later) {
         if done == start {
-            recorder.append(own);
+            kept.push(own);
             done += length;
         }
     }
-    done
+    (done, kept)
 }

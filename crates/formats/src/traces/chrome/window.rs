@@ -3,13 +3,13 @@
 use std::io::Read;
 
 use super::json::{Fault, Scanner};
-use super::stretches::STRETCH_BYTES;
 use crate::stream::Stream;
 
-/// The window starts small enough for the processor's cache, and grows until each thread has a stretch.
+/// The window starts small enough for the processor's cache, and grows if threads share it.
 const WINDOW_BYTES: usize = 1 << 18;
-/// One thread appends all stretches, so more would gain nothing.
-const MOST_STRETCHES: usize = 8;
+/// Threads wait for each other once a window, so it is large however few they are. It has room for
+/// eight stretches; one thread appends them all, so more would gain nothing.
+const SHARED_WINDOW_BYTES: usize = 8 << 20;
 /// How far an event with a stray quote may reach.
 const LONGEST_REPAIR: usize = 1 << 16;
 
@@ -59,10 +59,10 @@ impl Window {
     fn refill(&mut self, wanted: usize) {
         self.bytes.copy_within(self.at..self.end, 0);
         (self.offset, self.at, self.end) = (self.offset + self.at as u64, 0, self.end - self.at);
-        let threads = rayon::current_num_threads().min(MOST_STRETCHES);
-        let grown = if threads > 1 { (2 * self.bytes.len()).min(threads * STRETCH_BYTES) } else { 0 };
+        let is_shared = rayon::current_num_threads() > 1;
+        let grown = if is_shared { (8 * self.bytes.len()).min(SHARED_WINDOW_BYTES) } else { 0 };
         self.bytes.resize(WINDOW_BYTES.max(grown).max(wanted), 0);
-        self.is_fresh = threads > 1;
+        self.is_fresh = is_shared;
         while self.end < self.bytes.len() && !self.is_last {
             // Its only error is an interruption. It keeps any other for `report`.
             let Ok(count) = self.stream.read(&mut self.bytes[self.end..]) else { continue };
