@@ -9,6 +9,7 @@ mod monitor;
 mod outputs;
 mod ranks;
 mod sampler;
+mod sampler_turns;
 mod sharing;
 mod stamps;
 mod traces;
@@ -22,6 +23,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("monitor", monitor::run),
     ("stamps", stamps::run),
     ("sampler", sampler::run),
+    ("sampler-turns", sampler_turns::run),
     ("hpcprof", hpcprof::run),
     ("ranks", ranks::run),
     ("diff", diff::run),

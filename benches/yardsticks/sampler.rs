@@ -14,7 +14,7 @@ fn seconds(command: &mut Command) -> f64 {
     String::from_utf8_lossy(&output.stdout).trim().parse().unwrap_or_else(|_| panic!("{command:?} failed"))
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
+pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
 }
@@ -43,7 +43,7 @@ fn perf(stack_bytes: u32) -> Command {
 
 /// The plain job; ours at the default rate by both samplers, and at 1 kHz; and if it is there, perf at
 /// 1 kHz with its default of 8 KB of stack, and with 32 KB as we take.
-fn contenders(job: &Path, arguments: &str) -> Vec<Command> {
+pub fn contenders(job: &Path, arguments: &str) -> Vec<Command> {
     let mut commands =
         vec![Command::new("env"), ours("perf", ""), ours("timer", ""), ours("perf", "-F 1000")];
     let has_perf = Command::new("perf").arg("--version").output().is_ok_and(|output| output.status.success());
@@ -56,7 +56,7 @@ fn contenders(job: &Path, arguments: &str) -> Vec<Command> {
 }
 
 /// `slowdowns` are in the order of [`contenders`].
-fn compare(slowdowns: &[f64]) {
+pub fn compare(slowdowns: &[f64]) {
     at_most("slowdown at the default rate, perf events", slowdowns[1], "%", 2.0);
     at_most("slowdown at the default rate, timers", slowdowns[2], "%", 2.0);
     let [_, _, _, ours, perf, perf_whole] = *slowdowns else {
@@ -89,7 +89,7 @@ fn every_core(job_seconds: usize, rounds: usize) {
     let scratch = tempfile::tempdir().expect("a scratch directory");
     let job = compile("interrupted", scratch.path(), &["-pthread".into()]);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let mut commands = contenders(&job, &format!("{cores} {} 20000", 2 * job_seconds));
+    let mut commands = contenders(&job, &format!("{cores} 20000 {} 500000000", 2 * job_seconds));
     let mut taken = vec![Vec::new(); commands.len()];
     for _ in 0..rounds {
         for (command, taken) in commands.iter_mut().zip(&mut taken) {
