@@ -28,10 +28,9 @@ fn bytes(path: &Path, ending: &str) -> f64 {
     files.map(|file| file.metadata().map_or(0, |file| file.len())).sum::<u64>() as f64
 }
 
-fn ours(sampler: &str, flags: &str) -> Command {
-    let mut command =
-        perfloom(&format!("record -q --force {flags} -o {sampler}{} --", flags.replace(' ', "")));
-    command.env("PERFLOOM_SAMPLER", sampler);
+fn ours(recording: &str, flags: &str, (setting, value): (&str, &str)) -> Command {
+    let mut command = perfloom(&format!("record -q --force {flags} -o {recording} --"));
+    command.env("PERFLOOM_SAMPLER", "perf").env(setting, value);
     command
 }
 
@@ -41,11 +40,16 @@ fn perf(stack_bytes: u32) -> Command {
     command
 }
 
-/// The plain job; ours at the default rate by both samplers, and at 1 kHz; and if it is there, perf at
-/// 1 kHz with its default of 8 KB of stack, and with 32 KB as we take.
+/// The plain job; ours at the default rate by both samplers; ours at 1 kHz with our default of 32 KB of
+/// stack and with 8 KB; and if it is there, perf at 1 kHz with its default of 8 KB and with 32 KB.
 pub fn contenders(job: &Path, arguments: &str) -> Vec<Command> {
-    let mut commands =
-        vec![Command::new("env"), ours("perf", ""), ours("timer", ""), ours("perf", "-F 1000")];
+    let mut commands = vec![
+        Command::new("env"),
+        ours("events", "", ("PERFLOOM_SAMPLER", "perf")),
+        ours("timers", "", ("PERFLOOM_SAMPLER", "timer")),
+        ours("fast", "-F 1000", ("PERFLOOM_SAMPLER", "perf")),
+        ours("fast-short", "-F 1000", ("PERFLOOM_SAMPLING_STACK_BYTES", "8192")),
+    ];
     let has_perf = Command::new("perf").arg("--version").output().is_ok_and(|output| output.status.success());
     commands.extend([8192, 32768].into_iter().filter(|_| has_perf).map(perf));
     let directory = job.parent().expect("a scratch directory");
@@ -59,39 +63,38 @@ pub fn contenders(job: &Path, arguments: &str) -> Vec<Command> {
 pub fn compare(slowdowns: &[f64]) {
     at_most("slowdown at the default rate, perf events", slowdowns[1], "%", 2.0);
     at_most("slowdown at the default rate, timers", slowdowns[2], "%", 2.0);
-    let [_, _, _, ours, perf, perf_whole] = *slowdowns else {
+    let [_, _, _, ours, ours_short, perf, perf_long] = *slowdowns else {
         figure("slowdown at 1 kHz", slowdowns[3], "%");
         return println!("  perf is not on the PATH, so it was not compared");
     };
-    at_most(
-        "slowdown at 1 kHz, against perf with 32 KB of stack",
-        ours,
-        "%",
-        (100.0 * perf_whole).round() / 100.0,
-    );
-    at_most(
-        "slowdown at 1 kHz, against perf with 8 KB, which cuts these stacks",
-        ours,
-        "%",
-        (100.0 * perf).round() / 100.0,
-    );
+    for (stacks, ours, perf) in [
+        ("each with its default", ours, perf),
+        ("both with 8 KB", ours_short, perf),
+        ("both with 32 KB", ours, perf_long),
+    ] {
+        at_most(
+            &format!("slowdown at 1 kHz against perf, {stacks}"),
+            ours,
+            "%",
+            (100.0 * perf).round() / 100.0,
+        );
+    }
 }
 
 pub fn run() {
     one_thread();
-    // The recorder looks for blocked threads most often in a job's first seconds.
-    every_core(2, 9);
-    every_core(20, 3);
+    every_core();
 }
 
-/// With no core to spare, the recorder's own work comes out of the job's time too.
-fn every_core(job_seconds: usize, rounds: usize) {
+/// With no core to spare, the recorder's own work comes out of the job's time too. The job is short,
+/// because the recorder looks for blocked threads most often in the first 2 s.
+fn every_core() {
     let scratch = tempfile::tempdir().expect("a scratch directory");
     let job = compile("interrupted", scratch.path(), &["-pthread".into()]);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let mut commands = contenders(&job, &format!("{cores} 20000 {} 500000000", 2 * job_seconds));
+    let mut commands = contenders(&job, &format!("{cores} 20000 4 500000000"));
     let mut taken = vec![Vec::new(); commands.len()];
-    for _ in 0..rounds {
+    for _ in 0..ROUNDS {
         for (command, taken) in commands.iter_mut().zip(&mut taken) {
             let output = command.stderr(Stdio::null()).output().expect("the command starts");
             taken.extend(
@@ -100,7 +103,7 @@ fn every_core(job_seconds: usize, rounds: usize) {
         }
     }
     let taken: Vec<f64> = taken.into_iter().map(median).collect();
-    println!("sampling a job that fills all {cores} cores for {job_seconds} s");
+    println!("sampling a job that fills all {cores} cores for 2 s");
     figure("time taken from the job with nothing watching", taken[0], "%");
     compare(&taken.iter().map(|percent| percent - taken[0]).collect::<Vec<_>>());
 }
@@ -126,14 +129,14 @@ fn one_thread() {
     println!("sampling a busy thread");
     figure("the job alone", plain, "s");
     compare(&slowdowns);
-    let recorded = bytes(&scratch.path().join("perf-F1000"), ".rec");
+    let recorded = bytes(&scratch.path().join("fast"), ".rec");
     figure("recorded at 1 kHz", recorded / plain / 1e3, "kB a second");
-    if commands.len() < 5 {
+    if commands.len() < 6 {
         return;
     }
     at_most("bytes at 1 kHz", recorded / bytes(scratch.path(), "8192.data"), "x perf's", 0.01);
     // The whole command, with the start and the end of each tool.
-    let [perf, ours, alone] = medians(7, [4, 3, 0].map(|at| commands.remove(at)));
+    let [perf, ours, alone] = medians(7, [5, 3, 0].map(|at| commands.remove(at)));
     figure("wall time of perf record at 1 kHz", perf.seconds / alone.seconds, "x the job's");
     figure("wall time of record at 1 kHz", ours.seconds / alone.seconds, "x the job's");
     at_most("wall time of record at 1 kHz", ours.seconds / perf.seconds, "x perf's", 1.0);

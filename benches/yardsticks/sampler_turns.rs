@@ -28,9 +28,15 @@ pub fn run() {
         let taken = take_turns(threads, frame_bytes);
         let slowdowns: Vec<f64> = taken.iter().map(|turns| difference(turns, &taken[0]).0).collect();
         compare(&slowdowns);
-        if let [_, _, _, ours, perf, _] = &taken[..] {
-            let (points, error) = difference(ours, perf);
-            figure("ours less that of perf with 8 KB", points, &format!("points, standard error {error:.3}"));
+        if let [_, _, _, ours, ours_short, perf, _] = &taken[..] {
+            for (stack, ours) in [("32 KB", ours), ("8 KB", ours_short)] {
+                let (points, error) = difference(ours, perf);
+                figure(
+                    &format!("ours with {stack} less perf's with 8 KB"),
+                    points,
+                    &format!("points, standard error {error:.3}"),
+                );
+            }
         }
     }
 }
@@ -84,9 +90,10 @@ fn check_samples(directory: &Path, contenders: usize, busy_seconds: f64) {
         directory.join(format!("{bytes}.data")).metadata().map_or(0, |file| file.len() / bytes) as f64
     };
     let rates = [
-        ("perf events", ours("perf"), 199.0),
-        ("timers", ours("timer"), 199.0),
-        ("1 kHz", ours("perf-F1000"), 1e3),
+        ("perf events", ours("events"), 199.0),
+        ("timers", ours("timers"), 199.0),
+        ("1 kHz", ours("fast"), 1e3),
+        ("1 kHz with 8 KB", ours("fast-short"), 1e3),
         ("perf with 8 KB", perf(8192), 1e3),
         ("perf with 32 KB", perf(32768), 1e3),
     ];
