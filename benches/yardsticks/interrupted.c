@@ -38,7 +38,8 @@ __attribute__((noipa)) static void watch(void) {
 
 static void *work(void *unused) {
     volatile char frame[frame_bytes + 1];
-    frame[0] = 1;
+    /* The kernel's copy of a stack would end at the first page that was never used. */
+    for (long i = 0; i <= frame_bytes; i++) frame[i] = 1;
     watch();
     return frame[0] ? unused : NULL;
 }
