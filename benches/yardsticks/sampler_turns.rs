@@ -44,7 +44,7 @@ pub fn run() {
 /// Each round has every contender once. The order changes, so that none always follows the same one.
 fn whose(turn: usize, contenders: usize) -> usize {
     let (round, place) = (turn / contenders, turn % contenders);
-    let place = if round / contenders % 2 == 0 { place } else { contenders - 1 - place };
+    let place = if (round / contenders).is_multiple_of(2) { place } else { contenders - 1 - place };
     (round + place) % contenders
 }
 
