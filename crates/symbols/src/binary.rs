@@ -28,7 +28,7 @@ pub fn unxz(packed: &[u8]) -> io::Result<Vec<u8>> {
 pub enum DwarfLoss {
     /// It was not read, because of the limit that the user set.
     TooLarge,
-    /// Some of it is damaged, or unpacks beyond the limit.
+    /// Some of it, or of the packed symbols that stand in for it, is damaged or unpacks beyond the limit.
     Unreadable,
 }
 
@@ -112,9 +112,9 @@ impl Binary {
         };
 
         // Fedora and its kin keep the local symbols of a stripped library in a small packed file.
-        let packed =
-            object.section_by_name(".gnu_debugdata").and_then(|section| unxz(section.data().ok()?).ok());
-        let packed = packed.map(Self::of_bytes);
+        let packed = object.section_by_name(".gnu_debugdata").map(|section| unxz(section.data().ok()?).ok());
+        let loss = loss.or(matches!(packed, Some(None)).then_some(DwarfLoss::Unreadable));
+        let packed = packed.flatten().map(Self::of_bytes);
         let others = separate.iter().chain(&packed).filter_map(Self::object);
         let symbols = SymbolTable::of(&object, others);
         for (chain, &address) in chains.iter_mut().zip(addresses) {

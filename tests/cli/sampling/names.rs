@@ -120,6 +120,19 @@ fn dwarf_that_cannot_be_read_is_counted_when_names_are_found_later() {
 }
 
 #[test]
+fn packed_symbols_that_cannot_be_read_are_counted() {
+    let sound = project("tests/data/limits/4-mib-of-zeros.xz");
+    for (copy, is_counted) in [("cat", false), ("head -c 100", true)] {
+        let scratch = Scratch::new();
+        let script =
+            format!("{copy} {} > xz && objcopy --add-section .gnu_debugdata=xz app", sound.display());
+        Outcome::of(&mut scratch.record("-q", &changed_copy(&scratch, &script), "split=0.2")).ok();
+        assert!(has_names("", &scratch.recording));
+        assert_eq!(health(&scratch.recording).contains_key("unreadable_dwarf"), is_counted, "{script}");
+    }
+}
+
+#[test]
 fn stripped_functions_stay_apart_by_their_ranges() {
     let scratch = Scratch::new();
     Outcome::of(&mut scratch.record("-q", &changed_copy(&scratch, "strip app"), "split=1")).ok();

@@ -24,7 +24,7 @@ const BAD_STRUCTURE: Defect = Defect {
 pub const UNREADABLE_DWARF: Defect = Defect {
     kind: "unreadable_dwarf",
     description: "a binary's debug information is damaged, or unpacks beyond the limit, so some of its code \
-                  has no lines; build it again",
+                  has no lines or names; build it again",
 };
 
 /// Addresses from here on are the kernel's. It interrupts its caller at any instruction.
