@@ -4,9 +4,12 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::UNIX_EPOCH;
 
 use crate::programs::{Running, Scratch, signal};
-use crate::support::{Outcome, PERFLOOM, command, example, isolated, run, summary, table, wait_for};
+use crate::support::{
+    Outcome, PERFLOOM, announce_skip, command, example, isolated, run, summary, table, wait_for,
+};
 
 /// Each takes the output's path, then the input.
 const WRITERS: [&str; 9] = [
@@ -100,6 +103,23 @@ fn ctrl_c_leaves_the_whole_output_or_nothing() {
         interrupted += usize::from(left.is_empty());
     }
     assert!(interrupted > 0);
+}
+
+#[test]
+fn an_archives_store_has_no_name_in_tmpdir_that_a_kill_could_leave() {
+    let (scratch, tmpdir) = (Scratch::new(), tempfile::tempdir().unwrap());
+    // Any name that comes or goes renews a directory's time.
+    File::open(tmpdir.path()).unwrap().set_modified(UNIX_EPOCH).unwrap();
+    tempfile::tempfile_in(tmpdir.path()).unwrap();
+    let is_untouched = || tmpdir.path().metadata().unwrap().modified().unwrap() == UNIX_EPOCH;
+    if !is_untouched() {
+        return announce_skip("this file system has no unnamed files");
+    }
+    let archive = scratch.path("archive");
+    for mut step in [command("archive -o", &[&archive, &example()]), command("table health", &[&archive])] {
+        let outcome = Outcome::of(step.env("TMPDIR", tmpdir.path())).ok();
+        assert!(is_untouched() && !outcome.stdout.contains("unreadable"), "{step:?}: {outcome:?}");
+    }
 }
 
 #[test]

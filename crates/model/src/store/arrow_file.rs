@@ -37,7 +37,7 @@ impl Seal {
     }
 }
 
-fn map_file(path: &Path) -> io::Result<Mmap> {
+pub(super) fn map(path: &Path) -> io::Result<Mmap> {
     let file = File::open(path)?;
     // SAFETY: perfloom never changes a store's files in place: `--force` swaps in a new directory,
     // and a mapping keeps the old files alive.
@@ -45,7 +45,7 @@ fn map_file(path: &Path) -> io::Result<Mmap> {
 }
 
 pub(super) fn seal(path: &Path) -> io::Result<Seal> {
-    Ok(Seal::of(&map_file(path)?))
+    Ok(Seal::of(&map(path)?))
 }
 
 pub(super) fn write(path: &Path, batch: &RecordBatch) -> io::Result<()> {
@@ -60,8 +60,8 @@ pub(super) fn write(path: &Path, batch: &RecordBatch) -> io::Result<()> {
     })
 }
 
-pub(super) fn map(path: &Path, seal: &Seal) -> Result<RecordBatch, OpenError> {
-    let mapping = map_file(path).map_err(|cause| match cause.kind() {
+pub(super) fn read(path: &Path, mapping: io::Result<Mmap>, seal: &Seal) -> Result<RecordBatch, OpenError> {
+    let mapping = mapping.map_err(|cause| match cause.kind() {
         io::ErrorKind::NotFound => damaged(path, "the file is missing"),
         _ => OpenError::Unreadable { path: path.to_owned(), cause },
     })?;

@@ -3,6 +3,7 @@
 mod arrow_file;
 mod check;
 mod joint_file;
+pub mod unnamed;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch};
+use memmap2::Mmap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -66,17 +68,19 @@ struct Manifest {
 pub fn is_store(directory: &Path) -> bool {
     fs::read(directory.join(MANIFEST)).is_ok_and(|bytes| {
         let identity = serde_json::from_slice::<Identity>(&bytes);
-        identity
-            .map_or_else(|_| table_path(directory, "spans").exists(), |identity| identity.format == FORMAT)
+        identity.map_or_else(
+            |_| directory.join(table_file("spans")).exists(),
+            |identity| identity.format == FORMAT,
+        )
     })
 }
 
-fn table_path(directory: &Path, table: &str) -> PathBuf {
-    directory.join(format!("{table}.arrow"))
+fn table_file(table: &str) -> String {
+    format!("{table}.arrow")
 }
 
-fn source_path(directory: &Path, position: usize) -> PathBuf {
-    directory.join(SOURCES).join(position.to_string())
+fn source_file(position: usize) -> String {
+    format!("{SOURCES}/{position}")
 }
 
 /// Writes `profile` into the empty `directory`, with a copy of each of `sources`.
@@ -86,6 +90,17 @@ pub fn write(profile: &Profile, sources: &[PathBuf], directory: &Path) -> io::Re
 
 /// The same for a profile that lies in parts. Each rank writes its own rows, and its share of `sources`.
 pub fn write_together(team: &Team, part: &Profile, sources: &[PathBuf], directory: &Path) -> io::Result<()> {
+    write_at(team, part, sources, &|name| directory.join(name))
+}
+
+/// `path_of` tells where each file of the store goes.
+fn write_at(
+    team: &Team,
+    part: &Profile,
+    sources: &[PathBuf],
+    path_of: &(dyn Fn(&str) -> PathBuf + Sync),
+) -> io::Result<()> {
+    let table_path = |table: &str| path_of(&table_file(table));
     let (own, frame) = (part.contribution(team), team.reduce(part.frame.clone(), Frame::join));
     let batch = |columns: Vec<_>| RecordBatch::try_from_iter_with_nullable(columns).map_err(io::Error::other);
     macro_rules! batches {
@@ -98,17 +113,17 @@ pub fn write_together(team: &Team, part: &Profile, sources: &[PathBuf], director
     let write_tables = || {
         tables.par_iter().enumerate().try_for_each(|(table, (name, rows))| {
             let of_ranks: Vec<&Extent> = extents[table..].iter().step_by(tables.len()).collect();
-            joint_file::write(&table_path(directory, name), rows, team.rank(), &of_ranks)
+            joint_file::write(&table_path(name), rows, team.rank(), &of_ranks)
         })
     };
     let write_rest = || {
         if team.is_first() {
             let strings: ArrayRef = Arc::new(own.strings.0.clone());
-            arrow_file::write(&table_path(directory, "strings"), &batch(vec![("text", strings, false)])?)?;
+            arrow_file::write(&table_path("strings"), &batch(vec![("text", strings, false)])?)?;
         }
         team.share(sources.len()).try_for_each(|position| {
-            fs::create_dir_all(directory.join(SOURCES))?;
-            let mut copy = fs::File::create(source_path(directory, position))?;
+            fs::create_dir_all(path_of(SOURCES))?;
+            let mut copy = fs::File::create(path_of(&source_file(position)))?;
             io::copy(&mut fs::File::open(&sources[position])?, &mut copy).map(drop)
         })
     };
@@ -117,7 +132,7 @@ pub fn write_together(team: &Team, part: &Profile, sources: &[PathBuf], director
     team.meet();
 
     let Some(frame) = frame else { return Ok(()) };
-    let sealed = |name: &str| Ok((name.to_owned(), arrow_file::seal(&table_path(directory, name))?));
+    let sealed = |name: &str| Ok((name.to_owned(), arrow_file::seal(&table_path(name))?));
     let names = tables.iter().map(|table| table.0).chain(["strings"]);
     let manifest = Manifest {
         identity: Identity { format: FORMAT.to_owned(), version: VERSION },
@@ -125,12 +140,12 @@ pub fn write_together(team: &Team, part: &Profile, sources: &[PathBuf], director
         tables: names.map(sealed).collect::<io::Result<_>>()?,
         sources: sources.len(),
     };
-    fs::write(directory.join(MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")
+    fs::write(path_of(MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")
 }
 
-fn read_manifest(directory: &Path) -> Result<Manifest, OpenError> {
+fn parse_manifest(directory: &Path, bytes: io::Result<Mmap>) -> Result<Manifest, OpenError> {
     let path = directory.join(MANIFEST);
-    let bytes = fs::read(&path).map_err(|cause| OpenError::Unreadable { path: path.clone(), cause })?;
+    let bytes = bytes.map_err(|cause| OpenError::Unreadable { path: path.clone(), cause })?;
     let identity: Identity = serde_json::from_slice(&bytes).map_err(|error| damaged(&path, error))?;
     if identity.version > VERSION {
         return Err(OpenError::Newer { path: directory.to_owned(), found: identity.version });
@@ -140,7 +155,8 @@ fn read_manifest(directory: &Path) -> Result<Manifest, OpenError> {
 
 /// The original files that the store keeps.
 pub fn sources(directory: &Path) -> Result<Vec<PathBuf>, OpenError> {
-    let paths = (0..read_manifest(directory)?.sources).map(|position| source_path(directory, position));
+    let manifest = parse_manifest(directory, arrow_file::map(&directory.join(MANIFEST)))?;
+    let paths = (0..manifest.sources).map(|position| directory.join(source_file(position)));
     paths
         .map(|path| if path.exists() { Ok(path) } else { Err(damaged(&path, "the file is missing")) })
         .collect()
@@ -148,14 +164,24 @@ pub fn sources(directory: &Path) -> Result<Vec<PathBuf>, OpenError> {
 
 /// Maps a store into memory. Nothing is copied; ids and sort orders are checked in one pass.
 pub fn open(directory: &Path, detail: Detail) -> Result<Profile, OpenError> {
-    let manifest = read_manifest(directory)?;
-    let batch = |table: &str| {
+    open_from(directory, detail, |name| arrow_file::map(&directory.join(name)))
+}
+
+/// `map` is asked for each file once at most. `directory` is only for errors to name.
+fn open_from(
+    directory: &Path,
+    detail: Detail,
+    mut map: impl FnMut(&str) -> io::Result<Mmap>,
+) -> Result<Profile, OpenError> {
+    let manifest = parse_manifest(directory, map(MANIFEST))?;
+    let table_path = |table: &str| directory.join(table_file(table));
+    let mut batch = |table: &str| {
         let seal = manifest.tables.get(table);
         let seal = seal.ok_or_else(|| damaged(directory, format!("the manifest lacks table {table}")))?;
-        arrow_file::map(&table_path(directory, table), seal)
+        arrow_file::read(&table_path(table), map(&table_file(table)), seal)
     };
     let bad_column = |table: &str, column: &str| {
-        damaged(&table_path(directory, table), format!("column {column} is missing or has another type"))
+        damaged(&table_path(table), format!("column {column} is missing or has another type"))
     };
     let strings = batch("strings")?;
     let strings = strings.column_by_name("text").and_then(|text| text.as_string_opt::<i64>());
