@@ -40,6 +40,13 @@ fn perfloom(line: &str) -> Command {
     command
 }
 
+/// One figure of a recording's table `summary`.
+fn summary(recording: &Path, key: &str) -> f64 {
+    let table = measure::output(perfloom("table summary --format csv").arg(recording));
+    let value = table.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(',')?.parse().ok());
+    value.unwrap_or_else(|| panic!("{}: the summary has no {key}", recording.display()))
+}
+
 /// Compiles a C file of this folder into `directory`.
 fn compile(name: &str, directory: &Path, flags: &[String]) -> PathBuf {
     let (source, program) =

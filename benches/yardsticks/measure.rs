@@ -31,6 +31,15 @@ pub fn once(command: &mut Command) -> Cost {
     }
 }
 
+pub fn output(command: &mut Command) -> String {
+    String::from_utf8_lossy(&command.output().expect("the command starts").stdout).into_owned()
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
 /// The median run of each command. They take turns, so that a slow minute hits all alike.
 pub fn medians<const N: usize>(rounds: usize, mut commands: [Command; N]) -> [Cost; N] {
     let runs: Vec<[Cost; N]> = (0..rounds).map(|_| commands.each_mut().map(once)).collect();

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::measure::{at_most, figure, medians, once};
+use crate::measure::{at_most, figure, median, medians, once};
 use crate::{compile, perfloom};
 
 const ROUNDS: usize = 11;
@@ -12,11 +12,6 @@ const ROUNDS: usize = 11;
 fn seconds(command: &mut Command) -> f64 {
     let output = command.stderr(Stdio::null()).output().expect("the command starts");
     String::from_utf8_lossy(&output.stdout).trim().parse().unwrap_or_else(|_| panic!("{command:?} failed"))
-}
-
-pub fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 fn bytes(path: &Path, ending: &str) -> f64 {
@@ -28,9 +23,9 @@ fn bytes(path: &Path, ending: &str) -> f64 {
     files.map(|file| file.metadata().map_or(0, |file| file.len())).sum::<u64>() as f64
 }
 
-fn ours(recording: &str, flags: &str, (setting, value): (&str, &str)) -> Command {
+fn ours(recording: &str, flags: &str, settings: &[(&str, &str)]) -> Command {
     let mut command = perfloom(&format!("record -q --force {flags} -o {recording} --"));
-    command.env("PERFLOOM_SAMPLER", "perf").env(setting, value);
+    command.env("PERFLOOM_SAMPLER", "perf").envs(settings.iter().copied());
     command
 }
 
@@ -45,10 +40,10 @@ fn perf(stack_bytes: u32) -> Command {
 pub fn contenders(job: &Path, arguments: &str) -> Vec<Command> {
     let mut commands = vec![
         Command::new("env"),
-        ours("events", "", ("PERFLOOM_SAMPLER", "perf")),
-        ours("timers", "", ("PERFLOOM_SAMPLER", "timer")),
-        ours("fast", "-F 1000", ("PERFLOOM_SAMPLER", "perf")),
-        ours("fast-short", "-F 1000", ("PERFLOOM_SAMPLING_STACK_BYTES", "8192")),
+        ours("events", "", &[]),
+        ours("timers", "", &[("PERFLOOM_SAMPLER", "timer")]),
+        ours("fast", "-F 1000", &[]),
+        ours("fast-short", "-F 1000", &[("PERFLOOM_SAMPLING_STACK_BYTES", "8192")]),
     ];
     let has_perf = Command::new("perf").arg("--version").output().is_ok_and(|output| output.status.success());
     commands.extend([8192, 32768].into_iter().filter(|_| has_perf).map(perf));

@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use perfloom_recording::host::monotonic_ns;
 
-use crate::measure::figure;
-use crate::sampler::{compare, contenders, median};
-use crate::{compile, perfloom};
+use crate::measure::{figure, median};
+use crate::sampler::{compare, contenders};
+use crate::{compile, summary};
 
 const TURN_NS: u64 = 250_000_000;
 /// Time for every contender to get going.
@@ -80,11 +80,7 @@ fn take_turns(threads: usize, frame_bytes: usize) -> Vec<Vec<f64>> {
 
 /// A tool that stops recording looks cheap.
 fn check_samples(directory: &Path, contenders: usize, busy_seconds: f64) {
-    let ours = |name: &str| {
-        let output = perfloom("table summary --format csv").arg(directory.join(name)).output();
-        let table = String::from_utf8(output.expect("the command starts").stdout).expect("text");
-        table.lines().find_map(|line| line.strip_prefix("samples,")?.parse().ok()).unwrap_or(0.0)
-    };
+    let ours = |name: &str| summary(&directory.join(name), "samples");
     // Each sample has the full size in the file, however little the kernel copied.
     let perf = |bytes: u64| {
         directory.join(format!("{bytes}.data")).metadata().map_or(0, |file| file.len() / bytes) as f64

@@ -2,12 +2,8 @@
 
 use std::process::Command;
 
-use crate::measure::{at_most, figure, once};
-use crate::{compile_with_stamps, perfloom};
-
-fn output(command: &mut Command) -> String {
-    String::from_utf8_lossy(&command.output().expect("the command starts").stdout).into_owned()
-}
+use crate::measure::{at_most, figure, once, output};
+use crate::{compile_with_stamps, perfloom, summary};
 
 fn costs(command: &mut Command) -> [f64; 6] {
     let numbers: Vec<f64> =
@@ -30,9 +26,7 @@ pub fn run() {
     figure("one read of /proc/self/status", status, "ns");
     at_most("a memory stamp", stamp / status, "x that", 0.2);
 
-    let summary = output(perfloom("table summary --format csv").arg(&recording));
-    let kept: f64 =
-        summary.lines().find_map(|line| line.strip_prefix("spans,")?.parse().ok()).expect("a count of spans");
+    let kept = summary(&recording, "spans");
     at_most(&format!("spans dropped, of {spans}"), spans - kept, "spans", 0.0);
     let marks = output(perfloom("table marks --format csv").arg(&recording));
     let sizes: Vec<f64> = marks.lines().filter_map(|line| line.split(',').nth(4)?.parse().ok()).collect();

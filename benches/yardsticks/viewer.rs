@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use perfloom_model::*;
 
-use crate::measure::{at_most, figure};
+use crate::measure::{at_most, figure, median};
 use crate::perfloom;
 
 const ROUNDS: usize = 5;
@@ -88,7 +88,7 @@ impl Server {
         let mut slowest = 0f64;
         for (lane, shift) in (1..4).flat_map(|lane| (0..=root).map(move |shift| (lane, shift))) {
             for time in [duration / 7, duration / 2, duration / 10 * 9] {
-                slowest = slowest.max(median(|| {
+                slowest = slowest.max(median_round(|| {
                     let started = Instant::now();
                     ask(&format!("tiles?keys={lane}.0.{shift}.{}", time >> shift >> 8));
                     started.elapsed().as_secs_f64() * 1e3
@@ -117,17 +117,15 @@ impl Drop for Server {
     }
 }
 
-fn median(mut measure: impl FnMut() -> f64) -> f64 {
-    let mut rounds: Vec<f64> = (0..ROUNDS).map(|_| measure()).collect();
-    rounds.sort_by(f64::total_cmp);
-    rounds[ROUNDS / 2]
+fn median_round(mut measure: impl FnMut() -> f64) -> f64 {
+    median((0..ROUNDS).map(|_| measure()).collect())
 }
 
 pub fn run() {
     let scratch = tempfile::tempdir().expect("a scratch directory");
     let [small, large] = [1_000_000, 10_000_000].map(|spans| {
         let store = generate(scratch.path(), 16, spans);
-        let (start_ms, server) = (median(|| Server::start(&store).start_ms), Server::start(&store));
+        let (start_ms, server) = (median_round(|| Server::start(&store).start_ms), Server::start(&store));
         let (tile_ms, paint_ms) =
             (server.slowest_tile_ms(), server.in_browser("paint").map(|figures| figures[0]));
         let figures = [

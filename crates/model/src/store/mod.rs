@@ -75,6 +75,13 @@ pub fn is_store(directory: &Path) -> bool {
     })
 }
 
+fn table_names() -> impl Iterator<Item = &'static str> {
+    macro_rules! names {
+        ($($field:ident: $table:ident, $draft:ident;)*) => { ["strings", $(stringify!($field),)*] };
+    }
+    all_tables!(names).into_iter()
+}
+
 fn table_file(table: &str) -> String {
     format!("{table}.arrow")
 }
@@ -133,11 +140,10 @@ fn write_at(
 
     let Some(frame) = frame else { return Ok(()) };
     let sealed = |name: &str| Ok((name.to_owned(), arrow_file::seal(&table_path(name))?));
-    let names = tables.iter().map(|table| table.0).chain(["strings"]);
     let manifest = Manifest {
         identity: Identity { format: FORMAT.to_owned(), version: VERSION },
         frame,
-        tables: names.map(sealed).collect::<io::Result<_>>()?,
+        tables: table_names().map(sealed).collect::<io::Result<_>>()?,
         sources: sources.len(),
     };
     fs::write(path_of(MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")

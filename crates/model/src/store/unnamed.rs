@@ -9,15 +9,11 @@ use std::path::Path;
 
 use memmap2::Mmap;
 
-use super::{MANIFEST, OpenError, open_from, table_file, write_at};
-use crate::tables::all_tables;
+use super::{MANIFEST, OpenError, open_from, table_file, table_names, write_at};
 use crate::{Detail, Profile, Team};
 
 fn file_names() -> impl Iterator<Item = String> {
-    macro_rules! names {
-        ($($field:ident: $table:ident, $draft:ident;)*) => { ["strings", $(stringify!($field),)*] };
-    }
-    all_tables!(names).into_iter().map(table_file).chain([MANIFEST.to_owned()])
+    table_names().map(table_file).chain([MANIFEST.to_owned()])
 }
 
 /// The files of `profile`'s store, by their names within it.
