@@ -1,15 +1,35 @@
 //! Results go to stdout; warnings, and progress on a terminal, go to stderr.
 
-use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
-use perfloom_formats::Progress;
+use perfloom_analysis::{Style, printable};
+use perfloom_input::Progress;
+use perfloom_resources::memory;
 
-pub type Output = BufWriter<StdoutLock<'static>>;
+use crate::escaping::Escaping;
+
+pub type Output = BufWriter<Box<dyn Write>>;
+
+/// When the characters that act on a terminal are escaped on their way to stdout.
+#[derive(Clone, Copy)]
+pub enum Escape {
+    OnTerminal,
+    /// For JSON, where an escape changes no value.
+    Always,
+    /// For text with colours of our own.
+    Never,
+}
+
+impl From<Style> for Escape {
+    fn from(style: Style) -> Self {
+        if style == Style::Json { Self::Always } else { Self::OnTerminal }
+    }
+}
 
 /// 1 lets every message through, 0 only errors, and less than that none.
 static MESSAGE_LEVEL: AtomicI32 = AtomicI32::new(1);
@@ -22,8 +42,17 @@ pub fn say(level: &str, text: &str) {
     if MESSAGE_LEVEL.load(Ordering::Relaxed) < i32::from(level != "error") {
         return;
     }
+    let lines: Vec<_> = text.split('\n').map(printable).collect();
     // With stderr closed there is nobody left to tell.
-    let _ = io::stderr().write_all(format!("perfloom: {level}: {text}\n").as_bytes());
+    let _ = io::stderr().write_all(format!("perfloom: {level}: {}\n", lines.join("\n")).as_bytes());
+}
+
+/// Says in one line why the command failed. A lack of memory is told as that, whatever it broke.
+pub fn error(text: &str) {
+    match memory::is_out_of_memory(text) {
+        true => say("error", &memory::out_of_memory_message()),
+        false => say("error", &printable(text)),
+    }
 }
 
 pub fn warn(text: &str) {
@@ -34,8 +63,15 @@ pub fn note(text: &str) {
     say("note", text);
 }
 
-pub fn stdout() -> Output {
-    BufWriter::with_capacity(1 << 16, io::stdout().lock())
+pub fn stdout(escape: Escape) -> Output {
+    let plain = io::stdout().lock();
+    let is_escaped = match escape {
+        Escape::OnTerminal => plain.is_terminal(),
+        Escape::Always => true,
+        Escape::Never => false,
+    };
+    let out: Box<dyn Write> = if is_escaped { Box::new(Escaping::new(plain)) } else { Box::new(plain) };
+    BufWriter::with_capacity(1 << 16, out)
 }
 
 /// Flushes `out`, unless writing to it has already failed.
@@ -44,7 +80,14 @@ pub fn finish(mut out: Output, written: io::Result<()>) -> anyhow::Result<()> {
 }
 
 pub fn to_stdout(write: impl FnOnce(&mut Output) -> io::Result<()>) -> anyhow::Result<()> {
-    let mut out = stdout();
+    to_stdout_with(Escape::OnTerminal, write)
+}
+
+pub fn to_stdout_with(
+    escape: Escape,
+    write: impl FnOnce(&mut Output) -> io::Result<()>,
+) -> anyhow::Result<()> {
+    let mut out = stdout(escape);
     let written = write(&mut out);
     finish(out, written)
 }
@@ -56,7 +99,8 @@ pub fn with_progress<T>(progress: &Progress, total_bytes: u64, work: impl FnOnce
     }
     let (working, done) = channel::<()>();
     std::thread::scope(|scope| {
-        scope.spawn(move || {
+        // If no thread can be had, the work goes on without a bar.
+        let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
             let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}");
             let bar = ProgressBar::new(total_bytes)
                 .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));

@@ -1,19 +1,12 @@
 //! The viewer's page as commands title it and write it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
-use perfloom_serve::{Look, Viewer, page};
+use perfloom_serve::{Viewer, page};
 
 use crate::console;
 use crate::staging::Destination;
-
-/// A page is titled after its one input, or after the directory of the first of several.
-pub fn look_for(paths: &[PathBuf]) -> Look {
-    let first = paths.first().and_then(|path| path.canonicalize().ok()).unwrap_or_default();
-    let named = first.parent().filter(|_| paths.len() > 1 && first.is_file()).unwrap_or(&first);
-    Look { title: named.file_name().unwrap_or_default().to_string_lossy().into_owned(), ..Look::default() }
-}
 
 pub fn tell_omissions(omissions: &[String], page: impl AsRef<Path>) {
     if !omissions.is_empty() {

@@ -1,18 +1,22 @@
 //! The inputs and flags that all reading commands share.
 
 use std::ops::Deref;
-use std::path::PathBuf;
-use std::time::Instant;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use perfloom_analysis::units::{counted, duration};
-use perfloom_analysis::{Options, printable, warnings};
-use perfloom_formats::{Inputs, ReadOptions};
-use perfloom_model::{Detail, Nanos, Profile, RankSet, Selection, TIME_LIMIT};
+use perfloom_analysis::{Options, printable};
+use perfloom_api::{FrontEnd, Inputs, Loader, Needs, outputs};
+use perfloom_input::{Progress, ReadOptions};
+use perfloom_model::{Nanos, Profile, RankSet, Selection, TIME_LIMIT};
+use perfloom_recorder::directory;
+use perfloom_resources::{memory, threads};
 
 use crate::symbol_flags::SymbolFlags;
-use crate::{UsageError, console};
+use crate::usage_error::UsageError;
+use crate::{console, early_exit};
 
 fn microseconds(text: &str) -> Result<Nanos, String> {
     let nanoseconds =
@@ -81,18 +85,6 @@ impl Deref for InputFlags {
     }
 }
 
-/// What a command needs of its input.
-#[derive(Clone, Copy)]
-pub struct Needs {
-    pub detail: Detail,
-    /// It shows only durations as logged, so a trim applies to each rank's own clock.
-    pub as_logged: bool,
-}
-
-impl Needs {
-    pub const EVERYTHING: Self = Self { detail: Detail::Full, as_logged: false };
-}
-
 impl ReadFlags {
     pub fn options(&self) -> Options {
         let defaults = Options::default();
@@ -136,6 +128,13 @@ impl ReadFlags {
             .collect()
     }
 
+    /// All that the command reads, which an output at `output` must not replace.
+    pub fn paths_to_spare(&self, inputs: &Inputs, output: &Path) -> Vec<PathBuf> {
+        let mut paths = outputs::paths_to_spare(inputs.paths().map(Path::to_owned).collect(), output);
+        paths.extend_from_slice(self.symbols.structure_files());
+        paths
+    }
+
     /// Checks the flags, and sets up the threads. Call it once.
     pub fn prepare(&self) -> Result<()> {
         if self.start_trim.zip(self.stop_trim).is_some_and(|(start, stop)| start > stop) {
@@ -144,22 +143,26 @@ impl ReadFlags {
             )
             .into());
         }
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.unwrap_or(0).into());
-        threads.use_current_thread().build_global().context("cannot start threads; try a smaller -j")?;
+        start_threads(self.jobs.unwrap_or(0).into())?;
         self.symbols.check()
     }
 
-    pub fn read_options(&self, needs: Needs) -> ReadOptions {
+    /// What readers are told, whatever the command needs.
+    pub fn read_options(&self) -> ReadOptions {
         ReadOptions {
-            detail: needs.detail,
-            // Aligning clocks takes every rank's messages, so only as-logged commands skip ranks.
-            only_ranks: self.input_filter().filter(|_| needs.as_logged).cloned(),
-            as_logged: needs.as_logged,
-            disk_log_in_bytes: self.bytes,
             symbols: self.symbols.options(),
+            disk_log_in_bytes: self.bytes,
             ..ReadOptions::default()
         }
     }
+}
+
+/// Readies the process for reading profiles, with `jobs` threads, or with 0 as many as it may have.
+/// Call it once.
+pub fn start_threads(jobs: usize) -> Result<()> {
+    memory::fit_within_limit();
+    early_exit::explain_crashes();
+    Ok(threads::start_global_pool(threads::Count::of_jobs(jobs))?)
 }
 
 pub fn tell_inputs(inputs: &Inputs) {
@@ -167,6 +170,22 @@ pub fn tell_inputs(inputs: &Inputs) {
     for (path, format) in inputs.listing().chain(skipped) {
         console::note(&printable(&format!("{}: {format}", path.display())));
     }
+}
+
+/// A job that is requeued, or a second step, finds its name taken and records under a numbered one.
+fn tell_later_recordings(path: &Path, asked_for: &[PathBuf]) {
+    if !directory::holds_recording(path) {
+        return;
+    }
+    let existing = directory::numbered(path).skip(1).take_while(|later| later.exists());
+    let later: Vec<PathBuf> =
+        existing.filter(|later| directory::holds_recording(later) && !asked_for.contains(later)).collect();
+    let names = match later.as_slice() {
+        [] => return,
+        [first, _, .., last] => format!("{} to {}", first.display(), last.display()),
+        few => few.iter().map(|later| later.to_string_lossy()).collect::<Vec<_>>().join(" and "),
+    };
+    console::note(&format!("other runs that were given the name {} are in {names}", path.display()));
 }
 
 impl InputFlags {
@@ -177,30 +196,47 @@ impl InputFlags {
         if self.verbose {
             tell_inputs(&inputs);
         }
+        paths.iter().for_each(|path| tell_later_recordings(path, paths));
         Ok(inputs)
+    }
+
+    /// `options` are those of [`ReadFlags::options`], with what the command's own flags add.
+    pub fn loader(&self, options: Options) -> Loader<'_> {
+        Loader { selection: self.selection(), options, reading: self.read_options(), front_end: self }
     }
 
     /// Reads the inputs, narrows them as the flags say, and prints the warnings that are due.
     pub fn read(&self, inputs: &Inputs, needs: Needs) -> Result<Profile> {
-        let (started, options) = (Instant::now(), self.read_options(needs));
-        let profile = console::with_progress(&options.progress, inputs.total_bytes(), || {
-            let selection = Selection { unaligned: self.no_align || needs.as_logged, ..self.selection() };
-            inputs.read(&options).map(|profile| selection.apply(profile))
-        })?;
-        if self.verbose {
-            let spans = counted(inputs.team().offset(profile.spans.len() as u64).1, "span");
-            console::note(&format!("read {spans} in {}", duration(started.elapsed().as_nanos() as Nanos)));
-        }
+        Ok(self.loader(self.options()).profile(inputs, needs)?)
+    }
+}
 
-        if let Some(warning) = warnings::of_selection(&profile, &self.selection(), inputs.team(), "--nodes") {
-            console::warn(&warning);
+impl FrontEnd for InputFlags {
+    fn note(&self, text: &str) {
+        console::note(text);
+    }
+
+    fn warn(&self, text: &str) {
+        console::warn(text);
+    }
+
+    fn rank_option(&self) -> &'static str {
+        "--nodes"
+    }
+
+    fn given_symbol_option(&self) -> Option<&'static str> {
+        self.symbols.given().next()
+    }
+
+    fn watch_reading(&self, inputs: &Inputs, progress: &Progress, read: &mut dyn FnMut()) {
+        console::with_progress(progress, inputs.total_bytes(), read);
+    }
+
+    fn has_read(&self, inputs: &Inputs, profile: &Profile, took: Duration) {
+        if self.verbose {
+            let spans = counted(inputs.team().sum(profile.spans.len() as u64), "span");
+            console::note(&format!("read {spans} in {}", duration(took.as_nanos() as Nanos)));
         }
-        if let Some(flag) = self.symbols.given().next().filter(|_| profile.contexts.is_empty()) {
-            console::warn(&format!("{flag} has no effect, as this input has no call paths"));
-        }
-        profile.frame.notes.iter().for_each(|note| console::note(&printable(note)));
-        warnings::of_content(&profile, &self.options()).iter().for_each(|warning| console::warn(warning));
-        Ok(profile)
     }
 }
 
@@ -211,10 +247,4 @@ pub struct Input {
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
     pub flags: InputFlags,
-}
-
-impl Input {
-    pub fn load(&self, needs: Needs) -> Result<Profile> {
-        self.flags.read(&self.flags.find(&self.paths)?, needs)
-    }
 }

@@ -1,29 +1,30 @@
 //! The command line. It only wires readers, analyses and writers together.
 
+mod allocator;
 mod commands;
 mod console;
+mod early_exit;
+mod escaping;
 mod html_page;
-mod huge_pages;
 mod input;
 mod mark_flags;
 mod ranks;
 mod server_flags;
 mod setting_flags;
 mod sharing_flags;
-mod sql_tables;
 mod staging;
-#[cfg(test)]
-mod surface;
 mod symbol_flags;
+mod usage_error;
 
 use std::ffi::OsString;
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
-use perfloom_record::witness;
+use clap::{CommandFactory, Parser};
+use perfloom_recorder::{Job, last_resort, witness};
 
 use commands::Command;
+use usage_error::UsageError;
 
 /// Tells you where a job's time and memory went, and what to do about it.
 #[derive(Parser)]
@@ -37,11 +38,6 @@ struct Cli {
     command: Command,
 }
 
-/// A mistake in the arguments that the parser cannot see. It exits as the parser's own do.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct UsageError(String);
-
 /// The commands that run when we are called through a link of another tool's name. A link named
 /// `legion_prof` needs no entry, as that tool's commands are among ours.
 const LINKS: [(&str, &str); 3] =
@@ -53,13 +49,22 @@ fn main() -> ExitCode {
         witness::serve();
         return ExitCode::SUCCESS;
     }
+    if let [name, job] = arguments.as_slice()
+        && name == last_resort::WAITER
+        && let Some(job) = job.to_str().and_then(|pid| pid.parse().ok())
+    {
+        Job::only_wait_for(job);
+    }
+    if arguments.first().is_some_and(|name| name.as_encoded_bytes() == early_exit::CLEANER_NAME.to_bytes()) {
+        return early_exit::run_cleaner(&arguments[1..]);
+    }
     let called_as = arguments.first().and_then(|path| std::path::Path::new(path).file_name());
     if let Some((_, command)) = LINKS.iter().find(|(link, _)| called_as.is_some_and(|name| name == *link)) {
         arguments.splice(..1, ["perfloom".into(), command.into()]);
     }
     match Cli::parse_from(commands::with_levels_joined(commands::with_joined_flag_values(arguments)))
         .command
-        .run()
+        .run(Cli::command)
     {
         Ok(code) => code,
         // The reader of our output has had enough, as `head` does.
@@ -71,7 +76,7 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            console::say("error", &perfloom_analysis::printable(&format!("{error:#}")));
+            console::error(&format!("{error:#}"));
             ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
         }
     }

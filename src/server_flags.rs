@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 use perfloom_analysis::printable;
-use perfloom_recording::host;
+use perfloom_legion_prof::ProfViewer;
+use perfloom_recording_codec::host;
 use perfloom_serve::Viewer;
 use perfloom_serve::server::{self, Guard};
 
@@ -51,7 +52,8 @@ pub struct Listening {
 
 impl ServerFlags {
     pub fn listen(&self, default_port: u16) -> Result<Listening> {
-        let (name, port) = (self.host.trim_matches(['[', ']']), self.port.unwrap_or(default_port));
+        let name = self.host.trim_matches(['[', ']']);
+        let port = self.port.unwrap_or(default_port);
         let listener = TcpListener::bind((name, port)).with_context(|| {
             format!("cannot listen on {name} port {port}; check --host, or give --port 0 for any free port")
         })?;
@@ -95,7 +97,10 @@ impl Listening {
         };
         let ssh_port =
             connection.split(' ').nth(3).and_then(|port| port.parse::<u16>().ok()).filter(|&port| port != 22);
-        let route = match (variable("SLURM_SUBMIT_HOST").filter(|login| *login != host::name()), ssh_port) {
+        let route = match (
+            variable(perfloom_launcher::scheduler::SUBMIT_HOST).filter(|login| *login != host::name()),
+            ssh_port,
+        ) {
             (Some(login), _) => format!("-J {} ", account(&login)),
             (None, Some(port)) => format!("-p {port} "),
             (None, None) => String::new(),
@@ -109,7 +114,9 @@ impl Listening {
 
     /// Prints the address, and answers until the process is ended.
     pub fn serve(self, viewer: Viewer, opens_browser: bool) -> Result<()> {
-        let (url, tunnel) = (self.url(), self.tunnel());
+        let url = self.url();
+        let tunnel = self.tunnel();
+        let server = server::Ready::new(viewer, Box::new(ProfViewer::default()), self.guard)?;
         console::to_stdout(|out| {
             [Some(&url), tunnel.as_ref()]
                 .into_iter()
@@ -137,7 +144,7 @@ impl Listening {
         unsafe {
             libc::malloc_trim(0);
         }
-        server::run(viewer, self.guard, self.listener).context("the server has stopped")
+        server.run(self.listener).context("the server has stopped")
     }
 }
 
@@ -155,10 +162,10 @@ fn open_in_browser(url: &str) -> std::io::Result<()> {
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()?;
-    std::thread::spawn(move || {
+    std::thread::Builder::new().spawn(move || {
         std::thread::sleep(LAUNCHER_LIFETIME);
         drop(launcher);
         browser.wait()
-    });
+    })?;
     Ok(())
 }

@@ -6,7 +6,8 @@ use clap::Args;
 use perfloom_analysis::printable;
 use perfloom_settings::{KeyContext, Origin, REGISTRY, Settings, Sources};
 
-use crate::{UsageError, console};
+use crate::console;
+use crate::usage_error::UsageError;
 
 fn assignment(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;

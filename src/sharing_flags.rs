@@ -4,18 +4,20 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use perfloom_analysis::printable;
-use perfloom_formats::Inputs;
+use perfloom_api::{Inputs, Needs};
+use perfloom_legion_prof::outputs::INDEX_PAGE;
 use perfloom_model::Profile;
-use perfloom_record::directory;
-use perfloom_serve::{Viewer, page};
+use perfloom_output::DirectoryKind;
+use perfloom_recorder::directory;
+use perfloom_serve::{Look, Viewer, page};
 
 use crate::console;
-use crate::html_page::{look_for, tell_omissions};
-use crate::input::{Input, Needs};
-use crate::staging::{Destination, holds_input};
+use crate::html_page::tell_omissions;
+use crate::input::Input;
+use crate::staging::Destination;
 
 /// The flags of the commands that write a directory for sharing.
 #[derive(Args)]
@@ -34,26 +36,21 @@ impl SharingFlags {
     /// `fill` writes all but `index.html`.
     pub fn write(
         &self,
-        (what, is_ours): (&str, fn(&Path) -> bool),
+        kind: DirectoryKind,
         fill: impl FnOnce(&Inputs, &Profile, &Path) -> io::Result<()>,
     ) -> Result<()> {
         let Input { paths, flags } = &self.input;
         let inputs = flags.find(paths)?;
         let is_free = |path: &PathBuf| self.force || path.symlink_metadata().is_err();
         let output = directory::numbered(&self.output).find(is_free).unwrap_or_else(|| self.output.clone());
-        let shown = output.display();
-        ensure!(!holds_input(&inputs, &output), "{shown}: an input is in there; choose another name");
-        ensure!(
-            output.is_dir() || !output.exists(),
-            "{shown}: this is a file, so --force will not delete it; choose another name"
-        );
-        let destination = Destination::directory(&output, self.force, what, is_ours)?;
+        let spared = flags.paths_to_spare(&inputs, &output);
+        let destination = Destination::directory(&output, kind, self.force, &spared)?;
         let profile = flags.read(&inputs, Needs::EVERYTHING)?;
         destination.write_directory(|directory| {
             fill(&inputs, &profile, directory)?;
-            let viewer = Viewer::new(profile, flags.options(), look_for(paths));
-            let mut out = BufWriter::new(File::create(directory.join("index.html"))?);
-            tell_omissions(&page::write(&viewer, page::DEFAULT_BUDGET_BYTES, &mut out)?, "index.html");
+            let viewer = Viewer::new(profile, flags.options(), Look::for_inputs(paths));
+            let mut out = BufWriter::new(File::create(directory.join(INDEX_PAGE))?);
+            tell_omissions(&page::write(&viewer, page::DEFAULT_BUDGET_BYTES, &mut out)?, INDEX_PAGE);
             out.flush()
         })?;
         console::to_stdout(|out| writeln!(out, "{}", printable(&output.to_string_lossy())))

@@ -60,6 +60,10 @@ impl SymbolFlags {
         flags.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag))
     }
 
+    pub fn structure_files(&self) -> &[PathBuf] {
+        &self.structures
+    }
+
     /// Fails if a structure file cannot be opened, and warns of directories that are not there.
     pub fn check(&self) -> Result<()> {
         for path in &self.structures {

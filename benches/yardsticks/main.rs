@@ -1,11 +1,15 @@
 //! `cargo bench [-- GROUP]`: perfloom's costs beside yardsticks that are timed in the same minute.
 
+// What is timed in this process must get its memory as the program does.
+#[path = "../../src/allocator.rs"]
+mod allocator;
 mod diff;
 mod growth;
 mod hpcprof;
 mod legion;
 mod measure;
 mod monitor;
+mod mpi;
 mod outputs;
 mod ranks;
 mod sampler;
@@ -14,14 +18,23 @@ mod sharing;
 mod stamps;
 mod traces;
 mod viewer;
+mod waits;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+mod early_exit {
+    pub fn out_of_memory() -> ! {
+        std::process::abort()
+    }
+}
 
 const GROUPS: &[(&str, fn())] = &[
     ("legion", legion::run),
     ("monitor", monitor::run),
     ("stamps", stamps::run),
+    ("mpi", mpi::run),
+    ("waits", waits::run),
     ("sampler", sampler::run),
     ("sampler-turns", sampler_turns::run),
     ("hpcprof", hpcprof::run),

@@ -1,6 +1,8 @@
 //! What watching a process costs, against a bare loop over `/proc`.
 
-use std::process::{Child, Command};
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use crate::measure::{at_most, figure};
@@ -23,6 +25,10 @@ fn start(command: &mut Command) -> Running {
 
 /// The share of a core that a watcher takes once it has started, and how much its RSS grows meanwhile.
 fn cost(watcher: &mut Command) -> (f64, f64) {
+    cost_over(watcher, WATCHED)
+}
+
+fn cost_over(watcher: &mut Command, watched: Duration) -> (f64, f64) {
     let watcher = start(watcher);
     let number = |file: &str, position: usize| -> f64 {
         let text =
@@ -36,8 +42,26 @@ fn cost(watcher: &mut Command) -> (f64, f64) {
     };
     std::thread::sleep(Duration::from_millis(1500));
     let (cpu_ns, pages) = (cpu_time(), number("statm", 1));
-    std::thread::sleep(WATCHED);
-    (100.0 * (cpu_time() - cpu_ns) / WATCHED.as_nanos() as f64, 4.0 * (number("statm", 1) - pages))
+    std::thread::sleep(watched);
+    (100.0 * (cpu_time() - cpu_ns) / watched.as_nanos() as f64, 4.0 * (number("statm", 1) - pages))
+}
+
+/// Jobs that are costly to watch. Each ends when its input closes.
+fn large_jobs(scratch: &Path) {
+    let large_job = compile("large_job", scratch, &["-pthread".to_owned()]);
+    // Readings of shared pages are rare, so it takes a while to see their mean cost.
+    let cases = [
+        ("32 processes that share 8 GiB", "pool", Duration::from_secs(60), "--set USE_SAMPLING=off", 1.0),
+        ("2,000 sleeping threads", "sleepers", WATCHED, "", 2.0),
+    ];
+    for (what, mode, watched, flags, most) in cases {
+        println!("watching {what}");
+        let mut job = start(Command::new(&large_job).arg(mode).stdin(Stdio::piped()).stdout(Stdio::piped()));
+        BufReader::new(job.0.stdout.take().expect("a pipe")).lines().next().expect("the job gets ready").ok();
+        let mut record = perfloom(&format!("record -q --force --pid {} {flags} -o", job.0.id()));
+        let name = if flags.is_empty() { "monitor and sampler" } else { "the monitor" };
+        at_most(name, cost_over(record.arg(scratch.join("out")), watched).0, "% of a core", most);
+    }
 }
 
 pub fn run() {
@@ -62,4 +86,5 @@ pub fn run() {
         figure("monitor and sampler at their default rates", record("").0, "% of a core");
         figure("growth of the recorder's RSS over 5 s at 1,000 Hz", record("--process-freq 1000").1, "KiB");
     }
+    large_jobs(scratch.path());
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use perfloom_recording::host::monotonic_ns;
+use perfloom_recording_codec::host::monotonic_ns;
 
 use crate::measure::{figure, median};
 use crate::sampler::{compare, contenders};

@@ -28,25 +28,25 @@ fn generate(directory: &Path, threads: u32, spans: u32) -> PathBuf {
         let (track, mut now) =
             (builder.track(process, TrackKind::THREAD, &format!("thread {thread}"), "Threads"), 0);
         for _ in 0..spans / threads / 10 {
-            let step = builder.span(track, labels[0], now, now);
+            let step = builder.span(track, labels[0], Logged(now), Logged(now));
             for _ in 0..3 {
-                let phase = builder.span(track, labels[1 + random(9)], now, now);
+                let phase = builder.span(track, labels[1 + random(9)], Logged(now), Logged(now));
                 builder.set_parent(phase, step);
                 for _ in 0..2 {
                     let start = now + random(2_000) as Nanos;
                     now = start + random(50_000) as Nanos;
-                    let leaf = builder.span(track, labels[10 + random(30)], start, now);
+                    let leaf = builder.span(track, labels[10 + random(30)], Logged(start), Logged(now));
                     builder.set_parent(leaf, phase);
                 }
-                builder.spans.end[phase.index()] = now;
+                builder.spans.end[phase.index()] = Logged(now);
             }
-            builder.spans.end[step.index()] = now;
+            builder.spans.end[step.index()] = Logged(now);
             now += random(40_000) as Nanos;
         }
     }
     let store = directory.join(format!("{threads}-{spans}.loom"));
     std::fs::create_dir(&store)
-        .and_then(|()| store::write(&builder.finish(), &[], &store))
+        .and_then(|()| store::write(&builder.finish().unwrap(), &[], &store))
         .expect("the store is written");
     store
 }

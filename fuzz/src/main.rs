@@ -12,9 +12,11 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use perfloom_analysis::{Options, RangeSpec, TABLES, report, statistics};
-use perfloom_formats::traces::{Layout, perfetto};
-use perfloom_formats::{Inputs, ReadOptions};
+use perfloom_api::Inputs;
+use perfloom_format_traces::{Layout, perfetto};
+use perfloom_input::ReadOptions;
 use perfloom_settings::{KeyContext, Sources};
+
 use sample::Sample;
 
 fn variable(name: &str) -> String {
@@ -37,6 +39,11 @@ fn read(path: &Path) {
     statistics.write(&profile, &mut sink()).expect("a sink takes anything");
     report::text(&profile, &Options::default());
     perfetto::write(&Layout::new(&profile, Vec::new()), &mut sink()).expect("a sink takes anything");
+    // This writer needs files, which are too slow to make for the inputs of every target.
+    if path.join("traces.otf2").exists() {
+        let directory = tempfile::tempdir().expect("a temporary directory");
+        perfloom_format_otf2::write(&profile, directory.path()).expect("room for a small trace");
+    }
 }
 
 fn settings(path: &Path) {

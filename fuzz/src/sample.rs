@@ -6,8 +6,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use perfloom_recording::chunk::{Chunks, Found, write_sealed};
-use perfloom_recording::{file_header, version_of};
+use perfloom_recording_codec::chunk::{Chunks, Found, write_sealed};
+use perfloom_recording_codec::{file_header, version_of};
 
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 

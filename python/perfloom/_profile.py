@@ -23,6 +23,16 @@ StrPath = Union[str, "os.PathLike[str]"]
 _NO_HISTORY = "<script>history.pushState = history.replaceState = () => {}</script>"
 
 
+def warn_caller(texts: list[str]) -> None:
+    """Warns as from the line that called the function that calls this."""
+    for text in texts:
+        warnings.warn(text, stacklevel=3)
+
+
+def output_path(path: StrPath) -> str:
+    return os.path.expanduser(os.fsdecode(path))
+
+
 class Table:
     """One table of a profile. Any library that takes Arrow's PyCapsule interface takes it as it is."""
 
@@ -81,8 +91,7 @@ class View:
 class Profile:
     """What `load` returns. `profile["spans"]` is a table, and a notebook shows the profile as its viewer."""
 
-    def __init__(self, title: str, loaded: _native.Loaded) -> None:
-        self._title = title
+    def __init__(self, loaded: _native.Loaded) -> None:
         self._loaded = loaded
         self._made: dict[str, Table] = {}
 
@@ -104,10 +113,19 @@ class Profile:
         """The viewer, `height` pixels high. It keeps to `budget` MiB with a coarser timeline."""
         if not 0.1 <= budget <= 400:
             raise ValueError(f"budget is {budget}; give a number of MiB from 0.1 to 400")
-        return View(self._loaded.page(self._title, int(budget * 2**20)), int(height))
+        return View(self._loaded.page(int(budget * 2**20)), int(height))
+
+    def export(self, path: StrPath, format: str, *, metric: str | None = None, force: bool = False) -> None:
+        """Writes the profile as `perfloom export` does, in one of that command's formats.
+
+        `metric` is for `folded` and `pprof`. The output appears whole or not at all. If something is in its
+        place, `FileExistsError` is raised, unless `force` is set and that is a file or an earlier export.
+        An input is never replaced.
+        """
+        warn_caller(self._loaded.export(output_path(path), format, metric, force))
 
     def __repr__(self) -> str:
-        return f"<perfloom.Profile {self._title!r}>"
+        return f"<perfloom.Profile {self._loaded.title!r}>"
 
     def _repr_html_(self) -> str:
         return self.view()._repr_html_()
@@ -130,12 +148,6 @@ def _all_expanded(paths: StrPath | Iterable[StrPath]) -> list[str]:
 def _replacement(old: StrPath, new: StrPath) -> str:
     """The pair as `--replace-path` takes it."""
     return "=".join(os.fspath(side).replace("\\", "\\\\").replace("=", "\\=") for side in (old, new))
-
-
-def _title(paths: list[str]) -> str:
-    first = Path(paths[0]).resolve()
-    named = first.parent if len(paths) > 1 and first.is_file() else first
-    return os.fsencode(named.name).decode(errors="replace")
 
 
 def _rank_list(nodes: int | str | Iterable[int]) -> str:
@@ -189,6 +201,7 @@ def load(
     if start_trim is not None and stop_trim is not None and start_trim > stop_trim:
         raise ValueError("start_trim is after stop_trim; both count from the run's start")
 
+    ranges_path = None if ranges is None else Path(ranges).expanduser()
     loaded = _native.load(
         found,
         {
@@ -198,7 +211,8 @@ def load(
             "call_threshold": call_threshold,
             "message_threshold": message_threshold,
             "align": align,
-            "ranges": None if ranges is None else Path(ranges).expanduser().read_text("utf-8", "replace"),
+            "ranges": None if ranges_path is None else ranges_path.read_text("utf-8", "replace"),
+            "ranges_path": ranges_path,
             "junctures": junctures.split(",") if isinstance(junctures, str) else list(junctures),
             "disk_log_in_bytes": disk_log_in_bytes,
             "structure": structure_files,
@@ -208,6 +222,5 @@ def load(
             "jobs": jobs,
         },
     )
-    for warning in loaded.warnings:
-        warnings.warn(warning, stacklevel=2)
-    return Profile(_title(found), loaded)
+    warn_caller(loaded.warnings)
+    return Profile(loaded)

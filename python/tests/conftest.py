@@ -20,6 +20,16 @@ def run(*words, **options):
     return outcome
 
 
+def corpus(path):
+    """Only the absence of all of ../shared skips a test, so that a wrong path cannot."""
+    shared = PROJECT.parent / "shared"
+    if not shared.exists():
+        pytest.skip("../shared is absent")
+    found = shared / "corpus" / path
+    assert found.exists(), f"../shared is there, but {found} is not"
+    return found
+
+
 def table(name, *words):
     return json.loads(run("table", name, "--format", "json", *words).stdout)
 

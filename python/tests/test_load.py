@@ -6,7 +6,7 @@ from importlib.metadata import distribution
 
 import pyarrow
 import pytest
-from conftest import COMMAND, EXAMPLE, PROJECT, run, table
+from conftest import COMMAND, EXAMPLE, PROJECT, corpus, run, table
 
 import perfloom
 
@@ -67,9 +67,7 @@ def test_junctures_and_the_unit_of_a_disk_log_are_the_commands():
 
 
 def test_names_and_sources_are_found_as_the_command_finds_them(tmp_path):
-    case = PROJECT / "../shared/corpus/hpctoolkit/v4-nest"
-    if not case.exists():
-        pytest.skip("../shared/corpus is absent")
+    case = corpus("hpctoolkit/v4-nest")
     measurements, structure = case / "measurements", case / "nest.hpcstruct"
     moved = shutil.copytree(case / "program", tmp_path / "a=b\\c")
     plain = table("contexts", measurements)

@@ -1,26 +1,39 @@
-"""The manual's Python examples. tests/cli/manual.rs runs the others."""
+"""The Python examples of the manual, today's and each release's. tests/cli runs the others."""
 
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tarfile
 
 import pytest
 from conftest import COMMAND, EXAMPLE, PROJECT, run, table
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(rf"^```{language}\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
 
 
-PAGES = [
-    page for page in [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))] if blocks(page, "python")
-]
+def all_pages():
+    """The text of today's pages, and of those of each release, by a name for the test."""
+    pages = {path.name: path.read_text() for path in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]}
+    frozen = sorted(PROJECT.glob("tests/data/released/manual-*.tar.gz"))
+    assert frozen
+    for path in frozen:
+        with tarfile.open(path) as archive:
+            for name in archive.getnames():
+                if name.endswith(".md"):
+                    pages[f"{path.name}/{os.path.basename(name)}"] = archive.extractfile(name).read().decode()
+    return pages
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_runs_from_top_to_bottom(page, tmp_path):
+PAGES = {name: page for name, page in sorted(all_pages().items()) if blocks(page, "python")}
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_runs_from_top_to_bottom(name, tmp_path):
+    page = PAGES[name]
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
     run("import", EXAMPLE, "-o", tmp_path / "run.loom")
     run("export", EXAMPLE, "--format", "parquet", "-o", tmp_path / "tables")
@@ -28,8 +41,9 @@ def test_a_page_runs_from_top_to_bottom(page, tmp_path):
     subprocess.run([sys.executable, "page.py"], cwd=tmp_path, check=True)
 
 
-def test_the_job_records_its_spans(tmp_path):
-    page = PROJECT / "docs/python.md"
+@pytest.mark.parametrize("name", [name for name in PAGES if name.endswith("python.md")])
+def test_the_job_records_its_spans(name, tmp_path):
+    page = PAGES[name]
     [source] = [block for block in blocks(page, "python") if block.startswith("# job.py")]
     [commands] = [block for block in blocks(page, "sh") if "job.py" in block]
     (tmp_path / "job.py").write_text(source)

@@ -1,6 +1,7 @@
 use anyhow::Result;
 use clap::{Args, value_parser};
-use perfloom_sharing::archive::{self, Tuning};
+use perfloom_legion_prof::archive::{self, Tuning};
+use perfloom_legion_prof::outputs;
 
 use crate::sharing_flags::SharingFlags;
 
@@ -30,8 +31,7 @@ impl Archive {
     pub fn run(self) -> Result<()> {
         let Self { levels, branch_factor, min_tile_size, zstd_compression: zstd_level, .. } = self;
         let tuning = Tuning { levels, branch_factor, min_tile_size, zstd_level };
-        self.sharing.write(("an archive", archive::is_archive), |_, profile, directory| {
-            archive::write(profile, tuning, directory)
-        })
+        self.sharing
+            .write(outputs::ARCHIVE, |_, profile, directory| archive::write(profile, tuning, directory))
     }
 }

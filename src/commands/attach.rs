@@ -5,13 +5,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 use perfloom_analysis::{Options, health_warning};
-use perfloom_formats::legion::viewer;
-use perfloom_formats::{Inputs, ReadOptions};
+use perfloom_api::{Inputs, title_of};
+use perfloom_format_legion::viewer;
+use perfloom_input::ReadOptions;
 use perfloom_model::{Detail, Profile, merge};
 use perfloom_serve::{Look, Viewer};
 
 use crate::console;
-use crate::html_page::look_for;
+use crate::input::start_threads;
 use crate::server_flags::ServerFlags;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -68,17 +69,20 @@ fn from_zero(mut profile: Profile) -> Profile {
 
 impl Attach {
     pub fn run(self) -> Result<()> {
+        start_threads(0)?;
         let listening = self.server.listen(0)?;
-        let (mut profiles, mut titles) = (Vec::new(), Vec::new());
+        let mut profiles = Vec::new();
+        let mut titles = Vec::new();
         for source in &self.sources {
             let url =
                 source.to_str().filter(|text| text.starts_with("http://") || text.starts_with("https://"));
             let paths = std::slice::from_ref(source);
             profiles.push(match url {
                 Some(url) => download(url)?,
-                None => Inputs::find(paths)?.read(&ReadOptions::default())?,
+                None => Inputs::find(paths)?
+                    .read(&ReadOptions { copies_stores: true, ..ReadOptions::default() })?,
             });
-            titles.push(url.map_or_else(|| look_for(paths).title, |url| site(url).to_owned()));
+            titles.push(url.map_or_else(|| title_of(paths), |url| site(url).to_owned()));
         }
         let mut look = Look { title: titles.join(", "), ..Look::default() };
         if profiles.len() > 1 {
@@ -89,7 +93,7 @@ impl Attach {
             }
             profiles = profiles.into_iter().map(from_zero).collect();
         }
-        let profile = merge(profiles);
+        let profile = merge(profiles)?;
         health_warning(&profile).iter().for_each(|warning| console::warn(warning));
         listening.serve(Viewer::new(profile, Options::default(), look), true)
     }

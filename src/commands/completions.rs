@@ -1,9 +1,9 @@
 use std::io::Write;
 
-use clap::{Args, CommandFactory};
+use clap::Args;
 use clap_complete::Shell;
 
-use crate::{Cli, console};
+use crate::console;
 
 /// Print the script with which a shell completes perfloom's commands and flags
 #[derive(Args)]
@@ -16,10 +16,10 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> anyhow::Result<()> {
+    pub fn run(self, mut program: clap::Command) -> anyhow::Result<()> {
         // The generator panics if it cannot write.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "perfloom", &mut script);
+        clap_complete::generate(self.shell, &mut program, "perfloom", &mut script);
         console::to_stdout(|out| out.write_all(&script))
     }
 }

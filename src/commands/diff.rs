@@ -1,19 +1,19 @@
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use perfloom_analysis::diff::{Changes, Comparison, Kind, Outcome, Side, Thresholds};
-use perfloom_analysis::{Style, calls, printable};
-use perfloom_formats::Inputs;
-use perfloom_model::{MetricId, Profile};
+use perfloom_analysis::diff::{ChangeKind, Changes, Outcome, Side, Thresholds};
+use perfloom_analysis::{Style, printable};
+use perfloom_api::diff::{parse_limit, parse_share};
+use perfloom_api::{Inputs, Needs};
 
 use crate::console;
-use crate::input::{InputFlags, Needs, tell_inputs};
+use crate::input::{InputFlags, tell_inputs};
 use crate::mark_flags::MarkFlags;
-use crate::staging::{Destination, refuse_to_replace_input};
+use crate::staging::Destination;
 
 const FAILED: u8 = 3;
 const UNDECIDED: u8 = 4;
@@ -25,22 +25,9 @@ enum Format {
     Json,
 }
 
-fn fraction(text: &str) -> Result<f64, String> {
-    let percent = text.strip_suffix('%').unwrap_or(text).trim().parse::<f64>().ok();
-    let percent = percent.filter(|percent| (0.0..1e9).contains(percent));
-    if let Some(bare) = percent.filter(|&percent| percent > 0.0 && percent < 1.0 && !text.ends_with('%')) {
-        return Err(format!("this could be {bare}% or {}%; write the % sign", (bare * 1e8).round() / 1e6));
-    }
-    percent.map(|percent| percent / 100.0).ok_or_else(|| "give a percentage, such as 10%".to_owned())
-}
-
-fn limit(text: &str) -> Result<f64, String> {
-    Some(fraction(text)?).filter(|&limit| limit > 0.0).ok_or_else(|| "give more than 0%".to_owned())
-}
-
-fn kind() -> impl TypedValueParser<Value = Kind> {
-    PossibleValuesParser::new(Kind::ALL.map(Kind::name))
-        .try_map(|name| Kind::ALL.into_iter().find(|kind| kind.name() == name).ok_or("no such kind"))
+fn kind() -> impl TypedValueParser<Value = ChangeKind> {
+    PossibleValuesParser::new(ChangeKind::ALL.map(ChangeKind::name))
+        .try_map(|name| ChangeKind::ALL.into_iter().find(|kind| kind.name() == name).ok_or("no such kind"))
 }
 
 /// Say what changed between two runs, or fail if something got slower
@@ -68,17 +55,17 @@ pub struct Diff {
     #[arg(long, value_name = "RUN", num_args = 1.., requires = "base")]
     new: Vec<PathBuf>,
     /// Exit 3 if a total, span, function or call path grew by more than this, beyond the noise
-    #[arg(long, value_name = "PERCENT", value_parser = limit)]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_limit)]
     fail_above: Option<f64>,
     /// A change of less than this share of the whole run is minor, and never fails
-    #[arg(long, value_name = "PERCENT", value_parser = fraction, default_value = "1%")]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_share, default_value = "1%")]
     min_share: f64,
     /// Compare call paths by this metric, given by its name or the start of it [default: CPU and blocked time]
     #[arg(long, value_name = "NAME")]
     metric: Option<String>,
     /// Print only these kinds of row; the gate still sees all
     #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kind())]
-    by: Vec<Kind>,
+    by: Vec<ChangeKind>,
     /// How to print it; csv and json have every row
     #[arg(long, default_value = "text")]
     format: Format,
@@ -104,30 +91,32 @@ impl Diff {
         let sides = [(Side::Base, &self.base_run, &self.base), (Side::New, &self.new_run, &self.new)]
             .map(|(side, one, several)| (side, Vec::from_iter(one.iter().chain(several))));
         let mut runs = Vec::new();
+        let mut spared = Vec::from_iter(self.marks.ranges.clone());
         for (side, paths) in &sides {
             for &path in paths {
                 let inputs = Inputs::find(std::slice::from_ref(path))?;
-                self.output.iter().try_for_each(|output| refuse_to_replace_input(&inputs, output))?;
+                if let Some(output) = &self.output {
+                    spared.extend(self.flags.paths_to_spare(&inputs, output));
+                }
                 runs.push((*side, path, inputs));
             }
         }
-        let page = self.output.as_deref().map(|path| Destination::file(path, self.force)).transpose()?;
+        let page =
+            self.output.as_deref().map(|path| Destination::file(path, self.force, &spared)).transpose()?;
 
-        let mut comparison = Comparison::default();
+        let thresholds = Thresholds { fail_above: self.fail_above, min_share: self.min_share };
+        let mut diff = perfloom_api::diff::Diff::new(thresholds, self.metric.clone());
         for (side, path, inputs) in runs {
             if self.flags.verbose {
                 tell_inputs(&inputs);
             }
             let profile = self.flags.read(&inputs, Needs::EVERYTHING)?;
-            comparison.add(side, &profile, self.metric(&profile, path)?, &options);
+            diff.add(side, &path.to_string_lossy(), &profile, &options)?;
         }
-        let changes =
-            comparison.changes(Thresholds { fail_above: self.fail_above, min_share: self.min_share });
+        let changes = diff.changes();
         let outcome = changes.outcome();
         if let Some(page) = page {
-            let [base, new] = sides
-                .map(|(_, paths)| Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(", "));
-            page.write_file(|out| changes.write_page([&base, &new], &outcome, out))?;
+            page.write_file(|out| diff.write_page(&changes, out))?;
         }
         // The verdict stands even if a reader such as `head` has had enough of the table.
         let printed = self.print(&changes);
@@ -137,16 +126,8 @@ impl Diff {
         }
     }
 
-    fn metric(&self, profile: &Profile, path: &Path) -> Result<Option<MetricId>> {
-        let Some(wanted) = &self.metric else { return Ok(None) };
-        match calls::absence(profile).map_or_else(|| calls::metric_named(profile, wanted), Err) {
-            Ok(metric) => Ok(Some(metric)),
-            Err(why) => bail!("{}: {why}", path.display()),
-        }
-    }
-
     fn print(&self, changes: &Changes) -> Result<()> {
-        let kinds = if self.by.is_empty() { &Kind::ALL[..] } else { &self.by };
+        let kinds = if self.by.is_empty() { &ChangeKind::ALL[..] } else { &self.by };
         let style = match self.format {
             Format::Text if !self.all => {
                 return console::to_stdout(|out| out.write_all(changes.text(kinds).as_bytes()));
@@ -155,7 +136,9 @@ impl Diff {
             Format::Csv => Style::Csv,
             Format::Json => Style::Json,
         };
-        console::to_stdout(|out| perfloom_analysis::print(&changes.table(kinds), style, out))
+        console::to_stdout_with(style.into(), |out| {
+            perfloom_analysis::print(&changes.table(kinds), style, out)
+        })
     }
 }
 

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 use perfloom_analysis::TABLES;
-use perfloom_formats::Inputs;
+use perfloom_api::Inputs;
+use perfloom_legion_prof::database;
 use perfloom_sql::Source;
 
+use super::sql::find_duckdb;
 use crate::input::Input;
 use crate::mark_flags::MarkFlags;
-use crate::sql_tables::{find_duckdb, read_tables};
-use crate::staging::{Destination, refuse_to_replace_input};
+use crate::staging::Destination;
 
 /// Write a DuckDB database with Legion Prof's three tables and all of ours
 ///
@@ -63,16 +64,18 @@ fn check_place(output: &Path) -> Result<()> {
 impl Duckdb {
     pub fn run(self) -> Result<()> {
         let Input { paths, flags } = &self.input;
-        let (duckdb, options) = (find_duckdb()?, self.marks.apply(flags.options())?);
+        let duckdb = find_duckdb()?;
+        let options = self.marks.apply(flags.options())?;
         let inputs = flags.find(paths)?;
-        refuse_to_replace_input(&inputs, &self.output)?;
-        let destination = Destination::file(&self.output, self.force)?;
+        let mut spared = flags.paths_to_spare(&inputs, &self.output);
+        spared.extend(self.marks.ranges.clone());
+        let destination = Destination::file(&self.output, self.force, &spared)?;
         check_place(&self.output)?;
         let wanted = Vec::from_iter(TABLES);
-        let tables = read_tables(flags, &inputs, &wanted, options)?;
+        let tables = flags.loader(options).tables(&inputs, &wanted)?;
         destination.put(|path| {
             let place = path.with_file_name("");
-            let mut sources = Source::of_legion_prof(&tables, &locators(&inputs), &place)?;
+            let mut sources = database::sources(&tables.profile, &locators(&inputs), &place)?;
             sources.extend(Source::of_tables(&tables, &wanted, &place)?);
             drop(tables);
             duckdb.create(path, &sources)

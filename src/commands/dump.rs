@@ -3,11 +3,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use perfloom_analysis::{TABLES, health_warning, print_json_lines};
-use perfloom_formats::Progress;
-use perfloom_formats::legion::{self, DumpError};
+use perfloom_api::Needs;
+use perfloom_format_legion as legion;
+use perfloom_format_legion::DumpError;
+use perfloom_input::Progress;
 
-use crate::console;
-use crate::input::{Input, Needs};
+use crate::console::{self, Escape};
+use crate::input::Input;
 
 /// The tables that hold a profile's own data, as opposed to sums over it.
 const DATA_TABLES: [&str; 7] = ["tracks", "facts", "spans", "waits", "attributes", "counters", "marks"];
@@ -27,12 +29,12 @@ impl Dump {
     pub fn run(self) -> anyhow::Result<()> {
         let Input { paths, flags } = &self.input;
         let inputs = flags.find(paths)?;
-        if let Some(logs) = inputs.legion_logs()? {
+        if let Some(logs) = inputs.originals()? {
             return self.dump_logs(&logs, inputs.total_bytes());
         }
         let profile = flags.read(&inputs, Needs::EVERYTHING)?;
         let mut tables = TABLES.iter().filter(|table| DATA_TABLES.contains(&table.name));
-        console::to_stdout(|out| {
+        console::to_stdout_with(Escape::Always, |out| {
             tables.try_for_each(|table| {
                 print_json_lines(table.name, &(table.run)(&profile, &flags.options()), out)
             })
@@ -46,7 +48,7 @@ impl Dump {
             console::warn(&format!("dump prints raw records, so it ignores {}", ignored.join(" and ")));
         }
         let progress = Progress::default();
-        let mut out = console::stdout();
+        let mut out = console::stdout(Escape::Always);
         let mut dump = || legion::dump(logs, flags.input_filter(), &progress, &mut out);
         // On a terminal the records themselves show the progress.
         let is_watched = std::io::stdout().is_terminal();

@@ -1,11 +1,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use perfloom_model::{Detail, Selection, Team, store};
+use perfloom_api::outputs;
+use perfloom_model::Detail;
+use perfloom_team::Team;
 
-use crate::input::{Input, Needs};
+use crate::input::Input;
 use crate::ranks::{self, RankFlags};
-use crate::staging::{Destination, refuse_to_replace_input};
+use crate::staging::Destination;
 
 /// Read profiles once into a store, which every command then opens at once
 ///
@@ -32,17 +34,18 @@ impl Import {
 
     fn import(&self, team: &Team) -> anyhow::Result<()> {
         let Some(inputs) = self.input.find_together(team, Detail::Full)? else { return Ok(()) };
-        let (flags, team) = (&self.input.flags, inputs.team());
+        let flags = &self.input.flags;
+        let team = inputs.team();
         let destination = team.is_first().then(|| {
-            refuse_to_replace_input(&inputs, &self.output)?;
-            Destination::directory(&self.output, self.force, "a store", store::is_store)
+            let spared = flags.paths_to_spare(&inputs, &self.output);
+            Destination::directory(&self.output, outputs::STORE, self.force, &spared)
         });
-        let destination = destination.transpose()?;
-        let part = flags.read(&inputs, Needs::EVERYTHING)?;
-        // `dump` shows raw records, which the model does not hold. So a whole run keeps its logs.
-        let is_whole = Selection { unaligned: false, ..flags.selection() } == Selection::default();
-        let logs = inputs.legion_logs()?.filter(|_| is_whole).unwrap_or_default();
-        ranks::write_together(team, destination, |new| store::write_together(team, &part, &logs, new))?;
+        let mut destination = destination.transpose()?;
+        let import = perfloom_api::Import::read(&flags.loader(flags.options()), &inputs)?;
+        if let Some(destination) = &mut destination {
+            destination.will_copy(import.originals());
+        }
+        ranks::write_together(team, destination, |new| import.write(new))?;
         if flags.verbose {
             ranks::tell_memory(team);
         }

@@ -1,8 +1,8 @@
 use std::io;
 
 use clap::Args;
-use perfloom_formats::legion;
-use perfloom_sharing::legacy;
+use perfloom_format_legion as legion;
+use perfloom_legion_prof::{legacy, outputs};
 
 use crate::sharing_flags::SharingFlags;
 
@@ -18,13 +18,10 @@ pub struct Legacy {
 
 impl Legacy {
     pub fn run(self) -> anyhow::Result<()> {
-        self.sharing.write(
-            ("a directory of legacy files", legacy::is_legacy),
-            |inputs, profile, directory| {
-                let operations =
-                    inputs.legion_logs().and_then(|logs| legion::operations(&logs.unwrap_or_default()));
-                legacy::write(profile, &operations.map_err(io::Error::other)?, directory)
-            },
-        )
+        self.sharing.write(outputs::LEGACY, |inputs, profile, directory| {
+            let operations =
+                inputs.originals().and_then(|logs| legion::operations(&logs.unwrap_or_default()));
+            legacy::write(profile, &operations.map_err(io::Error::other)?, directory)
+        })
     }
 }

@@ -1,10 +1,11 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory};
+use clap::Args;
 
+use crate::console;
 use crate::staging::write_files;
-use crate::{Cli, UsageError, console};
+use crate::usage_error::UsageError;
 
 /// Print a manual page, or install all of them
 #[derive(Args)]
@@ -31,8 +32,8 @@ fn page(command: &clap::Command) -> io::Result<(String, Vec<u8>)> {
 }
 
 impl Man {
-    pub fn run(self) -> anyhow::Result<()> {
-        let mut program = Cli::command().disable_help_subcommand(true);
+    pub fn run(self, program: clap::Command) -> anyhow::Result<()> {
+        let mut program = program.disable_help_subcommand(true);
         program.build();
         if let Some(directory) = &self.output {
             let pages = [&program].into_iter().chain(program.get_subcommands()).map(page);

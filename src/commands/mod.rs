@@ -23,6 +23,7 @@ mod statistics;
 mod table;
 mod trace;
 mod view;
+mod whatif;
 
 use std::process::ExitCode;
 
@@ -37,6 +38,7 @@ pub enum Command {
     Report(report::Report),
     View(view::View),
     Diff(diff::Diff),
+    Whatif(whatif::Whatif),
     Table(table::Table),
     Sql(sql::Sql),
     Import(import::Import),
@@ -59,7 +61,8 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    /// `program` describes the whole command line, for the commands that document it.
+    pub fn run(self, program: fn() -> clap::Command) -> anyhow::Result<ExitCode> {
         match self {
             Self::Record(command) => return command.run(),
             Self::Report(command) => command.run(),
@@ -75,6 +78,7 @@ impl Command {
             Self::Table(command) => command.run(),
             Self::Statistics(command) => command.run(),
             Self::Diff(command) => return command.run(),
+            Self::Whatif(command) => command.run(),
             Self::Import(command) => command.run(),
             Self::Export(command) => command.run(),
             Self::Hpcprof(command) => command.run(),
@@ -82,8 +86,8 @@ impl Command {
             Self::Mantid(command) => command.run(),
             Self::Avail(command) => command.run(),
             Self::Sdk(command) => command.run(),
-            Self::Completions(command) => command.run(),
-            Self::Man(command) => command.run(),
+            Self::Completions(command) => command.run(program()),
+            Self::Man(command) => command.run(program()),
         }
         .map(|()| ExitCode::SUCCESS)
     }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use perfloom_analysis::printable;
-use perfloom_record::directory::numbered;
-use perfloom_sharing::nvtxw::{self, Backend, Merge};
+use perfloom_api::Needs;
+use perfloom_legion_prof::nvtxw::{self, Backend, Merge};
+use perfloom_recorder::directory::numbered;
 
 use crate::console;
-use crate::input::{Input, Needs};
-use crate::staging::{Destination, refuse_to_replace_input};
+use crate::input::Input;
+use crate::staging::Destination;
 
 const ENDING: &str = "nsys-rep";
 
@@ -70,11 +71,11 @@ impl Nvtxw {
 
         let merge = self.merge.as_deref().map(|report| merge_with(report, &output)).transpose()?;
         let inputs = flags.find(paths)?;
-        refuse_to_replace_input(&inputs, &output)?;
+        let spared = flags.paths_to_spare(&inputs, &output);
         let backend = Backend::find(self.backend.as_deref()).map_err(|cause| {
             anyhow!("cannot load an NVTXW back end: {cause}; give --backend the host-linux-x64 directory of Nsight Systems")
         })?;
-        let destination = Destination::file(&output, self.force)?;
+        let destination = Destination::file(&output, self.force, &spared)?;
         let profile = flags.read(&inputs, Needs::EVERYTHING)?;
         if profile.spans.is_empty() {
             console::warn("the report gets no ranges, as this input has no spans");

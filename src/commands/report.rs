@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use perfloom_analysis::report;
-use perfloom_serve::{Viewer, page};
+use perfloom_api::Needs;
+use perfloom_serve::{Look, Viewer, page};
 
 use crate::console;
-use crate::html_page::{look_for, write_page};
-use crate::input::{Input, Needs};
+use crate::html_page::write_page;
+use crate::input::Input;
 use crate::mark_flags::MarkFlags;
-use crate::staging::{Destination, refuse_to_replace_input};
+use crate::staging::Destination;
 
 fn mebibytes(text: &str) -> Result<usize, String> {
     let size = text.parse().ok().filter(|size: &f64| (0.1..=400.0).contains(size));
@@ -47,8 +48,9 @@ impl Report {
         let options = self.marks.apply(flags.options())?;
         let inputs = flags.find(paths)?;
         let mut page = self.output.as_deref().map(|path| {
-            refuse_to_replace_input(&inputs, path)?;
-            Ok((Destination::file(path, self.force)?, path))
+            let mut spared = flags.paths_to_spare(&inputs, path);
+            spared.extend(self.marks.ranges.clone());
+            Ok((Destination::file(path, self.force, &spared)?, path))
         });
         // A verdict that was asked for is printed even if the file cannot be written.
         page.take_if(|page: &mut Result<_>| page.is_err() && !self.print).transpose()?;
@@ -58,6 +60,6 @@ impl Report {
         }
         let Some((destination, path)) = page.transpose()? else { return Ok(()) };
         let budget = self.budget.unwrap_or(page::DEFAULT_BUDGET_BYTES);
-        write_page(&Viewer::new(profile, options, look_for(paths)), budget, destination, path)
+        write_page(&Viewer::new(profile, options, Look::for_inputs(paths)), budget, destination, path)
     }
 }

@@ -1,9 +1,8 @@
 use anyhow::Result;
 use clap::Args;
-use perfloom_serve::Viewer;
+use perfloom_serve::{Look, Viewer};
 
-use crate::html_page::look_for;
-use crate::input::{Input, Needs};
+use crate::input::Input;
 use crate::mark_flags::MarkFlags;
 use crate::server_flags::ServerFlags;
 
@@ -24,8 +23,9 @@ impl Served {
     pub fn run(self, default_port: u16, opens_browser: bool) -> Result<()> {
         let options = self.marks.apply(self.input.flags.options())?;
         let listening = self.server.listen(default_port)?;
-        let profile = self.input.load(Needs::EVERYTHING)?;
-        listening.serve(Viewer::new(profile, options, look_for(&self.input.paths)), opens_browser)
+        let Input { paths, flags } = &self.input;
+        let viewer = Viewer::load(&flags.loader(options), &flags.find(paths)?, Look::for_inputs(paths))?;
+        listening.serve(viewer, opens_browser)
     }
 }
 

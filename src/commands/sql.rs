@@ -5,15 +5,22 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use perfloom_analysis::TABLES;
-use perfloom_sql::{Source, tables_for};
+use perfloom_analysis::{Style, TABLES};
+use perfloom_sql::{DuckDb, Source, tables_for};
 use signal_hook::consts::{SIGINT, SIGPIPE};
 
 use super::table::Format;
+use crate::console;
 use crate::input::Input;
 use crate::mark_flags::MarkFlags;
-use crate::sql_tables::{find_duckdb, read_tables};
-use crate::{UsageError, console};
+use crate::usage_error::UsageError;
+
+pub fn find_duckdb() -> Result<DuckDb> {
+    DuckDb::find().context(
+        "the duckdb command is not on the PATH; get it with `pip install duckdb-cli`, which needs no root, \
+         or write the tables with `perfloom export --format parquet`",
+    )
+}
 
 /// Query the tables with DuckDB, or open its shell on them
 ///
@@ -45,7 +52,7 @@ impl Sql {
         }
         let (duckdb, options) = (find_duckdb()?, self.marks.apply(flags.options())?);
         let wanted = self.query.as_deref().map_or_else(|| Vec::from_iter(TABLES), tables_for);
-        let tables = read_tables(flags, &flags.find(paths)?, &wanted, options)?;
+        let tables = flags.loader(options).tables(&flags.find(paths)?, &wanted)?;
         let place = std::env::temp_dir();
         let sources = Source::of_tables(&tables, &wanted, &place).with_context(|| {
             format!("{}: cannot keep the tables there; set TMPDIR to a directory with room", place.display())
@@ -53,7 +60,9 @@ impl Sql {
         drop(tables);
 
         let status = if let Some(query) = &self.query {
-            duckdb.query(&sources, query, self.format.into())?
+            let style = Style::from(self.format);
+            let width = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0);
+            duckdb.query(&sources, query, style, width, &mut console::stdout(style.into()))?
         } else {
             if io::stdin().is_terminal() {
                 console::note("SHOW TABLES; lists the tables, and DESCRIBE spans; the columns of one");

@@ -1,9 +1,11 @@
 use clap::Args;
 use perfloom_analysis::warnings;
-use perfloom_model::{Detail, Team};
+use perfloom_api::Needs;
+use perfloom_model::Detail;
+use perfloom_team::Team;
 
 use crate::console;
-use crate::input::{Input, Needs};
+use crate::input::Input;
 use crate::ranks::{self, RankFlags};
 
 /// Print time per span name, in Legion Prof's layout
@@ -27,7 +29,8 @@ impl Statistics {
     fn print(&self, team: &Team) -> anyhow::Result<()> {
         let Some(inputs) = self.input.find_together(team, Detail::Times)? else { return Ok(()) };
         let (flags, team) = (&self.input.flags, inputs.team());
-        let part = flags.read(&inputs, Needs { detail: Detail::Times, as_logged: true })?;
+        let part =
+            flags.read(&inputs, Needs { detail: Detail::Times, as_logged: true, ..Needs::EVERYTHING })?;
         warnings::of_missing_spans(&part, team).into_iter().for_each(console::warn);
         let statistics = perfloom_analysis::statistics::Statistics::of(&part, team);
         if flags.verbose {

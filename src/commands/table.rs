@@ -3,11 +3,13 @@ use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
-use perfloom_analysis::{Options, Style, TABLES, warnings};
+use perfloom_analysis::{Options, Style, TABLES};
+use perfloom_api::table_named;
 
-use crate::input::{InputFlags, Needs};
+use crate::console;
+use crate::input::InputFlags;
 use crate::mark_flags::MarkFlags;
-use crate::{UsageError, console};
+use crate::usage_error::UsageError;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
@@ -50,7 +52,7 @@ pub struct Table {
 
 impl Table {
     pub fn run(self) -> anyhow::Result<()> {
-        let Some(table) = TABLES.iter().find(|table| Some(table.name) == self.name.as_deref()) else {
+        let Some(table) = self.name.as_deref().and_then(table_named) else {
             return console::to_stdout(|out| {
                 TABLES.iter().try_for_each(|table| writeln!(out, "{:<15}{}", table.name, table.about))
             });
@@ -67,20 +69,9 @@ impl Table {
             }
         }
         let options = Options { junctures: self.junctures, ..self.marks.apply(self.flags.options())? };
-        let needs = Needs { detail: table.detail, as_logged: table.as_logged };
-        let profile = self.flags.read(&self.flags.find(&self.paths)?, needs)?;
-        if let Some(reason) = profile.frame.no_causes.as_ref().filter(|_| table.needs_causes) {
-            console::warn(&format!("this table is empty, because {}", perfloom_analysis::printable(reason)));
-        }
-        if let Some(absence) =
-            table.needs_costs.then(|| perfloom_analysis::calls::absence(&profile)).flatten()
-        {
-            console::warn(&perfloom_analysis::printable(&absence));
-        }
-        if ["spans", "names"].contains(&table.name) {
-            warnings::of_missing_spans(&profile, &Default::default()).into_iter().for_each(console::warn);
-        }
-        let rows = (table.run)(&profile, &options);
-        console::to_stdout(|out| perfloom_analysis::print(&rows, self.format.into(), out))
+        let inputs = self.flags.find(&self.paths)?;
+        let rows = self.flags.loader(options).table(&inputs, table)?.whole(table);
+        let style = Style::from(self.format);
+        console::to_stdout_with(style.into(), |out| perfloom_analysis::print(&rows, style, out))
     }
 }

@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use perfloom_api::Needs;
+use perfloom_legion_prof::trace;
 use perfloom_model::Detail;
-use perfloom_sharing::trace;
 
 use crate::console;
-use crate::input::{Input, Needs};
-use crate::staging::{Destination, refuse_to_replace_input};
+use crate::input::Input;
+use crate::staging::Destination;
 
 /// Write Legion Prof's Chrome trace: when each task or span ran, waited and was ready
 ///
@@ -28,9 +29,10 @@ impl Trace {
     pub fn run(self) -> anyhow::Result<()> {
         let Input { paths, flags } = &self.input;
         let inputs = flags.find(paths)?;
-        refuse_to_replace_input(&inputs, &self.output)?;
-        let destination = Destination::file(&self.output, self.force)?;
-        let profile = flags.read(&inputs, Needs { detail: Detail::Times, as_logged: false })?;
+        let spared = flags.paths_to_spare(&inputs, &self.output);
+        let destination = Destination::file(&self.output, self.force, &spared)?;
+        let profile =
+            flags.read(&inputs, Needs { detail: Detail::Times, as_logged: false, ..Needs::EVERYTHING })?;
         destination.write_file(|out| {
             if trace::write(&profile, out)? == 0 {
                 console::warn(

@@ -11,8 +11,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use perfloom_analysis::units::bytes;
-use perfloom_formats::{Division, Inputs};
-use perfloom_model::{Detail, Team};
+use perfloom_api::Inputs;
+use perfloom_input::Division;
+use perfloom_model::Detail;
+use perfloom_team::Team;
 
 use crate::console;
 use crate::input::Input;
@@ -33,7 +35,7 @@ impl RankFlags {
             #[cfg(feature = "mpi")]
             Some(launch) => mpi::run(&launch, work),
             #[cfg(not(feature = "mpi"))]
-            Some(launch) => bail!(crate::UsageError(format!(
+            Some(launch) => bail!(crate::usage_error::UsageError(format!(
                 "this is rank {} of {}, but perfloom was built without MPI, so each would repeat all the work; \
                  start one process, build perfloom with `--features mpi`, or add --no-mpi to let each rank \
                  work alone",
@@ -87,7 +89,7 @@ pub fn write_together(
     destination: Option<Destination>,
     write: impl FnOnce(&Path) -> io::Result<()>,
 ) -> Result<()> {
-    let host = perfloom_recording::host::name();
+    let host = perfloom_recording_codec::host::name();
     let are_hosts_several = team.any(team.broadcast(Some(host.clone())) != host);
     if let Some(destination) = destination {
         return destination.write_directory(|new| {
@@ -98,7 +100,7 @@ pub fn write_together(
                 ));
             }
             team.broadcast(Some(new.as_os_str().to_owned()));
-            write(new).map(|()| team.meet())
+            write(new).map(|()| team.barrier())
         });
     }
     let new = PathBuf::from(team.broadcast::<OsString>(None));
@@ -110,7 +112,7 @@ pub fn write_together(
     }
     while_writing_into(&new, || write(&new))
         .with_context(|| format!("{place}: cannot write the output there, so nothing was changed"))?;
-    team.meet();
+    team.barrier();
     Ok(())
 }
 

@@ -14,12 +14,12 @@ use mpi::point_to_point::MatchedReceiveVec;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, Source};
 use mpi::{Tag, Threading};
-use perfloom_analysis::printable;
-use perfloom_model::{Portable, Team, Transport};
-use perfloom_recording::launcher::Launch;
+use perfloom_launcher::Launch;
+use perfloom_team::{Portable, Team, Transport};
 
 use super::launch;
-use crate::{UsageError, console, staging};
+use crate::console;
+use crate::usage_error::UsageError;
 
 const DATA: Tag = 1;
 const FAILURE: Tag = 2;
@@ -82,8 +82,8 @@ impl Transport for World {
 }
 
 fn end_job(code: i32, text: &str) -> ! {
-    console::say("error", &printable(text));
-    staging::abandon_outputs();
+    console::error(text);
+    perfloom_output::unfinished::lock().remove_all();
     SimpleCommunicator::world().abort(code)
 }
 
@@ -109,7 +109,7 @@ fn check_agreement(team: &Team) -> Result<()> {
                 .to_owned()
         ));
     }
-    team.meet();
+    team.barrier();
     Ok(())
 }
 
@@ -141,7 +141,7 @@ pub fn run(launch: &Launch, work: impl FnOnce(&Team) -> Result<()>) -> Result<()
     if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("perfloom has a fault; please report it"))) {
         fail(&team, &error);
     }
-    team.meet();
+    team.barrier();
     drop(ManuallyDrop::into_inner(universe));
     Ok(())
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use perfloom_model::vocabulary::metric;
 use perfloom_model::*;
+use perfloom_team::Team;
 
 use crate::programs::Scratch;
 use crate::support::{command, read, run, table};
@@ -21,7 +22,7 @@ fn store(scratch: &Scratch, fill: impl FnOnce(&mut Builder, TrackId)) -> PathBuf
     let thread = builder.track(job, TrackKind::THREAD, "main", "Threads");
     fill(&mut builder, thread);
     std::fs::create_dir(&path).unwrap();
-    store::write_together(&Team::default(), &builder.finish(), &[], &path).unwrap();
+    store::write_together(&Team::default(), &builder.finish().unwrap(), &[], &path).unwrap();
     path
 }
 
@@ -39,7 +40,9 @@ fn nested_spans() {
     let scratch = Scratch::new();
     let store = store(&scratch, |builder, thread| {
         let labels = NAMES.map(|name| builder.label(name, "span", Role::WORK));
-        let span = |level| builder.span(thread, labels[level as usize % 2], level, 2 * DEPTH - level);
+        let span = |level| {
+            builder.span(thread, labels[level as usize % 2], Logged(level), Logged(2 * DEPTH - level))
+        };
         let mut spans: Vec<SpanId> = (0..DEPTH).map(span).collect();
         builder.nest_by_time(&mut spans);
     });
@@ -65,10 +68,16 @@ fn call_paths() {
             let scope = builder.scope(Scope { kind: ScopeKind::FUNCTION, name, ..Scope::default() });
             context = builder.step(context, Step::new(Relation::CALL, scope));
             let (context, metric) = (context.into(), metrics[0].into());
-            builder.add_sample(Sample { track, time: level * 1_000_000, context, metric, value: 1e-3 });
+            builder.add_sample(Sample {
+                track,
+                time: Logged(level * 1_000_000),
+                context,
+                metric,
+                value: 1e-3,
+            });
         }
         let (context, metric) = (context.into(), metrics[1].into());
-        builder.add_sample(Sample { track, time: DEPTH * 1_000_000, context, metric, value: 1.0 });
+        builder.add_sample(Sample { track, time: Logged(DEPTH * 1_000_000), context, metric, value: 1.0 });
     });
     let report = analysed(&scratch, &store);
     assert!(report.contains("CPUTIME (sec): 100 s") && report.contains("1.00 s blocked"), "{report}");

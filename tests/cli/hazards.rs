@@ -12,7 +12,7 @@ use crate::support::{
 };
 
 /// Each takes the output's path, then the input.
-const WRITERS: [&str; 9] = [
+const WRITERS: [&str; 10] = [
     "import -o",
     "report -o",
     "archive --levels 1 -o",
@@ -21,6 +21,7 @@ const WRITERS: [&str; 9] = [
     "export --format perfetto -o",
     "export --format chrome -o",
     "export --format rocpd -o",
+    "export --format otf2 -o",
     "export --format parquet -o",
 ];
 

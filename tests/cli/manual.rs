@@ -23,7 +23,7 @@ use crate::support::{Outcome, PERFLOOM, command, example, isolated, on_path, pro
 use crate::viewer::Served;
 
 /// The starts of commands that are not run. Those of perfloom are still parsed.
-const NOT_RUN: [&str; 8] = [
+const NOT_RUN: &[&str] = &[
     // These take minutes and the network. `scripts/check-install` and `scripts/test-python` install.
     "cargo install ",
     "pip install ",
@@ -33,6 +33,9 @@ const NOT_RUN: [&str; 8] = [
     "cargo bench",
     // It needs a cluster.
     "module load ",
+    // They need a cluster too. `record/from_outside.rs` and `record/slurm.rs` run the like.
+    "perfloom record -- mpirun ",
+    "perfloom record -o run3 -- srun ",
     // It needs Nsight Systems. `outputs/nvtxw.rs` runs it with a mock.
     "perfloom nvtxw ",
     // It needs the package. `python/tests/test_manual.py` runs it.
@@ -64,7 +67,7 @@ struct Block {
     text: String,
 }
 
-struct Page {
+pub struct Page {
     path: PathBuf,
     /// All that is outside the blocks.
     prose: String,
@@ -80,6 +83,14 @@ impl Page {
         Self { path: path.to_owned(), prose, blocks: fenced.captures_iter(&text).map(block).collect() }
     }
 
+    /// Lets each command of a `console` block print anything.
+    pub fn forget_samples(&mut self) {
+        for block in self.blocks.iter_mut().filter(|block| block.language == "console") {
+            let commands = block.text.lines().filter(|line| line.starts_with("$ "));
+            block.text = commands.map(|line| format!("{line}\n...\n")).collect();
+        }
+    }
+
     /// The anchors that GitHub gives its headings.
     fn anchors(&self) -> Vec<String> {
         let (heading, dropped) = (pattern(r"(?m)^#+ (.*)$"), pattern(r"[^\w \-]"));
@@ -93,19 +104,28 @@ fn entries(directory: &Path) -> Vec<PathBuf> {
     directory.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
-fn pages() -> Vec<Page> {
-    let mut paths = entries(&project("docs"));
+/// The README and the pages of `docs/` below `root`.
+pub fn pages_in(root: &Path) -> Vec<Page> {
+    let mut paths = entries(&root.join("docs"));
     paths.retain(|path| path.extension() == Some("md".as_ref()));
-    paths.extend(["README.md", "ARCHITECTURE.md", "examples/README.md"].map(project));
+    paths.push(root.join("README.md"));
     paths.iter().map(|path| Page::read(path)).collect()
 }
 
-fn copy(from: &Path, to: &Path) {
+fn pages() -> Vec<Page> {
+    let mut pages = pages_in(&project(""));
+    pages.extend(
+        ["ARCHITECTURE.md", "CHANGELOG.md", "examples/README.md"].map(|name| Page::read(&project(name))),
+    );
+    pages
+}
+
+pub fn copy(from: &Path, to: &Path) {
     Outcome::of(Command::new("cp").arg("-R").args([from, to])).ok();
 }
 
 /// The files that the manual takes its reader to have.
-fn stand_ins() -> Scratch {
+pub fn stand_ins() -> Scratch {
     let files = Scratch::new();
     let here = files.directory.path();
     for file in [entries(&example()), entries(&project("examples/mantid"))].concat() {
@@ -221,35 +241,42 @@ impl Reader {
 
 /// Fails with all that `check` finds, on all pages.
 #[track_caller]
-fn check_pages(check: impl Fn(&Page) -> Vec<String> + Sync) {
+fn check_pages(pages: &[Page], check: impl Fn(&Page) -> Vec<String> + Sync) {
     let of_page = |page: &Page| {
         Vec::from_iter(check(page).iter().map(|fault| format!("{}: {fault}", page.path.display())))
     };
-    let faults: Vec<String> = pages().par_iter().flat_map(of_page).collect();
+    let faults: Vec<String> = pages.par_iter().flat_map(of_page).collect();
     assert!(faults.is_empty(), "\n{}", faults.join("\n\n"));
 }
 
-#[test]
-fn the_examples_run() {
-    let stand_ins = stand_ins();
-    check_pages(|page| {
-        let reader = Reader::of(page, &stand_ins);
+pub fn check_examples(pages: &[Page], stand_ins: &Scratch) {
+    check_pages(pages, |page| {
+        let reader = Reader::of(page, stand_ins);
         let blocks = page.blocks.iter().enumerate();
         blocks.filter_map(|(at, block)| reader.follow(block, &page.blocks[at + 1..]).err()).collect()
     });
 }
 
-#[test]
-fn the_commands_in_the_text_parse() {
-    check_pages(|page| {
+pub fn check_quoted_commands(pages: &[Page]) {
+    check_pages(pages, |page| {
         let quoted = page.prose.split('`').skip(1).step_by(2).filter(|code| code.starts_with("perfloom "));
         quoted.filter_map(|line| parse(line).err().map(|cause| format!("{line}\n{cause}"))).collect()
     });
 }
 
 #[test]
+fn the_examples_run() {
+    check_examples(&pages(), &stand_ins());
+}
+
+#[test]
+fn the_commands_in_the_text_parse() {
+    check_quoted_commands(&pages());
+}
+
+#[test]
 fn the_links_lead_somewhere() {
-    check_pages(|page| {
+    check_pages(&pages(), |page| {
         let is_broken = |link: &String| {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let path = if file.is_empty() { page.path.clone() } else { page.path.with_file_name(file) };

@@ -1,7 +1,9 @@
 //! Builds the C and C++ programs that the tests record, each once.
 
 use std::ffi::OsString;
+use std::fs;
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -9,7 +11,7 @@ use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
-use crate::support::{Outcome, command, project, run};
+use crate::support::{Outcome, PERFLOOM, command, isolated, project, run};
 
 pub static SDK: LazyLock<PathBuf> = LazyLock::new(|| {
     let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sdk");
@@ -18,6 +20,7 @@ pub static SDK: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 pub static JOB: LazyLock<PathBuf> = LazyLock::new(|| build("cc", "tests/programs/job.c", &[]));
+pub static SHARING: LazyLock<PathBuf> = LazyLock::new(|| build("cc", "tests/programs/sharing.c", &[]));
 pub static STAMPING: LazyLock<PathBuf> =
     LazyLock::new(|| build("cc", "tests/programs/stamping.c", &sdk_flags()));
 
@@ -61,6 +64,29 @@ impl Scratch {
         Self { recording: directory.path().join("out"), directory }
     }
 
+    /// One that any user may work in, with the program as `perfloom` and a copy of `job` as `job`.
+    pub fn for_anyone(job: &Path) -> Self {
+        let scratch = Self::new();
+        // Another process copies them, as a fork of this one would hold the file open for writing.
+        Outcome::of(isolated("cp").arg(job).arg(scratch.path("job"))).ok();
+        if fs::hard_link(PERFLOOM, scratch.path("perfloom")).is_err() {
+            Outcome::of(isolated("cp").arg(PERFLOOM).arg(scratch.path("perfloom"))).ok();
+        }
+        fs::set_permissions(scratch.directory.path(), fs::Permissions::from_mode(0o777)).unwrap();
+        scratch
+    }
+
+    /// The words of `line`, to be run here by a user other than root.
+    pub fn without_rights(&self, line: &str) -> Command {
+        let mut words = line.split_whitespace();
+        let mut command = isolated(words.next().unwrap());
+        command.args(words).current_dir(self.directory.path()).env("HOME", self.directory.path());
+        if fs::metadata("/proc/self").unwrap().uid() == 0 {
+            command.uid(65534).gid(65534);
+        }
+        command
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
     }
@@ -72,9 +98,13 @@ impl Scratch {
         record
     }
 
+    /// Those of the recording, without the marker of a recorder that is at work.
     pub fn files(&self) -> Vec<PathBuf> {
         let mut files: Vec<PathBuf> =
             self.recording.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
+        files.retain(|file| {
+            !file.file_name().unwrap().to_string_lossy().starts_with(".recording-in-progress")
+        });
         files.sort();
         files
     }

@@ -181,7 +181,7 @@ fn filters_and_layouts() {
     assert_eq!(names("-r ~_"), "");
     assert_eq!(
         names("-r ~T ~U"),
-        "CONFIG_FILE ENABLED PROFILE PROCESS_SAMPLING_FREQ SAMPLER SAMPLING_BLOCKED SAMPLING_DELAY SAMPLING_FREQ VERBOSE"
+        "CONFIG_FILE ENABLED PROFILE PROCESS_SAMPLING_FREQ SAMPLER PRELOAD SAMPLING_BLOCKED SAMPLING_DELAY SAMPLING_FREQ VERBOSE"
     );
     assert_eq!(names("kokkos"), names("-R ^kok"));
     assert_eq!(names("-c settings::nvtx kokkos --alphabetical"), "USE_KOKKOSP USE_NVTX");

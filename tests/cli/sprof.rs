@@ -15,8 +15,11 @@ fn cases() -> Vec<(PathBuf, Value)> {
     let answers = files
         .map(|file| (file.clone(), file.with_extension("expected.json")))
         .filter(|(file, answer)| answer.exists() && file != answer);
-    let all =
-        answers.chain([(project("examples/sprof/SProf.txt"), project("tests/data/sprof/expected.json"))]);
+    let answers: Vec<_> = answers.collect();
+    assert!(corpus("sprof").is_none() || !answers.is_empty(), "no file of the corpus has an answer");
+    let all = answers
+        .into_iter()
+        .chain([(project("examples/sprof/SProf.txt"), project("tests/data/sprof/expected.json"))]);
     all.map(|(file, answer)| (file, serde_json::from_str(&read(&answer)).unwrap())).collect()
 }
 

@@ -13,6 +13,61 @@ fn import(input: &Path) -> (TempDir, PathBuf) {
     (scratch, store)
 }
 
+fn edit_manifest(store: &Path, edit: impl FnOnce(&mut serde_json::Value)) {
+    let path = store.join("manifest.json");
+    let mut manifest = serde_json::from_str(&read(&path)).unwrap();
+    edit(&mut manifest);
+    fs::write(path, manifest.to_string()).unwrap();
+}
+
+/// Gives a column another name of the same length, and seals its file again as `docs/store.md` describes.
+fn rename_column(store: &Path, table: &str, old: &str, new: &str) {
+    let path = store.join(format!("{table}.arrow"));
+    let mut bytes = fs::read(&path).unwrap();
+    let stored_name = [&(old.len() as u32).to_le_bytes(), old.as_bytes(), &[0]].concat();
+    while let Some(at) = bytes.windows(stored_name.len()).position(|window| window == stored_name) {
+        bytes[at + 4..][..old.len()].copy_from_slice(new.as_bytes());
+    }
+    let reach = bytes.len().min(4096);
+    let mut crc = flate2::Crc::new();
+    crc.update(&bytes[..reach]);
+    crc.update(&bytes[bytes.len() - reach..]);
+    fs::write(path, bytes).unwrap();
+    edit_manifest(store, |manifest| manifest["tables"][table]["ends_crc32"] = crc.sum().into());
+}
+
+/// Makes a store look as if its release did not know the column yet. Arrow takes the first of two columns
+/// that have one name, so the column is hidden behind an earlier one whose name is as long.
+pub fn hide_column(store: &Path, table: &str, column: &str, behind: &str) {
+    rename_column(store, table, column, behind);
+}
+
+#[test]
+fn what_a_later_release_added_is_counted_and_the_rest_is_read() {
+    let (_scratch, store) = import(&example());
+    let before = run("statistics", &[&store]).ok().stdout;
+    rename_column(&store, "clocks", "origin", "future");
+    edit_manifest(&store, |manifest| {
+        manifest["frame"]["weather"] = "fine".into();
+        manifest["tables"]["quarks"] = serde_json::json!({"bytes": 1, "ends_crc32": 1, "rows": 7});
+        manifest["tables"]["nothing"] = serde_json::json!({"bytes": 1, "ends_crc32": 1, "rows": 0});
+    });
+    let outcome = run("statistics", &[&store]).ok();
+    assert!(outcome.stdout == before && outcome.stderr.contains("upgrade perfloom"), "{outcome:?}");
+    let losses = table("health", &store);
+    let losses: Vec<_> = losses.iter().map(|loss| (loss.text("source"), loss.int("count"))).collect();
+    assert_eq!(losses, [("clocks.future of run.loom", 2), ("quarks of run.loom", 7)]);
+}
+
+#[test]
+fn a_store_that_lacks_a_table_or_a_column_of_the_first_release_is_damaged() {
+    let (_scratch, store) = import(&example());
+    rename_column(&store, "waits", "ready", "other");
+    run("report", &[&store]).fails_with(1, &["waits.arrow", "damaged", "column ready"]);
+    edit_manifest(&store, |manifest| _ = manifest["tables"].as_object_mut().unwrap().remove("waits"));
+    run("report", &[&store]).fails_with(1, &["damaged", "lacks table waits"]);
+}
+
 #[test]
 fn output_is_the_same_from_logs_and_store_on_any_number_of_threads() {
     let mut commands: Vec<String> =
@@ -95,7 +150,7 @@ fn a_damaged_store_is_refused() {
 fn only_force_replaces_and_never_a_directory_of_the_users() {
     let (scratch, store) = import(&example());
     run("import", &[&example(), &"-o", &store]).fails_with(1, &["run.loom", "--force"]);
-    run("import --force --nodes 0", &[&store, &"-o", &store]).ok();
+    run("import --force --nodes 0", &[&example(), &"-o", &store]).ok();
     assert_eq!(table("clocks", &store).len(), 1);
 
     let thesis = scratch.path().join("thesis");

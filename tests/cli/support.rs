@@ -23,13 +23,17 @@ pub fn announce_skip(what: &str) {
     std::io::stderr().write_all(format!("SKIPPED {test}: {what}\n").as_bytes()).unwrap();
 }
 
-/// A path in the corpus, which lies beside the project because it holds third-party files.
+/// A path in the corpus, which lies beside the project because it holds third-party files. Only the absence
+/// of all of `../shared` skips a test, so that a wrong path cannot.
+#[track_caller]
 pub fn corpus(path: &str) -> Option<PathBuf> {
-    let path = project("../shared/corpus").join(path);
-    if !path.exists() {
-        announce_skip("../shared/corpus is absent");
+    if !project("../shared").exists() {
+        announce_skip("../shared is absent");
+        return None;
     }
-    path.exists().then_some(path)
+    let path = project("../shared/corpus").join(path);
+    assert!(path.exists(), "../shared is there, but {} is not", path.display());
+    Some(path)
 }
 
 /// An outside tool that `scripts/test` installs. In CI it must be there.
@@ -48,6 +52,16 @@ pub fn on_path(name: &str) -> Option<PathBuf> {
         .collect::<Vec<_>>();
     places.retain(|path| path.exists());
     tool(places.into_iter().next().unwrap_or_else(|| Path::new("/usr/bin").join(name)))
+}
+
+/// Whether this machine lets us run `probe`, which takes rights that not every user has. In CI it must.
+pub fn is_allowed(probe: &mut Command, what: &str) -> bool {
+    let is_allowed = probe.output().is_ok_and(|output| output.status.success());
+    if !is_allowed {
+        assert!(std::env::var("CI").is_err(), "this machine does not allow {what}");
+        announce_skip(&format!("this machine does not allow {what}"));
+    }
+    is_allowed
 }
 
 /// Waits for `condition`, and fails after a time that only a hang would reach.
@@ -183,6 +197,13 @@ pub fn health(input: &Path) -> HashMap<String, i64> {
     table("health", input)
         .iter()
         .for_each(|row| *counts.entry(row.text("kind").into()).or_default() += row.int("count"));
+    counts
+}
+
+/// The same without what a sampler may meet by chance in any job, for tests of something else.
+pub fn health_but_for_samples(input: &Path) -> HashMap<String, i64> {
+    let mut counts = health(input);
+    counts.retain(|kind, _| !["cut_stack", "lost_samples", "unplaced_cpu_ms"].contains(&kind.as_str()));
     counts
 }
 

@@ -1,74 +1,92 @@
 //! Real programs with a fault planted, and their healthy twins.
 //!
 //! A program that competes with other tests for its cores is not healthy. So these tests have a binary
-//! of their own, and take turns.
+//! of their own, and take turns. Each runs once: a wrong verdict is a failure.
 
+mod all_time;
 #[allow(dead_code, reason = "it is shared with the other tests")]
 #[path = "../cli/programs.rs"]
 mod programs;
+#[path = "../cli/sampling/recordings.rs"]
+mod recordings;
 #[allow(dead_code, reason = "it is shared with the other tests")]
 #[path = "../cli/support.rs"]
 mod support;
 
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::process::Command;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use programs::{Scratch, build};
-use support::{Outcome, PERFLOOM, Row, announce_skip, isolated, on_path, project, python, summary, table};
+use support::{Outcome, PERFLOOM, announce_skip, isolated, on_path, project, python, summary, table};
 
 static FAULTS: LazyLock<PathBuf> =
     LazyLock::new(|| build("cc", "tests/programs/faults.c", &["-fopenmp".into()]));
 static TURN: Mutex<()> = Mutex::new(());
 
-/// Something else on the machine may disturb a run, but hardly several in a row.
-const TRIES: usize = 4;
-
-/// What is wrong with the findings of a recording, if anything.
-type Verdict = Result<(), String>;
-
-#[track_caller]
-fn eventually(attempt: impl Fn(&Scratch) -> Verdict) {
+/// Waits until no other test records. `None` if the machine is too small.
+fn take_turn() -> Option<MutexGuard<'static, ()>> {
     if std::thread::available_parallelism().unwrap().get() < 2 {
-        return announce_skip("it takes two cores");
+        announce_skip("it takes two cores");
+        return None;
     }
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    let failures: Vec<String> = (0..TRIES).map_while(|_| attempt(&Scratch::new()).err()).collect();
-    assert!(failures.len() < TRIES, "{}", failures.join("\n"));
+    Some(TURN.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
-fn is_silent(scratch: &Scratch) -> Verdict {
-    let findings = table("findings", &scratch.recording);
-    if findings.is_empty() { Ok(()) } else { Err(format!("a healthy run got {findings:?}")) }
+/// What a case left, and what it printed.
+struct Run {
+    scratch: Scratch,
+    /// What the fault cost, in seconds.
+    cost: f64,
+    /// Rules rightly do not blame a job for the time in which other programs had its cores. A case
+    /// measures by how many seconds that may have moved the cost. On a quiet machine it is next to none.
+    disturbance: f64,
 }
 
-/// The top finding has this rule, these words, a place, and a cost within a quarter of `seconds`.
-fn leads(scratch: &Scratch, rule: &str, seconds: f64, words: &[&str]) -> Verdict {
-    let findings = table("findings", &scratch.recording);
-    let is_right = |top: &Row| {
-        top.text("rule") == rule
-            && (top.float("cost_ns") / 1e9 / seconds - 1.0).abs() < 0.25
-            && words.iter().all(|word| top.text("message").contains(word))
-            && ["context", "start_ns"].iter().any(|place| !top.text(place).is_empty())
-            && scratch.report().contains(&format!("1. {rule}"))
-    };
-    if findings.first().is_some_and(is_right) {
-        Ok(())
-    } else {
-        Err(format!("wanted {seconds} s, got {findings:?}"))
+impl Run {
+    #[track_caller]
+    fn of(command: impl FnOnce(&Scratch) -> Command) -> Self {
+        let scratch = Scratch::new();
+        let printed = Outcome::of(&mut command(&scratch)).ok().stdout;
+        let (cost, disturbance) = printed.trim().split_once(' ').unwrap();
+        Self { scratch, cost: cost.parse().unwrap(), disturbance: disturbance.parse().unwrap() }
+    }
+
+    #[track_caller]
+    fn assert_silent(&self) {
+        let findings = table("findings", &self.scratch.recording);
+        assert!(findings.is_empty(), "a healthy run got:\n{}", self.scratch.report());
+    }
+
+    /// The top finding has this rule, these words, a place, and a cost within a quarter of the true one.
+    #[track_caller]
+    fn assert_leads(&self, rule: &str, words: &[&str]) {
+        if self.disturbance > self.cost / 2.0 {
+            return announce_skip(&format!("other programs took the cores, which hides {rule}"));
+        }
+        let report = self.scratch.report();
+        assert!(report.contains(&format!("1. {rule}")), "wanted {rule} first, and got:\n{report}");
+        let top = &table("findings", &self.scratch.recording)[0];
+        assert_eq!(top.text("rule"), rule);
+        let error = (top.float("cost_ns") / 1e9 - self.cost).abs();
+        assert!(error < self.cost / 4.0 + self.disturbance, "wanted {} s, and got:\n{report}", self.cost);
+        assert!(words.iter().all(|word| top.text("message").contains(word)), "wanted {words:?} in {top:?}");
+        assert!(["context", "start_ns"].iter().any(|place| !top.text(place).is_empty()), "{top:?}");
     }
 }
 
 #[track_caller]
 fn check(case: &str, rule: &str, words: &[&str]) {
-    let record = |scratch: &Scratch, variant| {
-        let mut record = scratch.record("-q", &FAULTS, &format!("{case} {variant}"));
-        Outcome::of(record.env("OMP_WAIT_POLICY", "active")).ok().stdout.trim().parse::<f64>().unwrap()
+    let Some(_turn) = take_turn() else { return };
+    let record = |variant| {
+        Run::of(|scratch| {
+            let mut record = scratch.record("-q", &FAULTS, &format!("{case} {variant}"));
+            record.env("OMP_WAIT_POLICY", "active");
+            record
+        })
     };
-    eventually(|scratch| leads(scratch, rule, record(scratch, "planted"), words));
-    eventually(|scratch| {
-        record(scratch, "healthy");
-        is_silent(scratch)
-    });
+    record("planted").assert_leads(rule, words);
+    record("healthy").assert_silent();
 }
 
 #[test]
@@ -102,6 +120,16 @@ fn a_thread_with_more_to_do_while_openmp_spins() {
 }
 
 #[test]
+fn openmp_threads_that_take_turns_to_have_more_to_do() {
+    check("openmp-turns", "load-imbalance", &["openmp_turns", "barriers"]);
+}
+
+#[test]
+fn one_critical_section_for_all() {
+    check("openmp-critical", "blocked-on-locks", &["`critical` in openmp_critical"]);
+}
+
+#[test]
 fn one_lock_for_all() {
     check("contended", "blocked-on-locks", &["locking"]);
 }
@@ -129,43 +157,54 @@ fn little_room_left() {
 #[test]
 fn mpi_ranks_that_spin_for_each_other() {
     let Some(mpirun) = on_path("mpirun") else { return };
+    let Some(_turn) = take_turn() else { return };
     let program = build("mpicc", "tests/programs/mpi_faults.c", &[]);
-    let record = |scratch: &Scratch, variant| {
-        let mut launch = isolated(&mpirun);
-        launch.args(["--allow-run-as-root", "--oversubscribe", "-n", "2", PERFLOOM, "record", "-q", "-o"]);
-        Outcome::of(launch.arg(&scratch.recording).arg(&program).arg(variant)).ok();
+    let record = |variant, sees_calls| {
+        Run::of(|scratch| {
+            let mut launch = isolated(&mpirun);
+            launch.env("PERFLOOM_USE_MPI", sees_calls);
+            launch.args([
+                "--allow-run-as-root",
+                "--oversubscribe",
+                "-n",
+                "2",
+                PERFLOOM,
+                "record",
+                "-q",
+                "-o",
+            ]);
+            launch.arg(&scratch.recording).arg(&program).arg(variant);
+            launch
+        })
     };
-    // Thirty steps of 20 ms, and in each 40 ms more on one of the two ranks.
-    eventually(|scratch| {
-        record(scratch, "imbalance");
-        leads(scratch, "load-imbalance", 0.6, &["rank 1", "refine"])?;
-        let balance = summary(&scratch.recording).float("load_balance");
-        if (balance - 1.2 / 1.8).abs() < 0.05 { Ok(()) } else { Err(format!("the balance is {balance}")) }
-    });
-    eventually(|scratch| {
-        record(scratch, "turns");
-        leads(scratch, "blocked-on-mpi", 0.6, &["MPI_Allreduce"])
-    });
-    eventually(|scratch| {
-        record(scratch, "healthy");
-        is_silent(scratch)
-    });
+    for sees_calls in ["on", "off"] {
+        let imbalanced = record("imbalance", sees_calls);
+        imbalanced.assert_leads("load-imbalance", &["rank 1", "refine"]);
+        // One rank works for 0.6 s, and the other for 1.8 s.
+        let balance = summary(&imbalanced.scratch.recording).float("load_balance");
+        assert!((balance - 1.2 / 1.8).abs() < 0.05, "the balance is {balance}");
+        record("healthy", sees_calls).assert_silent();
+    }
+    // Samples alone cannot tell that the slow rank changes.
+    record("turns", "on").assert_leads("load-imbalance", &["refine", "2 ranks"]);
+    record("turns", "off").assert_leads("blocked-on-mpi", &["MPI_Allreduce"]);
 }
 
 /// The same for a program that writes traces of a GPU or of two ranks.
 #[track_caller]
 fn check_traced(case: &str, twin: &str, rule: &str, words: &[&str]) {
     let Some(python) = python() else { return };
-    let trace = |scratch: &Scratch, case| {
-        let mut program = isolated(&python);
-        program.arg(project("tests/programs/pipeline.py")).arg(case).arg(&scratch.recording);
-        Outcome::of(&mut program).ok().stdout.trim().parse::<f64>().unwrap()
+    // Its traces do not depend on the machine, but it would disturb a test that records.
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let trace = |case| {
+        Run::of(|scratch| {
+            let mut program = isolated(&python);
+            program.arg(project("tests/programs/pipeline.py")).arg(case).arg(&scratch.recording);
+            program
+        })
     };
-    eventually(|scratch| leads(scratch, rule, trace(scratch, case), words));
-    eventually(|scratch| {
-        trace(scratch, twin);
-        is_silent(scratch)
-    });
+    trace(case).assert_leads(rule, words);
+    trace(twin).assert_silent();
 }
 
 #[test]

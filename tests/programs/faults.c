@@ -1,9 +1,13 @@
 /* Each case runs with a fault planted, or as its healthy twin: faults CASE planted|healthy.
-   It prints what the fault cost in seconds, by its own clock. */
+   It prints, in seconds by its own clock, what the fault cost and how much of that other programs may hide.
+
+   A fault takes a third of the run or more, far above the tenth that makes a finding. Healthy threads draw their
+   work from one pile, so they end together even if one of them has to share its core with another program. */
 #define _GNU_SOURCE
 #include <omp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,11 +17,16 @@
 #include <unistd.h>
 
 #define APART __attribute__((noinline, noipa))
-enum { MIB = 1 << 20, STEPS = 50 };
+enum { MIB = 1 << 20, MOST_THREADS = 4 };
+
+/* The CPU time of one piece of work. */
+static const double PIECE = 0.002;
 
 static int planted;
-static pthread_barrier_t barrier;
+static atomic_int pieces_left;
 static pthread_mutex_t locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+static double lock_waits[2];
+static double disturbance;
 
 static double seconds(clockid_t clock) {
     struct timespec now;
@@ -27,7 +36,7 @@ static double seconds(clockid_t clock) {
 
 static double now(void) { return seconds(CLOCK_MONOTONIC); }
 
-/* CPU time and not a count of steps, so that a slow core does not unbalance a twin. */
+/* CPU time and not a count of steps, so that the cost does not depend on the core's speed. */
 #define BURN(length)                                                                                      \
     for (const double until = seconds(CLOCK_THREAD_CPUTIME_ID) + (length);                                \
          seconds(CLOCK_THREAD_CPUTIME_ID) < until;)                                                       \
@@ -45,18 +54,18 @@ static void keep_cores(int count) {
     sched_setaffinity(0, sizeof set, &set);
 }
 
-/* Returns how long they took. */
-static double team(long count, void *(*body)(void *)) {
-    pthread_t threads[4];
+/* Runs `count` threads beside a pile of `work` CPU seconds, and returns how long they took. */
+static double team(long count, void *(*body)(void *), double work) {
+    pthread_t threads[MOST_THREADS];
     const double start = now();
-    pthread_barrier_init(&barrier, NULL, count);
+    pieces_left = work / PIECE;
     for (long at = 0; at < count; at++) pthread_create(&threads[at], NULL, body, (void *)at);
     for (long at = 0; at < count; at++) pthread_join(threads[at], NULL);
     return now() - start;
 }
 
 static void *even(void *number) {
-    for (int step = 0; step < STEPS; step++) solve(0.012), pthread_barrier_wait(&barrier);
+    while (pieces_left-- > 0) solve(PIECE);
     return number;
 }
 
@@ -67,52 +76,111 @@ static void *uneven(void *number) {
 }
 
 static void *locking(void *number) {
+    enum { PIECES_AT_ONCE = 10 };
     pthread_mutex_t *lock = &locks[planted ? 0 : (long)number];
-    for (int step = 0; step < STEPS; step++) {
+    while (atomic_fetch_sub(&pieces_left, PIECES_AT_ONCE) > 0) {
+        const double start = now();
         pthread_mutex_lock(lock);
-        solve(0.012);
+        lock_waits[(long)number] += now() - start;
+        solve(PIECES_AT_ONCE * PIECE);
         pthread_mutex_unlock(lock);
         usleep(100); /* or it would take the lock again at once */
     }
     return number;
 }
 
-static double idle_cores(void) { return team(planted ? 1 : 2, even) / 2; }
+/* A stretch in which the thread queues for a sixth of the time no longer counts, with its half. */
+static double idle_cores(void) {
+    const double took = team(planted ? 1 : 2, even, 1.5);
+    if (planted) disturbance = (took - seconds(CLOCK_PROCESS_CPUTIME_ID)) * 6 / 2;
+    return took / 2;
+}
 
 static double crowded(void) {
     keep_cores(1);
-    return team(planted ? 4 : 1, even) * 3 / 4;
+    return team(planted ? 4 : 1, even, 1.0) * 3 / 4;
 }
 
 static double serial(void) {
     const double start = now();
-    if (planted) prepare(1.0);
+    if (planted) prepare(1.2);
     const double alone = now() - start;
-    team(2, even);
+    team(2, even, planted ? 1.0 : 2.0);
     return alone / 2;
 }
 
 static double imbalance(void) {
-    team(2, planted ? uneven : even);
+    team(2, planted ? uneven : even, 2.0);
     return 0.5;
 }
 
-static double contended(void) { return team(2, locking) / 2; }
+static double contended(void) {
+    team(2, locking, 1.5);
+    return (lock_waits[0] + lock_waits[1]) / 2;
+}
 
-static double openmp(double alone, double extra) {
-    for (int step = 0; step < STEPS; step++) {
+/* In each step one thread works `alone`, then both share `work`, and then the second does `extra`. */
+static double openmp(int steps, double alone, double work, double extra) {
+    for (int step = 0; step < steps; step++) {
         prepare(alone);
+        pieces_left = work / PIECE;
 #pragma omp parallel num_threads(2)
         {
-            solve(0.01);
+            even(NULL);
             if (omp_get_thread_num()) refine(extra);
         }
     }
-    return STEPS * (alone + extra) / 2;
+    return steps * (alone + extra) / 2;
 }
 
-static double openmp_serial(void) { return openmp(planted * 0.02, 0); }
-static double openmp_imbalance(void) { return openmp(0, planted * 0.02); }
+static double openmp_healthy(void) { return openmp(8, 0, 0.25, 0); }
+
+/* Each serial phase is shorter than the monitor's period. */
+static double openmp_serial(void) { return planted ? openmp(30, 0.04, 0.03, 0) : openmp_healthy(); }
+static double openmp_imbalance(void) { return planted ? openmp(8, 0, 0.1, 0.15) : openmp_healthy(); }
+
+/* The time for which this thread has queued for a core. */
+static double queued(void) {
+    double nanoseconds = 0;
+    FILE *counts = fopen("/proc/thread-self/schedstat", "r");
+    if (counts && (fscanf(counts, "%*f %lf", &nanoseconds) != 1 || fclose(counts))) exit(1);
+    return nanoseconds / 1e9;
+}
+
+static void note_queueing_of_team(void) {
+#pragma omp parallel num_threads(2) reduction(+ : disturbance)
+    disturbance += queued();
+}
+
+/* Over the whole run, both threads do the same work. */
+APART static double openmp_turns(void) {
+    enum { STEPS = 20 };
+    if (!planted) return openmp_healthy();
+    for (int step = 0; step < STEPS; step++) {
+#pragma omp parallel num_threads(2)
+        solve(omp_get_thread_num() == step % 2 ? 0.06 : 0.01);
+    }
+    note_queueing_of_team();
+    return STEPS * (0.06 - 0.01) / 2;
+}
+
+APART static double openmp_critical(void) {
+    double waited = 0;
+    if (!planted) return openmp_healthy();
+    pieces_left = 600;
+#pragma omp parallel num_threads(2) reduction(+ : waited)
+    while (pieces_left-- > 0) {
+        prepare(PIECE / 10);
+        const double start = now();
+#pragma omp critical
+        {
+            waited += now() - start;
+            solve(PIECE);
+        }
+    }
+    note_queueing_of_team();
+    return waited / 2;
+}
 
 static double slow_input(void) {
     int asks[2], answers[2];
@@ -122,11 +190,11 @@ static double slow_input(void) {
     if (pipe(asks) || pipe(answers)) exit(1);
     if (!fork()) {
         close(asks[1]);
-        while (read(asks[0], &byte, 1) == 1 && !usleep(planted * 80000) && write(answers[1], &byte, 1) == 1) {}
+        while (read(asks[0], &byte, 1) == 1 && !usleep(planted * 250000) && write(answers[1], &byte, 1) == 1) {}
         _exit(0);
     }
-    for (int step = 0; step < 10; step++) {
-        solve(0.06);
+    for (int step = 0; step < 4; step++) {
+        solve(0.15);
         const double start = now();
         if (write(asks[1], &byte, 1) != 1 || read(answers[0], &byte, 1) != 1) exit(1);
         waited += now() - start;
@@ -137,9 +205,9 @@ static double slow_input(void) {
 static double sleeping(void) {
     keep_cores(1);
     solve(0.3);
-    usleep(planted * 700000);
+    usleep(planted * 1000000);
     solve(0.3);
-    return 0.7;
+    return 1.0;
 }
 
 /* Next to all of its memory is the leak. */
@@ -160,7 +228,7 @@ static double nearly_full(void) {
     setrlimit(RLIMIT_AS, &limit);
     solve(0.3);
     const double start = now();
-    if (mmap(NULL, (planted ? 950 : 400) * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) exit(1);
+    if (mmap(NULL, (planted ? 945 : 400) * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) exit(1);
     solve(0.7);
     return now() - start;
 }
@@ -172,11 +240,17 @@ int main(int argc, char **argv) {
     } cases[] = {{"idle-cores", idle_cores}, {"crowded", crowded},       {"serial", serial},
                  {"imbalance", imbalance},   {"contended", contended},   {"openmp-serial", openmp_serial},
                  {"sleeping", sleeping},     {"slow-input", slow_input}, {"openmp-imbalance", openmp_imbalance},
-                 {"leaking", leaking},       {"nearly-full", nearly_full}};
+                 {"leaking", leaking},       {"nearly-full", nearly_full}, {"openmp-turns", openmp_turns},
+                 {"openmp-critical", openmp_critical}};
     if (argc != 3) return 2;
     planted = !strcmp(argv[2], "planted");
     keep_cores(2);
     for (size_t at = 0; at < sizeof cases / sizeof *cases; at++)
-        if (!strcmp(argv[1], cases[at].name)) return printf("%f\n", cases[at].run()) < 0;
+        if (!strcmp(argv[1], cases[at].name)) {
+            const double start = now(), cost = cases[at].run();
+            /* A cost in CPU time stays as it is while other programs stretch the run, until it is no finding. */
+            if (planted && cost < 0.15 * (now() - start)) disturbance = cost;
+            return printf("%f %f\n", cost, disturbance) < 0;
+        }
     return 2;
 }

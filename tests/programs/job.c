@@ -42,7 +42,8 @@ static double cpu_seconds(int who) {
 int main(int argc, char **argv) {
     setbuf(stdout, NULL);
     for (int at = 1; at < argc; at++) {
-        const char *step = strtok(argv[at], "="), *number = strtok(NULL, "=");
+        /* The arguments stay as they are, since the monitor reads them. */
+        const char *step = strtok(strdup(argv[at]), "="), *number = strtok(NULL, "=");
         const long n = number ? atol(number) : 0;
         if (!strcmp(step, "burn")) burn((void *)n);
         else if (!strcmp(step, "rest")) rest(n);

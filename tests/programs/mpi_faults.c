@@ -1,8 +1,13 @@
-/* Two ranks that work and then meet, many times: mpi_faults healthy|imbalance|turns.
-   With a fault, one rank of each step has 40 ms more to do, for which the other spins in MPI. */
+/* Two ranks that work and then meet, several times: mpi_faults healthy|imbalance|turns.
+   With a fault, one rank of each step has more to do, for which the other spins in MPI. The healthy run is the
+   longest, so that MPI's start and end are far less than a tenth of it. It prints its cost as faults.c does. */
 #include <mpi.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
+
+enum { STEPS = 6 };
+static const double EXTRA = 0.2;
 
 static double cpu_seconds(void) {
     struct timespec now;
@@ -18,13 +23,20 @@ __attribute__((noinline, noipa)) static void solve(double length) { BURN(length)
 __attribute__((noinline, noipa)) static void refine(double length) { BURN(length) }
 
 int main(int argc, char **argv) {
-    int rank, sum;
+    int rank;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    for (int step = 0; step < 30; step++) {
-        solve(0.02);
-        if (rank == (!strcmp(argv[1], "imbalance") ? 1 : !strcmp(argv[1], "turns") ? step % 2 : -1)) refine(0.04);
-        MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    const int healthy = !strcmp(argv[1], "healthy"), turns = !strcmp(argv[1], "turns");
+    const double start = MPI_Wtime(), off_cpu_before = start - cpu_seconds();
+    double most_queued = 0;
+    for (int step = 0; step < STEPS; step++) {
+        solve(healthy ? 0.5 : 0.1);
+        if (!healthy && rank == (turns ? step % 2 : 1)) refine(EXTRA);
+        const double queued = MPI_Wtime() - cpu_seconds() - off_cpu_before;
+        MPI_Allreduce(&queued, &most_queued, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     }
+    /* Imbalance is told in CPU time, so other programs hide it only by stretching the run. */
+    const double cost = STEPS * EXTRA / 2, hidden = cost < 0.15 * (MPI_Wtime() - start) ? cost : 0;
+    if (rank == 0) printf("%f %f\n", cost, turns ? most_queued : hidden);
     return MPI_Finalize();
 }

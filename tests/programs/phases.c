@@ -26,9 +26,15 @@ APART static void churn(long steps) {
     sink = x;
 }
 
+/* It reads the clock seldom, since that is a system call, whose cost depends on the machine's load. */
+static void spend_by_clock(double milliseconds) {
+    double end = cpu_milliseconds() + milliseconds;
+    for (double left = milliseconds; left > 0; left = end - cpu_milliseconds()) churn(30000 + left * 50000);
+}
+
 APART static void spend(double cost) {
-    if (!is_by_clock) churn(cost * 330000);
-    else for (double end = cpu_milliseconds() + cost; cpu_milliseconds() < end;) churn(30000);
+    if (is_by_clock) spend_by_clock(cost);
+    else churn(cost * 330000);
     sink = 0;
 }
 

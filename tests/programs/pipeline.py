@@ -1,110 +1,76 @@
-"""pipeline.py CASE DIRECTORY: runs a case, traces it as PyTorch does, and prints what its fault cost.
+"""pipeline.py CASE DIRECTORY: traces a case as PyTorch would, and prints its cost as faults.c does.
 
-A thread stands in for a GPU, or for each of two ranks. Their work is sleep, and all times are measured.
+The host, its GPU and two ranks are simulated, so the trace is the same on every machine.
 """
 
 import itertools
 import json
 import sys
-import threading
-import time
 from pathlib import Path
-from queue import Queue
 
 HOST, DEVICE = {"pid": 4100, "tid": 4100}, {"pid": 0, "tid": 7}
+# The milliseconds between one thing and the next that depends on it.
+GAP = 0.01
+STEPS = 30
 numbers = itertools.count(1)
 events = {0: [], 1: []}
 
 
-def now():
-    return time.monotonic_ns() / 1000
-
-
-def span(name, milliseconds, category="cpu_op", place=HOST, rank=0, **args):
-    start = now()
-    time.sleep(milliseconds / 1000)
-    event = {"ph": "X", "cat": category, "name": name, "ts": start, "dur": now() - start, "args": args}
+def span(name, start, length, category="cpu_op", place=HOST, rank=0, **args):
+    """Times are milliseconds. Returns when the next thing can start."""
+    event = {"ph": "X", "cat": category, "name": name, "ts": 1000 * start, "dur": 1000 * length, "args": args}
     events[rank].append(event | place)
-    return event
+    return start + length + GAP
 
 
-def seconds_in(name):
-    return sum(event["dur"] for event in itertools.chain(*events.values()) if event["name"] == name) / 1e6
-
-
-def gpu(steps=30, prepare=0, copy=0, launch=0, kernel=10, waits=False):
-    stream = Queue()
-
-    def device():
-        while True:
-            name, milliseconds, category, args = stream.get()
-            span(name, milliseconds, category, DEVICE, **args)
-            stream.task_done()
-
-    def submit(call, *work, **args):
-        args["correlation"] = next(numbers)
-        span(call, launch, "cuda_runtime", correlation=args["correlation"])
-        stream.put((*work, args))
-
-    threading.Thread(target=device, daemon=True).start()
+def gpu(steps=STEPS, prepare=GAP, copy=0, launch=GAP, kernel=10, waits=False):
+    work = [("cudaLaunchKernel", "gemm", kernel, "kernel", {})]
+    if copy:
+        work.insert(0, ("cudaMemcpyAsync", "Memcpy HtoD", copy, "gpu_memcpy", {"bytes": 1 << 20}))
+    host = device = 0
     for _ in range(steps):
-        span("prepare", prepare)
-        if copy:
-            submit("cudaMemcpyAsync", "Memcpy HtoD", copy, "gpu_memcpy", bytes=1 << 20)
-        submit("cudaLaunchKernel", "gemm", kernel, "kernel")
+        host = span("prepare", host, prepare)
+        for call, name, length, category, args in work:
+            number = next(numbers)
+            host = span(call, host, launch, "cuda_runtime", correlation=number)
+            device = span(name, max(host, device), length, category, DEVICE, correlation=number, **args)
         if waits:
-            stream.join()
-    stream.join()
+            host = device
 
 
 def ranks(latency=0, alone=0):
-    inboxes = [Queue(), Queue()]
+    def flow(rank, phase, number, time):
+        event = {"cat": "message", "name": "halo", "ph": phase, "bp": "e", "id": number, "ts": 1000 * time}
+        events[rank].append(event | HOST)
 
-    def rank(own):
-        arrived = None
-        for step in range(30):
-            last = first = span("solve", 10, rank=own)
-            if alone and step % 2 == own:
-                last = span("coarse", alone, rank=own)
-            flow = {"cat": "message", "name": "halo", **HOST}
-            if arrived:
-                events[own].append(flow | {"ph": "f", "bp": "e", "id": arrived, "ts": first["ts"] + 1})
-            number = next(numbers)
-            events[own].append(flow | {"ph": "s", "id": number, "ts": last["ts"] + last["dur"] - 1})
-            inboxes[1 - own].put(number)
-            arrived = inboxes[own].get()
-            time.sleep(latency / 1000)
-
-    other = threading.Thread(target=rank, args=[1])
-    other.start()
-    rank(0)
-    other.join()
+    free, sent = [0, 0], None
+    for step in range(STEPS):
+        ends, sending = [], [next(numbers), next(numbers)]
+        for rank in (0, 1):
+            if sent:
+                flow(rank, "f", sent[1 - rank], free[rank] + GAP)
+            end = span("solve", free[rank], 10, rank=rank)
+            if alone and step % 2 == rank:
+                end = span("coarse", end, alone, rank=rank)
+            flow(rank, "s", sending[rank], end - 2 * GAP)
+            ends.append(end)
+        free, sent = [max(ends[rank], ends[1 - rank] + latency) for rank in (0, 1)], sending
 
 
-def run(case):
-    if case == "fed":
-        gpu(prepare=2)
-    elif case == "starved":
-        gpu(prepare=15, waits=True)
-        return seconds_in("prepare")
-    elif case == "copying":
-        gpu(copy=15)
-        return seconds_in("Memcpy HtoD")
-    elif case == "launching":
-        gpu(steps=100, launch=3, kernel=0.1)
-        return seconds_in("cudaLaunchKernel")
-    elif case == "in-step":
-        ranks()
-    elif case == "distant":
-        ranks(latency=15)
-        return 29 * 0.015
-    elif case == "taking-turns":
-        ranks(alone=25)
-        return seconds_in("coarse")
-    return 0
+# Each with the milliseconds that its fault costs.
+CASES = {
+    "fed": (lambda: gpu(prepare=2), 0),
+    "starved": (lambda: gpu(prepare=15, waits=True), STEPS * 15),
+    "copying": (lambda: gpu(copy=15), STEPS * 15),
+    "launching": (lambda: gpu(steps=100, launch=3, kernel=0.1), 100 * 3),
+    "in-step": (ranks, 0),
+    "distant": (lambda: ranks(latency=15), (STEPS - 1) * 15),
+    "taking-turns": (lambda: ranks(alone=25), STEPS * 25),
+}
 
-
-print(run(sys.argv[1]))
+run, cost = CASES[sys.argv[1]]
+run()
+print(cost / 1000, 0)
 Path(sys.argv[2]).mkdir()
 for own, trace in events.items():
     if trace:

@@ -16,6 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -55,7 +56,7 @@ APART static void one_round(unsigned *seed) {
 }
 
 APART static void *worker(void *seconds) {
-    unsigned seed = gettid();
+    unsigned seed = syscall(SYS_gettid);
     while (now(CLOCK_THREAD_CPUTIME_ID) < *(double *)seconds) one_round(&seed);
     return NULL;
 }

@@ -61,6 +61,15 @@ static long long wall_ns(void) {
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
+static void *exchange(void *unused) {
+    for (;;) {
+        perfloom_begin("halo");
+        usleep(30000);
+        perfloom_end();
+    }
+    return unused;
+}
+
 int main(int argc, char **argv) {
     const char *mode = argc > 1 ? argv[1] : "";
     pthread_t thread;
@@ -71,6 +80,19 @@ int main(int argc, char **argv) {
         pthread_barrier_wait(&all_closed);
         perfloom_begin("last words");
         perfloom_stamp("farewell", "reason=test");
+        raise(SIGKILL);
+    } else if (!strcmp(mode, "waiting")) {
+        perfloom_begin("waiting");
+        getchar();
+    } else if (!strcmp(mode, "crowd")) { /* grows by 200 MiB beside three threads that are nearly always in a span */
+        perfloom_begin("main");
+        for (int i = 0; i < 3; i++) pthread_create(&thread, NULL, exchange, NULL);
+        for (int i = 0; i < 20; i++, usleep(120000)) {
+            perfloom_begin("grow");
+            char *volatile kept = malloc(10 << 20);
+            memset(kept, 1, 10 << 20);
+            perfloom_end();
+        }
         raise(SIGKILL);
     } else if (!strcmp(mode, "hoard")) {
         perfloom_begin("main");

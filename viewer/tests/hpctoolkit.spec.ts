@@ -4,7 +4,8 @@ import { button, expect, field, find, project, selectRange, test, WAYS } from ".
 const CASE = project("../shared/corpus/hpctoolkit/v4-halo");
 const INPUT = [`${CASE}/database`, "-I", `${CASE}/program`];
 
-test.skip(!existsSync(CASE), "../shared/corpus is absent");
+// With ../shared there, a missing case fails the tests.
+test.skip(!existsSync(project("../shared")), "../shared is absent");
 
 // The figures are hpcprof's, from the case's expected/functions.tsv and expected/threads.tsv.
 for (const way of WAYS) {

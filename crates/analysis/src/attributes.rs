@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use arrow_array::RecordBatch;
 use perfloom_model::*;
 
-use crate::lifecycle::{self, Derived};
+use crate::lifecycle::{self, Derived, Interval};
 use crate::table::{Batches, Table, in_batches};
 use crate::timeline::Timeline;
 
@@ -26,7 +26,7 @@ struct Detail<'a> {
     unit: &'static str,
 }
 
-/// Latencies are as logged.
+/// Latencies are as the input states them, before its clocks are corrected.
 fn details<'a>(timeline: &Timeline<'a>, span: SpanId) -> Vec<Detail<'a>> {
     let (profile, mut rows) = (timeline.profile, Vec::new());
     let label = profile.spans.label[span];
@@ -43,8 +43,8 @@ fn details<'a>(timeline: &Timeline<'a>, span: SpanId) -> Vec<Detail<'a>> {
         Derived::BytesPerSecond(rate) => put(key, Value::Float(rate.round()), "bytes/s"),
         Derived::Link(other) => put(key, Value::Link(profile.span_name(other), Some(other)), ""),
         Derived::Cause(edge) => put(key, Value::Link(edge.kind.name(), edge.source.get()), ""),
-        Derived::Deferral(from, to) | Derived::Latency((_, from), to) => {
-            put(key, Value::Int(to - from), "ns")
+        Derived::Deferral(Interval { from, to }) | Derived::Latency(Interval { from, to }) => {
+            put(key, Value::Int(profile.stated_duration(from, to)), "ns")
         }
     });
     rows

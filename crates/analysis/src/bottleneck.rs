@@ -6,10 +6,10 @@ use perfloom_model::*;
 use crate::critical_path::{State, Step};
 
 pub struct Bottleneck {
-    /// Those in which the spans ran.
+    /// The steps in which the spans ran.
     pub steps: Vec<Step>,
     pub time: Nanos,
-    /// If they took no time at all, the run would be shorter by at most this.
+    /// If the spans took no time at all, the run would be shorter by at most this.
     pub gain: Nanos,
 }
 
@@ -20,16 +20,16 @@ fn running<'a>(profile: &'a Profile, path: &'a [Step]) -> impl Iterator<Item = (
 }
 
 impl Bottleneck {
-    pub fn of(profile: &Profile, path: &[Step], is_meant: impl Fn(SpanId) -> bool) -> Option<Self> {
+    pub fn of(profile: &Profile, path: &[Step], is_included: impl Fn(SpanId) -> bool) -> Option<Self> {
         let length = path.last()?.end;
         let steps: Vec<Step> =
-            running(profile, path).filter(|&(span, _)| is_meant(span)).map(|(_, step)| step).collect();
+            running(profile, path).filter(|&(span, _)| is_included(span)).map(|(_, step)| step).collect();
         let time: Nanos = steps.iter().map(|step| step.end - step.start).sum();
         // The rest of the path stays, and each processor still has its other work to get through.
         let other_work = |track| {
             let others = profile
                 .spans_of(track)
-                .filter(|&span| !is_meant(span) && profile.span_role(span) != Role::BYSTANDER);
+                .filter(|&span| !is_included(span) && profile.span_role(span) != Role::BYSTANDER);
             others.fold(0, |sum: Nanos, span| sum.saturating_add(profile.spans.self_time[span]))
         };
         let processors =

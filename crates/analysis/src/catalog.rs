@@ -1,47 +1,23 @@
-//! The list of tables. Their names and columns are a promise: both only grow.
+//! The list of tables. Scripts rely on the names and columns that `docs/tables.md` shows.
 
 use arrow_array::RecordBatch;
-use perfloom_model::{Detail, Nanos, Profile};
+use perfloom_model::{Detail, Profile};
 
 use crate::table::Batches;
 use crate::*;
-
-/// What analyses take besides the profile.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// A message that takes at least this long is slow.
-    pub slow_message: Nanos,
-    /// The share of slow messages, in percent, from which there is a warning.
-    pub slow_message_percent: f64,
-    /// Which marks bound ranges; without these, each `_HEAD` and its `_TAIL`.
-    pub ranges: Option<Vec<RangeSpec>>,
-    pub junctures: Vec<String>,
-    /// The report's tree leaves out names whose calls all took this long or less.
-    pub shortest_shown: Option<Nanos>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            slow_message: 1_000_000,
-            slow_message_percent: 5.0,
-            ranges: None,
-            junctures: Vec::new(),
-            shortest_shown: None,
-        }
-    }
-}
 
 pub struct Analysis {
     pub name: &'static str,
     pub about: &'static str,
     pub detail: Detail,
-    /// It shows only durations as logged, so a trim applies to each rank's own clock.
+    /// The table shows only durations as logged, so a trim applies to each rank's own clock.
     pub as_logged: bool,
-    /// It needs edges that say what each span waited for.
+    /// The table needs edges that say what each span waited for.
     pub needs_causes: bool,
-    /// It is empty without call paths.
+    /// The table is empty without call paths.
     pub needs_costs: bool,
+    /// The table is empty without measured MPI calls.
+    pub needs_mpi_calls: bool,
     pub run: fn(&Profile, &Options) -> RecordBatch,
     /// A table that grows with the events can also be made a given number of rows at a time.
     pub batches: Option<fn(&Profile, usize) -> Batches<'_>>,
@@ -59,6 +35,7 @@ const fn table(
         as_logged: false,
         needs_causes: false,
         needs_costs: false,
+        needs_mpi_calls: false,
         run,
         batches: None,
     }
@@ -86,6 +63,10 @@ const fn of_calls(analysis: Analysis) -> Analysis {
     Analysis { needs_costs: true, ..analysis }
 }
 
+const fn of_mpi(analysis: Analysis) -> Analysis {
+    Analysis { needs_mpi_calls: true, ..full(analysis) }
+}
+
 pub const TABLES: &[Analysis] = &[
     table("summary", "The run's key figures", |profile, _| summary::table(profile)),
     full(table("findings", "What is wrong, what it cost, where, and what to try", findings::table)),
@@ -99,6 +80,9 @@ pub const TABLES: &[Analysis] = &[
     Analysis { as_logged: true, ..table("names", "Time per span name", |profile, _| names::table(profile)) },
     full(long!("counters", "Every value of every counter", counters::batches)),
     table("jobs", "CPU, memory, I/O and exit status per rank", |profile, _| resources::table(profile)),
+    table("processes", "Each process's command, times, peak memory and end", |profile, _| {
+        processes::table(profile)
+    }),
     table("marks", "Every stamp and mark", |profile, _| stamps::marks::table(profile)),
     table("ranges", "Time between pairs of marks, per label", stamps::ranges::table),
     table("range-list", "Every interval between a pair of marks", stamps::ranges::list),
@@ -110,10 +94,32 @@ pub const TABLES: &[Analysis] = &[
     })),
     causal(long!("causes", "What each span and each wait was last waiting for", causes::batches)),
     table("messages", "Latency and clock skew per pair of ranks", messages::table),
+    full(table("collectives", "Count, bytes and time of each rank's collective operations", |profile, _| {
+        collectives::table(profile)
+    })),
+    of_mpi(table(
+        "mpi-calls",
+        "Count, bytes, time and waiting of each rank's MPI calls, per call site",
+        |profile, _| mpi::call_sites::table(profile),
+    )),
+    of_mpi(table(
+        "wait-states",
+        "Who waited in MPI, and the rank and function that caused it",
+        |profile, _| mpi::wait_states::table(profile),
+    )),
+    table("regions", "Time, imbalance and waits of each OpenMP parallel region", |profile, _| {
+        openmp::regions_table(profile)
+    }),
+    table("region-waits", "Waits at each OpenMP barrier, critical section and lock", |profile, _| {
+        openmp::waits_table(profile)
+    }),
     table("copies", "Bytes and bandwidth per channel", |profile, _| copies::table(profile)),
     table("memories", "Peak use per memory", |profile, _| memories::table(profile)),
     of_calls(table("functions", "Inclusive and exclusive cost per function", |profile, _| {
         calls::tables::functions(profile)
+    })),
+    of_calls(table("modules", "Inclusive and exclusive cost per program and library", |profile, _| {
+        calls::tables::modules(profile)
     })),
     of_calls(table("contexts", "The call tree, top-down", |profile, _| calls::tables::contexts(profile))),
     of_calls(table("callers", "Each function's cost per caller, bottom-up", |profile, _| {

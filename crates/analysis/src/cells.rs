@@ -5,6 +5,7 @@ use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeStringArray};
 use serde::Serialize;
 
 #[derive(PartialEq, PartialOrd, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(untagged)]
 pub enum Cell<'a> {
     Null,

@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use foldhash::HashMap;
 use perfloom_model::*;
 
-use crate::running::covered;
+use crate::running::{Intervals, covered, placed_interval};
 use crate::table::Table;
 
 pub struct Channel {
@@ -22,9 +22,9 @@ impl Channel {
     }
 }
 
-/// By falling bytes.
+/// The channels, with the one that moved most bytes first.
 pub fn channels(profile: &Profile) -> Vec<Channel> {
-    let mut by_name: HashMap<_, (Channel, Vec<(Nanos, Nanos)>)> = HashMap::default();
+    let mut by_name: HashMap<_, (Channel, Intervals)> = HashMap::default();
     for Size { span, bytes } in
         profile.sizes.rows().filter(|size| profile.span_role(size.span) == Role::TRANSFER)
     {
@@ -37,7 +37,7 @@ pub fn channels(profile: &Profile) -> Vec<Channel> {
                 by_name.entry((profile.tracks.name[track], stream)).or_insert_with(new);
             channel.count += 1;
             channel.bytes = channel.bytes.saturating_add(bytes);
-            intervals.push(profile.placed(span));
+            intervals.push(placed_interval(profile, span));
         }
     }
     let finish = |(channel, intervals)| Channel { busy: covered(intervals), ..channel };

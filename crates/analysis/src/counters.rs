@@ -14,15 +14,21 @@ struct Reading<'a> {
     value: f64,
 }
 
-/// A counter's track, name and unit, and its points with placed times.
-type Derived = (TrackId, &'static str, &'static str, Vec<(Nanos, f64)>);
+/// A counter that follows from the model, and is not stored in it.
+pub struct Derived {
+    pub track: TrackId,
+    pub name: &'static str,
+    pub unit: &'static str,
+    /// The points have placed times.
+    pub points: Vec<(Nanos, f64)>,
+}
 
 /// What a memory holds follows from its allocations, so it is not stored a second time.
 pub fn derived(profile: &Profile) -> impl Iterator<Item = Derived> {
     let memories = profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::MEMORY);
     memories.map(|track| {
         let points = live_bytes(profile, track).into_iter().map(|(time, bytes)| (time, bytes as f64));
-        (track, "allocated", "bytes", points.collect())
+        Derived { track, name: "allocated", unit: "bytes", points: points.collect() }
     })
 }
 
@@ -39,7 +45,7 @@ pub fn batches(profile: &Profile, most: usize) -> Batches<'_> {
             value: point.value,
         })
     });
-    let allocated = derived(profile).flat_map(|(track, name, unit, points)| {
+    let allocated = derived(profile).flat_map(|Derived { track, name, unit, points }| {
         points.into_iter().map(move |(time, value)| Reading { track, name, unit, time, value })
     });
     in_batches(stored.chain(allocated), most, columns)

@@ -1,5 +1,7 @@
 //! Sums and extremes of a counter, whatever its shape.
 
+use std::ops::Range;
+
 use perfloom_model::*;
 
 #[derive(Clone, Copy)]
@@ -14,13 +16,12 @@ impl<'a> Curve<'a> {
         curve.filter(|curve| curve.points().next().is_some())
     }
 
-    /// With their times as logged.
     pub fn points(self) -> impl DoubleEndedIterator<Item = Point> + Clone + 'a {
         self.profile.points_of(self.series)
     }
 
     /// Each interval between two points: its start, its end, and the mean value in it.
-    pub fn intervals(self) -> impl Iterator<Item = (Nanos, Nanos, f64)> + 'a {
+    pub fn intervals(self) -> impl Iterator<Item = (Logged, Logged, f64)> + 'a {
         let shape = self.profile.series.shape[self.series];
         self.points().zip(self.points().skip(1)).map(move |(before, after)| {
             let mean = match shape {
@@ -60,12 +61,8 @@ impl<'a> Curve<'a> {
 
 /// Of `count` slices of the run, each `width` long: those that a placed interval touches, each with the
 /// share of it that is covered.
-pub fn slices_of(
-    (start, end): (Nanos, Nanos),
-    width: f64,
-    count: usize,
-) -> impl Iterator<Item = (usize, f64)> {
-    let [start, end] = [start, end].map(|time| time.max(0) as f64 / width);
+pub fn slices_of(interval: Range<Nanos>, width: f64, count: usize) -> impl Iterator<Item = (usize, f64)> {
+    let [start, end] = [interval.start, interval.end].map(|time| time.max(0) as f64 / width);
     (start as usize..count.min(end.ceil() as usize))
         .map(move |at| (at, end.min(at as f64 + 1.0) - start.max(at as f64)))
 }

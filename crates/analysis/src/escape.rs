@@ -2,12 +2,20 @@
 
 use std::borrow::Cow;
 
-/// `text` with control characters escaped, so that it cannot break a line or drive a terminal.
+/// Whether `c` can drive a terminal, break a line, or make the text around it read in another order.
+pub fn acts_on_terminal(c: char) -> bool {
+    let is_direction =
+        matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_separator = matches!(c, '\u{2028}' | '\u{2029}');
+    c.is_control() || is_direction || is_separator
+}
+
+/// `text` with those characters escaped.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    if !text.contains(acts_on_terminal) {
         return text.into();
     }
-    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    let escape = |c: char| if acts_on_terminal(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(escape).collect::<String>().into()
 }
 

@@ -17,27 +17,27 @@ pub fn table(profile: &Profile) -> RecordBatch {
 }
 
 /// One kind of loss over all sources.
-pub struct Kind {
-    /// Its first row, with the count of all.
+pub struct LossesOfKind {
+    /// The kind's first row, with the count of all.
     pub first: Loss,
     pub sources: usize,
 }
 
-pub fn by_kind(profile: &Profile) -> Vec<Kind> {
-    let mut kinds: Vec<Kind> = Vec::new();
+pub fn by_kind(profile: &Profile) -> Vec<LossesOfKind> {
+    let mut kinds: Vec<LossesOfKind> = Vec::new();
     for loss in profile.health.rows() {
         match kinds.iter_mut().find(|kind| kind.first.kind == loss.kind) {
             Some(kind) => {
                 kind.first.count = kind.first.count.saturating_add(loss.count);
                 kind.sources += 1;
             }
-            None => kinds.push(Kind { first: loss, sources: 1 }),
+            None => kinds.push(LossesOfKind { first: loss, sources: 1 }),
         }
     }
     kinds
 }
 
-impl Kind {
+impl LossesOfKind {
     pub fn source(&self, profile: &Profile) -> String {
         let first = printable(&profile.strings[self.first.source]);
         if self.sources == 1 { first.into_owned() } else { format!("{first} and {} more", self.sources - 1) }

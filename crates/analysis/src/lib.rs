@@ -3,12 +3,14 @@
 //! This crate is internal to perfloom: its Rust interface may change in any release.
 
 mod attributes;
+mod balance;
 mod bottleneck;
 pub mod calls;
 mod catalog;
 mod causes;
 pub mod cells;
 mod clocks;
+mod collectives;
 mod copies;
 mod counters;
 mod critical_path;
@@ -16,13 +18,19 @@ mod curves;
 pub mod diff;
 mod escape;
 pub mod findings;
+mod graph;
 mod growth;
 mod health;
 mod lifecycle;
+mod limits;
 mod memories;
 mod messages;
+mod mpi;
 mod names;
+mod openmp;
+mod options;
 mod print;
+mod processes;
 pub mod report;
 mod resources;
 mod running;
@@ -35,15 +43,19 @@ mod summary;
 mod table;
 mod timeline;
 mod tracks;
+#[cfg(test)]
+mod typescript;
 pub mod units;
 mod utilization;
 pub mod view;
 pub mod warnings;
+pub mod whatif;
 mod work;
 
-pub use catalog::{Analysis, Options, TABLES};
+pub use catalog::{Analysis, TABLES};
 pub use counters::derived as derived_counters;
-pub use escape::{inert, printable};
+pub use escape::{acts_on_terminal, inert, printable};
 pub use health::warning as health_warning;
+pub use options::Options;
 pub use print::{Style, print, print_json_lines};
-pub use stamps::ranges::RangeSpec;
+pub use stamps::range_spec::RangeSpec;

@@ -6,16 +6,28 @@ use perfloom_model::*;
 use crate::causes;
 use crate::timeline::Timeline;
 
-/// Times are as logged. An interval ends on the track of its span.
 pub enum Derived {
     Bytes(u64),
     BytesPerSecond(f64),
     Link(SpanId),
     Cause(Edge),
     /// A wait that the program asked for, which is no fault however long it is.
-    Deferral(Nanos, Nanos),
-    /// It starts on the given track.
-    Latency((TrackId, Nanos), Nanos),
+    Deferral(Interval),
+    Latency(Interval),
+}
+
+/// The two ends of an interval may be on different clocks.
+#[derive(Clone, Copy)]
+pub struct Interval {
+    pub from: ClockTime,
+    pub to: ClockTime,
+}
+
+impl Interval {
+    fn on_track(profile: &Profile, track: TrackId, from: Logged, to: Logged) -> Self {
+        let clock = profile.tracks.clock[track];
+        Self { from: ClockTime { clock, time: from }, to: ClockTime { clock, time: to } }
+    }
 }
 
 pub fn of_span(timeline: &Timeline, span: SpanId, put: &mut impl FnMut(&'static str, Derived)) {
@@ -37,15 +49,14 @@ pub fn of_span(timeline: &Timeline, span: SpanId, put: &mut impl FnMut(&'static 
         put("Creator", Derived::Link(creator));
     }
     of_cause(profile, span, None, launch.map(|launch| launch.ready), put);
-    if let Some(Message { sender, sent, received, .. }) = profile.message_of(span) {
-        let sending = creator.map(|creator| profile.spans.track[creator]);
-        let sending = sending.filter(|&track| sender.get() == Some(profile.tracks.clock[track]));
-        put("Message Latency", Derived::Latency((sending.unwrap_or(track), sent), received));
+    if let Some(message) = profile.message_of(span) {
+        let flight = Interval { from: profile.sent(&message), to: profile.received(&message) };
+        put("Message Latency", Derived::Latency(flight));
     }
     if let Some(Launch { created, ready, .. }) = launch {
-        put("Deferred", Derived::Deferral(created, ready));
+        put("Deferred", Derived::Deferral(Interval::on_track(profile, track, created, ready)));
         if role != Role::ALLOCATION {
-            put("Delayed", Derived::Latency((track, ready), start));
+            put("Delayed", Derived::Latency(Interval::on_track(profile, track, ready, start)));
         }
         of_queue(timeline, track, ready, start, put);
     }
@@ -56,13 +67,14 @@ pub fn of_cause(
     profile: &Profile,
     span: SpanId,
     wait: Option<WaitId>,
-    ready: Option<Nanos>,
+    ready: Option<Logged>,
     put: &mut impl FnMut(&'static str, Derived),
 ) {
     let Some(edge) = causes::of(profile, span, wait) else { return };
     put("Critical Path", Derived::Cause(edge));
     if let Some(ready) = ready.filter(|_| !matches!(edge.kind, EdgeKind::CREATION | EdgeKind::UNKNOWN)) {
-        put("Triggering Latency", Derived::Latency((causes::track(profile, &edge), edge.time), ready));
+        let until_ready = Interval { from: profile.edge_time(&edge), to: profile.time_of(span, ready) };
+        put("Triggering Latency", Derived::Latency(until_ready));
     }
 }
 
@@ -70,12 +82,13 @@ pub fn of_cause(
 pub fn of_queue(
     timeline: &Timeline,
     track: TrackId,
-    ready: Nanos,
-    start: Nanos,
+    ready: Logged,
+    start: Logged,
     put: &mut impl FnMut(&'static str, Derived),
 ) {
     if let Some(previous) = timeline.queued_behind(track, ready, start) {
         put("Previous Executing", Derived::Link(previous.span));
-        put("Scheduling Overhead", Derived::Latency((track, previous.end), start));
+        let pause = Interval::on_track(timeline.profile, track, previous.end, start);
+        put("Scheduling Overhead", Derived::Latency(pause));
     }
 }

@@ -6,20 +6,26 @@ use perfloom_model::{Nanos, Profile, TrackId, TrackKind};
 use crate::table::Table;
 use crate::units::percent;
 
+/// The running total after each time at which there are `changes`, which must be sorted by time.
+pub fn running_totals(changes: &[(Nanos, i128)]) -> impl Iterator<Item = (Nanos, i128)> {
+    let mut total = 0;
+    changes.chunk_by(|(a, _), (b, _)| a == b).map(move |at_once| {
+        total += at_once.iter().map(|&(_, change)| change).sum::<i128>();
+        let (time, _) = at_once[0];
+        (time, total)
+    })
+}
+
 /// The bytes allocated in a memory from each placed time on. Changes at one instant are one point.
 pub fn live_bytes(profile: &Profile, track: TrackId) -> Vec<(Nanos, u64)> {
     let mut changes: Vec<(Nanos, i128)> = Vec::new();
     for span in profile.spans_of(track) {
-        let ((start, end), bytes) = (profile.placed(span), i128::from(profile.size_of(span).unwrap_or(0)));
+        let (start, end) = profile.placed(span);
+        let bytes = i128::from(profile.size_of(span).unwrap_or(0));
         changes.extend([(start, bytes), (end, -bytes)]);
     }
     changes.sort_unstable();
-    let mut live = 0;
-    let levels = changes.chunk_by(|a, b| a.0 == b.0).map(|at_once| {
-        live += at_once.iter().map(|change| change.1).sum::<i128>();
-        (at_once[0].0, u64::try_from(live).unwrap_or(u64::MAX))
-    });
-    levels.collect()
+    running_totals(&changes).map(|(time, live)| (time, u64::try_from(live).unwrap_or(u64::MAX))).collect()
 }
 
 pub struct Memory {
@@ -37,13 +43,14 @@ impl Memory {
     pub fn of(profile: &Profile, track: TrackId) -> Self {
         let levels = live_bytes(profile, track);
         let peak = levels.iter().rev().max_by_key(|(_, bytes)| bytes);
+        let steps = levels.iter().zip(levels.iter().skip(1));
         Self {
             track,
             instances: profile.spans_of(track).len() as u64,
-            peak_bytes: peak.map_or(0, |peak| peak.1),
-            peak_time: peak.map(|peak| peak.0),
+            peak_bytes: peak.map_or(0, |&(_, bytes)| bytes),
+            peak_time: peak.map(|&(time, _)| time),
             capacity: Some(profile.tracks.capacity[track]).filter(|&bytes| bytes > 0),
-            held: levels.windows(2).map(|pair| pair[0].1 as f64 * (pair[1].0 - pair[0].0) as f64).sum(),
+            held: steps.map(|(&(start, bytes), &(end, _))| bytes as f64 * (end - start) as f64).sum(),
         }
     }
 

@@ -1,4 +1,6 @@
-//! Latency and clock skew between ranks, by the times as logged.
+//! Latency and clock skew between ranks, by the times that the input states.
+//!
+//! Those are the times before any correction, so that skew shows. Only `impossible` uses placed times.
 
 use std::collections::BTreeMap;
 
@@ -6,9 +8,9 @@ use arrow_array::RecordBatch;
 use foldhash::HashMap;
 use perfloom_model::*;
 
-use crate::Options;
 use crate::table::Table;
 use crate::units::{counted, percent};
+use crate::{Options, graph};
 
 /// The messages from one rank to another.
 #[derive(Clone, Default)]
@@ -16,17 +18,35 @@ pub struct Pair {
     pub from: Maybe<Rank>,
     pub to: Rank,
     pub count: u64,
-    /// Those that were logged as arriving before they were sent, and by how much in all.
+    /// `None` if the size of no message is known.
+    pub bytes: Option<u64>,
+    /// The messages that were logged as arriving before they were sent, and by how much in all.
     pub skewed: u64,
     total_skew: i128,
     squared_skew_deviations: f64,
-    /// Those that still arrive before they were sent on the shared clock.
+    /// The messages that still arrive before they were sent on the shared clock.
     pub impossible: u64,
-    /// Those with a latency, once the mean skew is allowed for.
-    timed: u64,
-    total_latency: i128,
-    pub max_latency: Nanos,
+    pub latencies: Latencies,
+}
+
+/// Of the messages that have a latency, once the mean skew is allowed for.
+#[derive(Clone, Default)]
+pub struct Latencies {
+    count: u64,
+    total: i128,
+    pub longest: Nanos,
     pub slow: u64,
+}
+
+impl Latencies {
+    fn add(&mut self, latency: Nanos, options: &Options) {
+        if latency >= 0 {
+            self.count += 1;
+            self.total += i128::from(latency);
+            self.longest = self.longest.max(latency);
+            self.slow += u64::from(latency >= options.slow_message);
+        }
+    }
 }
 
 impl Pair {
@@ -39,37 +59,45 @@ impl Pair {
     }
 
     pub fn mean_latency(&self) -> Option<f64> {
-        (self.timed > 0).then(|| self.total_latency as f64 / self.timed as f64)
+        let Latencies { count, total, .. } = self.latencies;
+        (count > 0).then(|| total as f64 / count as f64)
     }
 }
 
 /// Sorted by sender, then receiver. Messages of unknown senders come last.
 pub fn pairs(profile: &Profile, options: &Options) -> Vec<Pair> {
     let Profile { messages, clocks, .. } = profile;
-    let receiver = |message: &Message| profile.tracks.clock[profile.spans.track[message.span]];
     let mut by_clocks: HashMap<(Maybe<ClockId>, ClockId), Pair> = HashMap::default();
     for message in messages.rows() {
-        let pair = by_clocks.entry((message.sender, receiver(&message))).or_default();
+        let (sent, received) = (profile.sent(&message), profile.received(&message));
+        let pair = by_clocks.entry((message.sender, received.clock)).or_default();
+        // This is how long before it was sent the message seems to have arrived. It is negative for most.
+        let lead = profile.stated_duration(received, sent);
         pair.count += 1;
-        pair.skewed += u64::from(message.sent > message.received);
-        pair.total_skew += i128::from((message.sent - message.received).max(0));
+        pair.skewed += u64::from(lead > 0);
+        pair.total_skew += i128::from(lead.max(0));
+        if let Some(bytes) = message.bytes.get() {
+            pair.bytes = Some(pair.bytes.unwrap_or(0).saturating_add(bytes));
+        }
+        if message.sender.get().is_some() {
+            pair.impossible += u64::from(profile.place_unclamped(sent) > profile.place_unclamped(received));
+            pair.latencies.add(-lead, options);
+        }
     }
-    for message in messages.rows() {
-        let pair = by_clocks.entry((message.sender, receiver(&message))).or_default();
-        let (lead, mean_skew) = (message.sent - message.received, pair.mean_skew().unwrap_or(0.0));
+
+    // The latencies of a skewed pair allow for its mean skew, which takes a second pass.
+    let mut skewed: HashMap<_, _> = by_clocks.iter_mut().filter(|(_, pair)| pair.skewed > 0).collect();
+    skewed.values_mut().for_each(|pair| pair.latencies = Latencies::default());
+    for message in messages.rows().take(if skewed.is_empty() { 0 } else { usize::MAX }) {
+        let received = profile.received(&message);
+        let Some(pair) = skewed.get_mut(&(message.sender, received.clock)) else { continue };
+        let lead = profile.stated_duration(received, profile.sent(&message));
+        let mean_skew = pair.mean_skew().unwrap_or(0.0);
         if lead > 0 {
             pair.squared_skew_deviations += (lead as f64 - mean_skew).powi(2);
         }
-        let Some(sender) = message.sender.get() else { continue };
-        let place = |clock, time| TimeMap::new(clocks.get(clock)).place(time);
-        pair.impossible +=
-            u64::from(place(sender, message.sent) > place(receiver(&message), message.received));
-        let latency = (mean_skew as Nanos).saturating_sub(lead);
-        if latency >= 0 {
-            pair.timed += 1;
-            pair.total_latency += i128::from(latency);
-            pair.max_latency = pair.max_latency.max(latency);
-            pair.slow += u64::from(latency >= options.slow_message);
+        if message.sender.get().is_some() {
+            pair.latencies.add((mean_skew as Nanos).saturating_sub(lead), options);
         }
     }
     let named = by_clocks.into_iter().map(|((sender, receiver), pair)| {
@@ -86,12 +114,13 @@ pub fn table(profile: &Profile, options: &Options) -> RecordBatch {
         .id("to_rank", |pair| pair.to)
         .int("count", |pair| pair.count)
         .float("mean_latency_ns", Pair::mean_latency)
-        .int("max_latency_ns", |pair| (pair.timed > 0).then_some(pair.max_latency))
-        .int("slow", |pair| known(pair, pair.slow))
+        .int("max_latency_ns", |pair| (pair.latencies.count > 0).then_some(pair.latencies.longest))
+        .int("slow", |pair| known(pair, pair.latencies.slow))
         .int("skewed", |pair| pair.skewed)
         .float("mean_skew_ns", Pair::mean_skew)
         .float("stddev_skew_ns", Pair::skew_deviation)
         .int("skewed_after_alignment", |pair| known(pair, pair.impossible))
+        .int("bytes", |pair| pair.bytes)
         .finish()
 }
 
@@ -102,7 +131,8 @@ const PAIRS_LISTED: usize = 12;
 pub fn warnings(profile: &Profile, options: &Options) -> Vec<String> {
     let pairs = pairs(profile, options);
     let sum = |count: fn(&Pair) -> u64| pairs.iter().map(count).sum::<u64>();
-    let (all, skewed, slow) = (sum(|pair| pair.count), sum(|pair| pair.skewed), sum(|pair| pair.slow));
+    let (all, skewed, slow) =
+        (sum(|pair| pair.count), sum(|pair| pair.skewed), sum(|pair| pair.latencies.slow));
     let mut warnings = Vec::new();
     if skewed > 0 {
         let mean_us = pairs.iter().map(|pair| pair.total_skew as f64).sum::<f64>() / skewed as f64 / 1e3;
@@ -115,8 +145,9 @@ pub fn warnings(profile: &Profile, options: &Options) -> Vec<String> {
         warnings.push(text + &skewed_pairs(&pairs));
     }
     let slow_percent = percent(slow as f64, all as f64);
-    if slow > 0 && slow_percent >= options.slow_message_percent {
-        let longest_us = pairs.iter().map(|pair| pair.max_latency).max().unwrap_or(0) as f64 / 1e3;
+    // An MPI message also waits for its receiver, so its latency says nothing of the network.
+    if slow > 0 && !graph::has_mpi_calls(profile) && slow_percent >= options.slow_message_percent {
+        let longest_us = pairs.iter().map(|pair| pair.latencies.longest).max().unwrap_or(0) as f64 / 1e3;
         warnings.push(format!(
             "long latency: {slow} of {all} messages ({slow_percent:.2}%) took {:.2} us or more, the longest \
              {longest_us:.2} us; the network or the hosts may have been overloaded",
@@ -164,8 +195,12 @@ mod tests {
             .message(0, 230, 200, "b")
             .message(0, 300, 400, "b")
             .message(1, 0, 7, "a");
+        run.builder.messages.bytes[..2].copy_from_slice(&[8.into(), 64.into()]);
         let options = Options { slow_message: 100, ..Options::default() };
         // The skews are 10 and 30. Less their mean, the latencies are 10, -10 and 120.
-        assert_eq!(lines(&table(&run.finish(), &options)), ["0,1,3,65,120,1,2,20,10,2", "1,0,1,7,7,0,0,,,0"]);
+        assert_eq!(
+            lines(&table(&run.finish(), &options)),
+            ["0,1,3,65,120,1,2,20,10,2,72", "1,0,1,7,7,0,0,,,0,"]
+        );
     }
 }

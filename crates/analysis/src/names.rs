@@ -9,30 +9,7 @@ use foldhash::HashMap;
 use perfloom_model::*;
 
 use crate::table::Table;
-pub use sums::Sums;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Totals {
-    /// The first label of the group.
-    pub label: LabelId,
-    pub count: u64,
-    pub total: Nanos,
-    pub self_time: Nanos,
-    pub min: Nanos,
-    pub max: Nanos,
-    squared_deviations: f64,
-}
-
-impl Totals {
-    pub fn mean(&self) -> f64 {
-        self.total as f64 / self.count as f64
-    }
-
-    /// The sample form, as Legion Prof has it.
-    pub fn standard_deviation(&self) -> f64 {
-        (self.squared_deviations / self.count.saturating_sub(1).max(1) as f64).sqrt()
-    }
-}
+pub use sums::{Sums, Totals};
 
 /// The totals of `sums` that have spans, by falling self time.
 pub fn ranked(sums: impl Iterator<Item = (LabelId, Sums)>) -> Vec<Totals> {
@@ -41,7 +18,7 @@ pub fn ranked(sums: impl Iterator<Item = (LabelId, Sums)>) -> Vec<Totals> {
     groups
 }
 
-/// Of the shown spans, with labels that read alike taken together.
+/// The totals of the shown spans, with labels that read alike taken together.
 pub fn totals(profile: &Profile) -> Vec<Totals> {
     let (mut groups, mut by_text) = (Vec::<(LabelId, Sums)>::new(), HashMap::default());
     for (label, sums) in profile.labels.ids().zip(Sums::by_label(profile)) {

@@ -1,7 +1,7 @@
 //! What each job used of its machine, and how well it filled its cores.
 
 use arrow_array::RecordBatch;
-use perfloom_model::vocabulary::{counter, fact};
+use perfloom_model::vocabulary::{counter, fact, process};
 use perfloom_model::*;
 
 use crate::curves::Curve;
@@ -13,6 +13,7 @@ pub struct Job<'a> {
     pub track: TrackId,
     /// The threads below it, hidden ones too.
     pub threads: Vec<TrackId>,
+    pub processes: Vec<TrackId>,
     /// The most RSS that a mark below the job saw.
     marked_rss: Option<i64>,
 }
@@ -25,8 +26,9 @@ pub fn job_of(profile: &Profile, track: TrackId) -> Option<TrackId> {
 
 pub fn jobs(profile: &Profile) -> Vec<Job<'_>> {
     let tracks = profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::JOB);
-    let mut jobs: Vec<Job> =
-        tracks.map(|track| Job { profile, track, threads: Vec::new(), marked_rss: None }).collect();
+    let mut jobs: Vec<Job> = tracks
+        .map(|track| Job { profile, track, threads: Vec::new(), processes: Vec::new(), marked_rss: None })
+        .collect();
     // By track, the position of its job. A parent precedes its children.
     let mut owners: Vec<Option<usize>> = Vec::with_capacity(profile.tracks.len());
     for track in profile.tracks.ids() {
@@ -38,6 +40,7 @@ pub fn jobs(profile: &Profile) -> Vec<Job<'_>> {
         let Some(job) = owner.map(|at| &mut jobs[at]) else { continue };
         let marked = profile.marks_of(track).map(|mark| mark.rss_bytes).max().filter(|&bytes| bytes >= 0);
         job.marked_rss = job.marked_rss.max(marked);
+        job.processes.extend((profile.tracks.kind[track] == TrackKind::PROCESS).then_some(track));
         job.threads.extend((profile.tracks.kind[track] == TrackKind::THREAD).then_some(track));
     }
     jobs
@@ -58,6 +61,12 @@ impl<'a> Job<'a> {
 
     pub fn host(&self) -> Option<TrackId> {
         self.profile.tracks.parent[self.track].get()
+    }
+
+    /// The placed time of the monitor's last sample.
+    pub fn end(&self) -> Option<Nanos> {
+        let last = self.curve(counter::CPU)?.points().next_back()?;
+        Some(self.profile.time_map(self.track).place(last.time))
     }
 
     pub fn amount(&self, name: &str) -> Option<f64> {
@@ -81,9 +90,13 @@ impl<'a> Job<'a> {
         };
         let sampled = [self.curve(counter::RSS), self.curve(counter::PEAK_RSS).filter(rose)]
             .map(|curve| curve.map(Curve::max));
+        // A mark counts all that its process shares, also with other ranks.
+        let is_one_of_several = self.number(fact::LAUNCH_SIZE) > Some(1.0);
+        let is_charged = |&process: &TrackId| self.profile.fact(process, process::PEAK_RSS).is_some();
+        let marked = self.marked_rss.filter(|_| !is_one_of_several || !self.processes.iter().any(is_charged));
         sampled
             .into_iter()
-            .chain([self.marked_rss.map(|bytes| bytes as f64)])
+            .chain([marked.map(|bytes| bytes as f64)])
             .flatten()
             .reduce(f64::max)
             .filter(|&bytes| bytes > 0.0)
@@ -101,7 +114,10 @@ pub fn most<'a>(jobs: &[Job<'a>], figure: impl Fn(&Job<'a>) -> Option<f64>) -> O
 
 /// CPU time as a percentage of what the jobs' cores could have given.
 pub fn fill_factor(jobs: &[Job]) -> Option<f64> {
-    Some(100.0 * sum(jobs, |job| job.core_seconds().and(job.cpu_seconds()))? / sum(jobs, Job::core_seconds)?)
+    // A job whose cores are not known counts on neither side.
+    let used = sum(jobs, |job| job.core_seconds().and(job.cpu_seconds()))?;
+    let available = sum(jobs, Job::core_seconds)?;
+    Some(100.0 * used / available)
 }
 
 pub fn table(profile: &Profile) -> RecordBatch {

@@ -1,12 +1,14 @@
 //! When spans were really running: not waiting, and not inside a child.
 
+use std::ops::Range;
+
 use perfloom_model::*;
 
 /// A stretch of logged time in which `span` itself ran.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stretch {
-    pub start: Nanos,
-    pub end: Nanos,
+    pub start: Logged,
+    pub end: Logged,
     pub span: SpanId,
 }
 
@@ -20,8 +22,8 @@ pub enum Pause {
 #[derive(Clone, Copy, Debug)]
 pub struct Gap {
     pub owner: SpanId,
-    pub start: Nanos,
-    pub end: Nanos,
+    pub start: Logged,
+    pub end: Logged,
     pub pause: Pause,
 }
 
@@ -52,7 +54,7 @@ pub fn stretches(profile: &Profile, track: TrackId, gaps: &[Gap]) -> Vec<Stretch
     let mut stretches = Vec::new();
     for span in profile.spans_of(track) {
         let (mut start, last) = (profile.spans.start[span], profile.spans.end[span]);
-        let mut run_until = |start: Nanos, end: Nanos| {
+        let mut run_until = |start: Logged, end: Logged| {
             stretches.extend((start < end).then_some(Stretch { start, end, span }));
         };
         while let Some(gap) = gaps.next_if(|gap| gap.owner == span) {
@@ -64,21 +66,30 @@ pub fn stretches(profile: &Profile, track: TrackId, gaps: &[Gap]) -> Vec<Stretch
     stretches
 }
 
+/// Intervals of placed time, in any order. They may overlap.
+pub type Intervals = Vec<Range<Nanos>>;
+
+/// The placed time from a span's start to its end.
+pub fn placed_interval(profile: &Profile, span: SpanId) -> Range<Nanos> {
+    let (start, end) = profile.placed(span);
+    start..end
+}
+
 /// The time covered by at least one of the intervals.
-pub fn covered(mut intervals: Vec<(Nanos, Nanos)>) -> Nanos {
-    intervals.sort();
-    let mut reached = Nanos::MIN;
-    let newly_covered = intervals.into_iter().map(|(start, end)| {
-        let from = start.max(reached);
-        reached = end.max(reached);
-        (end - from).max(0)
-    });
-    newly_covered.sum()
+pub fn covered(mut intervals: Intervals) -> Nanos {
+    intervals.sort_by_key(|interval| (interval.start, interval.end));
+    let mut covered_until = Nanos::MIN;
+    let mut total = 0;
+    for Range { start, end } in intervals {
+        total += (end - start.max(covered_until)).max(0);
+        covered_until = covered_until.max(end);
+    }
+    total
 }
 
 /// The placed intervals in which something ran on `track`. They may overlap.
-pub fn busy_intervals(profile: &Profile, track: TrackId) -> Vec<(Nanos, Nanos)> {
+pub fn busy_intervals(profile: &Profile, track: TrackId) -> Intervals {
     let map = profile.time_map(track);
     let stretches = stretches(profile, track, &gaps(profile, track));
-    stretches.iter().map(|stretch| (map.place(stretch.start), map.place(stretch.end))).collect()
+    stretches.iter().map(|stretch| map.place(stretch.start)..map.place(stretch.end)).collect()
 }

@@ -44,11 +44,63 @@ impl Sketch {
                 let label = builder.label(name.split('#').next().unwrap(), "task", role);
                 spans.insert(
                     name.to_owned(),
-                    builder.span(track, label, start.parse().unwrap(), end.parse().unwrap()),
+                    builder.span(track, label, Logged(start.parse().unwrap()), Logged(end.parse().unwrap())),
                 );
             }
         }
         sketch
+    }
+
+    /// As [`Self::of`], where the spans whose names start with `MPI_` are measured calls.
+    pub fn of_mpi(text: &str) -> Self {
+        let mut sketch = Self::of(text);
+        sketch.role("MPI_", Role::MPI_CALL);
+        sketch
+    }
+
+    pub fn span(&self, name: &str) -> SpanId {
+        self.spans[name]
+    }
+
+    /// A message between two blocking calls.
+    pub fn send(&mut self, send: &str, receive: &str, bytes: u64) -> &mut Self {
+        self.transfer([send, send], [receive, receive], bytes)
+    }
+
+    /// A message, by the calls that start and that complete each of its sides.
+    pub fn transfer(&mut self, send: [&str; 2], receive: [&str; 2], bytes: u64) -> &mut Self {
+        let [source, send_completed_in] = send.map(|name| self.spans[name]);
+        let [posted_in, span] = receive.map(|name| self.spans[name]);
+        let Builder { spans, tracks, messages, .. } = &mut self.builder;
+        messages.push(Message {
+            span,
+            sender: tracks.clock[spans.track[source.index()].index()].into(),
+            sent: spans.start[source.index()].into(),
+            received: spans.end[span.index()],
+            source: source.into(),
+            bytes: bytes.into(),
+            posted_in: posted_in.into(),
+            send_completed_in: send_completed_in.into(),
+            ..Message::default()
+        });
+        self.size(send[0], bytes)
+    }
+
+    pub fn collective(&mut self, kind: CollectiveKind, calls: &[&str], root: Option<u32>) -> &mut Self {
+        let communicator = self.builder.intern("world");
+        let sequence = (self.builder.collectives.len() as u64).into();
+        for &call in calls {
+            let (span, root) = (self.spans[call], root.map(Rank).into());
+            self.builder.collectives.push(Collective {
+                span,
+                kind,
+                communicator,
+                sequence,
+                root,
+                ..Collective::default()
+            });
+        }
+        self
     }
 
     pub fn nest(&mut self, child: &str, parent: &str) -> &mut Self {
@@ -66,12 +118,16 @@ impl Sketch {
 
     pub fn edge(&mut self, kind: EdgeKind, source: &str, time: Nanos, target: &str) -> &mut Self {
         let (source, target) = (self.spans[source].into(), self.spans[target]);
-        self.builder.edges.push(Edge { target, kind, source, time, ..Edge::default() });
+        self.builder.edges.push(Edge { target, kind, source, time: Logged(time).into(), ..Edge::default() });
         self
     }
 
     pub fn launch(&mut self, span: &str, created: Nanos, ready: Nanos) -> &mut Self {
-        self.builder.launches.push(Launch { span: self.spans[span], created, ready });
+        self.builder.launches.push(Launch {
+            span: self.spans[span],
+            created: Logged(created),
+            ready: Logged(ready),
+        });
         self
     }
 
@@ -84,18 +140,15 @@ impl Sketch {
         self.builder.messages.push(Message {
             span: self.spans[span],
             sender: ClockId(sender).into(),
-            sent,
-            received,
+            sent: Logged(sent).into(),
+            received: Logged(received),
+            ..Message::default()
         });
         self
     }
 
-    pub fn wait(
-        &mut self,
-        span: &str,
-        [start, ready, end]: [Nanos; 3],
-        cause: Option<(&str, Nanos)>,
-    ) -> &mut Self {
+    pub fn wait(&mut self, span: &str, times: [Nanos; 3], cause: Option<(&str, Nanos)>) -> &mut Self {
+        let [start, ready, end] = times.map(Logged);
         let wait =
             self.builder.waits.push(Wait { span: self.spans[span], start, ready, end, ..Wait::default() });
         if let Some((source, time)) = cause {
@@ -106,7 +159,7 @@ impl Sketch {
     }
 
     pub fn finish(self) -> Profile {
-        self.builder.finish()
+        self.builder.finish().unwrap()
     }
 }
 

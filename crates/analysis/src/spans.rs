@@ -5,28 +5,38 @@ use perfloom_model::{Nanos, Profile, SpanId, Wait};
 
 use crate::table::{Batches, Table, in_batches};
 
+/// A span with its placed times.
+struct Row {
+    span: SpanId,
+    start: Nanos,
+    end: Nanos,
+}
+
 pub fn batches(profile: &Profile, most: usize) -> Batches<'_> {
-    let rows = profile.shown_spans().map(|span| (span, profile.placed(span)));
+    let rows = profile.shown_spans().map(|span| {
+        let (start, end) = profile.placed(span);
+        Row { span, start, end }
+    });
     in_batches(rows, most, |rows| columns(profile, rows))
 }
 
-fn columns(profile: &Profile, rows: &[(SpanId, (Nanos, Nanos))]) -> RecordBatch {
+fn columns(profile: &Profile, rows: &[Row]) -> RecordBatch {
     let Profile { spans, labels, strings, .. } = profile;
-    // Taken from the placed length, so that a span with no gaps is all self time.
-    let self_time = |span: SpanId, (start, end): (Nanos, Nanos)| {
+    // Self time is taken from the placed length, so that a span with no gaps is all self time.
+    let self_time = |&Row { span, start, end }: &Row| {
         let elsewhere = spans.end[span] - spans.start[span] - spans.self_time[span];
         (end - start - profile.time_map(spans.track[span]).stretch(elsewhere)).max(0)
     };
     Table::of(rows)
-        .id("span", |row| row.0)
-        .id("track", |row| spans.track[row.0])
-        .text("name", |row| profile.span_name(row.0))
-        .text("category", |row| &strings[labels.category[spans.label[row.0]]])
-        .int("start_ns", |row| row.1.0)
-        .int("end_ns", |row| row.1.1)
-        .int("self_ns", |row| self_time(row.0, row.1))
-        .int("depth", |row| spans.depth[row.0])
-        .int("parent", |row| spans.parent[row.0])
+        .id("span", |row| row.span)
+        .id("track", |row| spans.track[row.span])
+        .text("name", |row| profile.span_name(row.span))
+        .text("category", |row| &strings[labels.category[spans.label[row.span]]])
+        .int("start_ns", |row| row.start)
+        .int("end_ns", |row| row.end)
+        .int("self_ns", self_time)
+        .int("depth", |row| spans.depth[row.span])
+        .int("parent", |row| spans.parent[row.span])
         .finish()
 }
 

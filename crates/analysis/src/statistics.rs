@@ -2,14 +2,15 @@
 
 use std::io::{self, Write};
 
-use perfloom_model::{Profile, Role, StrId, Team};
+use perfloom_model::{Profile, Role, StrId};
+use perfloom_team::Team;
 
 use crate::names::{Sums, Totals, ranked};
 use crate::printable;
 
 const SECTIONS: [(&str, &[Role]); 3] = [
     ("Task", &[Role::WORK, Role::BYSTANDER, Role::KERNEL]),
-    ("Runtime", &[Role::RUNTIME, Role::RUNTIME_CALL, Role::PROFILER]),
+    ("Runtime", &[Role::RUNTIME, Role::RUNTIME_CALL, Role::MPI_CALL, Role::PROFILER]),
     ("Mapper", &[Role::MAPPER_CALL]),
 ];
 

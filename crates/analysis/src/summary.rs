@@ -6,10 +6,13 @@ use arrow_array::RecordBatch;
 use perfloom_model::Profile;
 use perfloom_model::vocabulary::{counter, fact};
 
+use crate::balance::{Balance, transfer_efficiency};
+use crate::graph::Graph;
+use crate::mpi::ideal_network_length;
 use crate::resources::{self, Job, most, sum};
 use crate::stamps::leak;
 use crate::table::Table;
-use crate::work::{Balance, Work};
+use crate::work::Work;
 
 pub fn table(profile: &Profile) -> RecordBatch {
     let nonzero = |count: usize| (count > 0).then(|| count.to_string());
@@ -23,6 +26,7 @@ pub fn table(profile: &Profile) -> RecordBatch {
     let work = Work::of(profile);
     let balance = Balance::of(&work);
     let efficiency = |figure: &dyn Fn(&Balance) -> f64| decimal(balance.as_ref().map(figure));
+    let ideal_length = Graph::of_mpi_run(profile).map(|graph| ideal_network_length(&graph));
     let figures = [
         ("format", Some(profile.frame.formats.join(", "))),
         ("epoch_ns", profile.epoch_ns().map(|epoch| epoch.to_string())),
@@ -38,6 +42,11 @@ pub fn table(profile: &Profile) -> RecordBatch {
         ("fill_factor_percent", decimal(resources::fill_factor(&jobs))),
         ("load_balance", efficiency(&|balance| balance.load_balance())),
         ("communication_efficiency", efficiency(&|balance| balance.communication_efficiency(work.length))),
+        (
+            "serialization_efficiency",
+            ideal_length.and_then(|ideal| efficiency(&|balance| balance.serialization_efficiency(ideal))),
+        ),
+        ("transfer_efficiency", decimal(ideal_length.map(|ideal| transfer_efficiency(ideal, work.length)))),
         ("parallel_efficiency", efficiency(&|balance| balance.parallel_efficiency(work.length))),
         ("peak_rss_bytes", whole(most(&jobs, Job::peak_rss))),
         ("memory_limit_bytes", worst(fact::MEMORY_LIMIT)),
@@ -55,7 +64,7 @@ pub fn table(profile: &Profile) -> RecordBatch {
     ];
     let rows: Vec<(&str, String)> =
         figures.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
-    Table::of(&rows).text("key", |row| row.0).text("value", |row| &row.1).finish()
+    Table::of(&rows).text("key", |&(key, _)| key).text("value", |(_, value)| value).finish()
 }
 
 /// Ranks may differ, as their hosts do.

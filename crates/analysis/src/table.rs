@@ -3,40 +3,40 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, Int64Array, LargeStringArray, RecordBatch};
-use perfloom_model::{Id, Maybe};
+use perfloom_model::{Id, Maybe, Nullable};
 
 /// A whole number that a column can hold, or null.
-pub trait Whole {
-    fn whole(self) -> Option<i64>;
+pub trait Integer {
+    fn to_i64(self) -> Option<i64>;
 }
 
-impl Whole for i64 {
-    fn whole(self) -> Option<i64> {
+impl Integer for i64 {
+    fn to_i64(self) -> Option<i64> {
         Some(self)
     }
 }
 
-impl Whole for u64 {
-    fn whole(self) -> Option<i64> {
+impl Integer for u64 {
+    fn to_i64(self) -> Option<i64> {
         Some(self.try_into().unwrap_or(i64::MAX))
     }
 }
 
-impl Whole for u32 {
-    fn whole(self) -> Option<i64> {
+impl Integer for u32 {
+    fn to_i64(self) -> Option<i64> {
         Some(self.into())
     }
 }
 
-impl<I: Id> Whole for Maybe<I> {
-    fn whole(self) -> Option<i64> {
+impl<I: Id + Nullable> Integer for Maybe<I> {
+    fn to_i64(self) -> Option<i64> {
         self.get().map(|id| id.index() as i64)
     }
 }
 
-impl<T: Whole> Whole for Option<T> {
-    fn whole(self) -> Option<i64> {
-        self?.whole()
+impl<T: Integer> Integer for Option<T> {
+    fn to_i64(self) -> Option<i64> {
+        self?.to_i64()
     }
 }
 
@@ -57,7 +57,7 @@ pub fn in_batches<'a, R: 'a>(
 
 pub struct Table<'a, R> {
     rows: &'a [R],
-    columns: Vec<(&'static str, ArrayRef, bool)>,
+    columns: Vec<(&'static str, ArrayRef)>,
 }
 
 impl<'a, R> Table<'a, R> {
@@ -65,19 +65,18 @@ impl<'a, R> Table<'a, R> {
         Self { rows, columns: Vec::new() }
     }
 
-    /// Every column is declared nullable, so that the schema does not depend on the data.
     fn column(mut self, name: &'static str, array: ArrayRef) -> Self {
-        self.columns.push((name, array, true));
+        self.columns.push((name, array));
         self
     }
 
-    pub fn int<T: Whole>(self, name: &'static str, cell: impl Fn(&'a R) -> T) -> Self {
-        let array: Int64Array = self.rows.iter().map(|row| cell(row).whole()).collect();
+    pub fn int<T: Integer>(self, name: &'static str, cell: impl Fn(&'a R) -> T) -> Self {
+        let array: Int64Array = self.rows.iter().map(|row| cell(row).to_i64()).collect();
         self.column(name, Arc::new(array))
     }
 
     pub fn id<I: Id>(self, name: &'static str, cell: impl Fn(&'a R) -> I) -> Self {
-        self.int(name, |row| Maybe::from(cell(row)))
+        self.int(name, |row| cell(row).index() as u64)
     }
 
     /// What is not finite becomes null, as JSON cannot hold it.
@@ -93,6 +92,8 @@ impl<'a, R> Table<'a, R> {
     }
 
     pub fn finish(self) -> RecordBatch {
-        RecordBatch::try_from_iter_with_nullable(self.columns).expect("every column has one cell per row")
+        // Every column is declared nullable, so that the schema does not depend on the data.
+        let columns = self.columns.into_iter().map(|(name, array)| (name, array, true));
+        RecordBatch::try_from_iter_with_nullable(columns).expect("every column has one cell per row")
     }
 }

@@ -25,11 +25,16 @@ pub fn table(profile: &Profile) -> RecordBatch {
 }
 
 pub fn facts(profile: &Profile) -> RecordBatch {
-    let of_track = |track| profile.facts_of(track).map(move |(key, value)| (track, key, value));
-    let rows: Vec<(TrackId, &str, Value)> = profile.shown_tracks().flat_map(of_track).collect();
+    struct Row<'a> {
+        track: TrackId,
+        key: &'a str,
+        value: Value<'a>,
+    }
+    let of_track = |track| profile.facts_of(track).map(move |(key, value)| Row { track, key, value });
+    let rows: Vec<Row> = profile.shown_tracks().flat_map(of_track).collect();
     Table::of(&rows)
-        .id("track", |row| row.0)
-        .text("key", |row| row.1)
-        .text("value", |row| plain(row.2))
+        .id("track", |row| row.track)
+        .text("key", |row| row.key)
+        .text("value", |row| plain(row.value))
         .finish()
 }

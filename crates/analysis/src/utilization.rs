@@ -17,7 +17,7 @@ pub struct Usage {
     /// `None` for all ranks together.
     pub rank: Option<Rank>,
     pub tracks: u64,
-    /// Both in a unit times nanoseconds: processors, bytes, or the one set of a rank's channels.
+    /// `used` and `available` are in a unit times nanoseconds: processors, bytes, or the one set of a rank's channels.
     used: f64,
     available: f64,
 }
@@ -40,7 +40,7 @@ fn measure(profile: &Profile, tracks: &[TrackId], rank: Option<Rank>, duration: 
             // A memory with no fixed size is measured against its peak.
             let sizes = memories
                 .map(|memory| (memory.held, memory.capacity.unwrap_or(0).max(memory.peak_bytes) as f64));
-            sizes.fold((0.0, 0.0), |sum, (held, size)| (sum.0 + held, sum.1 + size))
+            sizes.fold((0.0, 0.0), |(all_held, all_sizes), (held, size)| (all_held + held, all_sizes + size))
         }
         _ => (
             tracks.iter().map(|&track| covered(busy_intervals(profile, track)) as f64).sum(),
@@ -65,8 +65,10 @@ pub fn usage(profile: &Profile) -> Vec<Usage> {
         }
     }
     let duration = profile.duration() as f64;
-    let per_rank: Vec<Usage> =
-        groups.par_iter().map(|(key, tracks)| measure(profile, tracks, Some(key.2), duration)).collect();
+    let per_rank: Vec<Usage> = groups
+        .par_iter()
+        .map(|(&(_, _, rank), tracks)| measure(profile, tracks, Some(rank), duration))
+        .collect();
 
     let mut rows: Vec<Usage> = Vec::new();
     let mut all = 0;
@@ -111,6 +113,6 @@ mod tests {
         let mut run = Sketch::of("p0: a 0..100");
         run.wait("a", [20, 50, 60], None);
         let window = Selection { start: Some(40), stop: Some(80), ..Selection::default() };
-        assert_eq!(lines(&table(&window.apply(run.finish()))), ["processor,0,50"]);
+        assert_eq!(lines(&table(&window.apply(run.finish()).unwrap())), ["processor,0,50"]);
     }
 }

@@ -1,10 +1,11 @@
 //! What a user is told after a profile was read, on the command line and in Python alike.
 
-use perfloom_model::{Profile, Selection, Team};
+use perfloom_model::{Profile, Selection};
+use perfloom_team::Team;
 
-use crate::{Options, health, messages};
+use crate::{Options, graph, health, messages};
 
-/// If `selection` left nothing of a profile, which may lie in parts on the ranks of `team`.
+/// Warns if `selection` left nothing of a profile, which may lie in parts on the ranks of `team`.
 /// `rank_option` is how the user named the ranks.
 pub fn of_selection(part: &Profile, selection: &Selection, team: &Team, rank_option: &str) -> Option<String> {
     if selection.ranks.is_some() && team.every(part.ranks().is_empty()) {
@@ -18,12 +19,18 @@ pub fn of_selection(part: &Profile, selection: &Selection, team: &Team, rank_opt
         .then(|| "nothing lies in the trimmed window; trims are microseconds from the run's start".to_owned())
 }
 
-/// About losses, skewed clocks and slow messages.
+/// Warns of losses, skewed clocks and slow messages.
 pub fn of_content(profile: &Profile, options: &Options) -> Vec<String> {
     health::warning(profile).into_iter().chain(messages::warnings(profile, options)).collect()
 }
 
-/// For a command that shows only spans.
+/// For a table that shows only MPI calls.
+pub fn of_missing_mpi_calls(profile: &Profile) -> Option<&'static str> {
+    let advice = "this table is empty, because the input has no measured MPI calls; recordings of MPI ranks and OTF2 traces have them";
+    (!graph::has_mpi_calls(profile)).then_some(advice)
+}
+
+/// Warns that there are no spans, for a command that shows nothing else.
 pub fn of_missing_spans(part: &Profile, team: &Team) -> Option<&'static str> {
     let advice =
         "this input has no spans, which come from stamps, traces and Legion logs; try `perfloom report`";

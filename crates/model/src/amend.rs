@@ -1,53 +1,90 @@
-//! Additions to a finished profile, for what is known only when several have been merged.
+//! Changes to a finished profile, for what is known only once it has been read or merged.
 
-use foldhash::HashMap;
+use crate::builder::Builder;
+use crate::codes::Role;
+use crate::copy::{Destination, Filter};
+use crate::health::Defect;
+use crate::ids::{ContextId, Id, Maybe, StrId, TooManyRows};
+use crate::profile::Profile;
+use crate::strings::NewStrings;
+use crate::table::{Draft, Table};
+use crate::tables::{Context, Edge, Loss, Message, Source};
 
-use crate::*;
+/// Adds rows to a table that nothing refers to, and keeps it sorted.
+pub(crate) fn add_rows<T: Table<Id = usize>>(table: &mut T, rows: Vec<T::Row>) -> Result<(), TooManyRows> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    TooManyRows::check(T::NAME, (table.row_count() + rows.len()) as u64)?;
+    let mut draft = T::Draft::default();
+    for row in (0..table.row_count()).map(|index| table.row(index)).chain(rows) {
+        draft.add(row);
+    }
+    draft.sort();
+    *table = draft.finish();
+    Ok(())
+}
 
 impl Profile {
     /// Adds edges, each with the text of its note.
-    pub fn add_edges(&mut self, edges: &[(Edge, String)]) {
-        if edges.is_empty() {
-            return;
-        }
-        let (mut notes, mut positions) = (Vec::new(), HashMap::default());
-        let first = self.strings.len();
-        let mut all: Vec<Edge> = self.edges.rows().collect();
-        all.extend(edges.iter().map(|(edge, note)| {
-            let position = *positions.entry(note).or_insert_with(|| {
-                notes.push(note.as_str());
-                notes.len() - 1
-            });
-            Edge { note: StrId::new(first + position), ..*edge }
-        }));
-        self.strings.append(notes.into_iter());
-        all.sort_by_key(|edge| (edge.target, edge.wait));
-        let mut draft = EdgeDraft::default();
-        all.into_iter().for_each(|edge| _ = draft.push(edge));
-        self.edges = draft.finish();
+    pub fn add_edges(&mut self, edges: &[(Edge, String)]) -> Result<(), TooManyRows> {
+        let mut texts = NewStrings::after(&self.strings);
+        let rows = edges.iter().map(|(edge, note)| Edge { note: texts.add(note), ..*edge }).collect();
+        texts.append_to(&mut self.strings)?;
+        add_rows(&mut self.edges, rows)
     }
 
-    pub fn add_messages(&mut self, messages: &[Message]) {
-        let mut all: Vec<Message> = self.messages.rows().chain(messages.iter().copied()).collect();
-        all.sort_by_key(|message| message.span);
-        let mut draft = MessageDraft::default();
-        all.into_iter().for_each(|message| _ = draft.push(message));
-        self.messages = draft.finish();
+    pub fn add_messages(&mut self, messages: Vec<Message>) -> Result<(), TooManyRows> {
+        add_rows(&mut self.messages, messages)
+    }
+
+    /// Gives each message of unknown size that of the transfer which sent it, if a transfer did.
+    pub fn size_messages_by_source(&mut self) {
+        let size_of = |message: Message| {
+            let transfer = message.source.get().filter(|&source| self.span_role(source) == Role::TRANSFER);
+            Maybe::from(message.bytes.get().or_else(|| self.size_of(transfer?)))
+        };
+        self.messages.bytes = self.messages.rows().map(size_of).collect();
     }
 
     /// Adds a `health` row for each source that has `defect` at all.
-    pub fn add_losses<'a>(&mut self, defect: Defect, counts: impl Iterator<Item = (&'a str, u64)>) {
-        let counts: Vec<(&str, u64)> = counts.filter(|(_, count)| *count > 0).collect();
-        if counts.is_empty() {
-            return;
-        }
-        let texts = [defect.kind, defect.description].into_iter().chain(counts.iter().map(|row| row.0));
-        let first = self.strings.append(texts);
-        let (kind, description) = (StrId::new(first), StrId::new(first + 1));
-        let sources = ids(first + 2..first + 2 + counts.len());
-        let new = sources.zip(counts).map(|(source, (_, count))| Loss { kind, count, source, description });
-        let mut draft = HealthDraft::default();
-        self.health.rows().chain(new).for_each(|loss| _ = draft.push(loss));
-        self.health = draft.finish();
+    pub fn add_losses<'a>(
+        &mut self,
+        defect: Defect,
+        counts: impl Iterator<Item = (&'a str, u64)>,
+    ) -> Result<(), TooManyRows> {
+        let mut texts = NewStrings::after(&self.strings);
+        let rows = counts.filter(|&(_, count)| count > 0).map(|(source, count)| Loss {
+            kind: texts.add(defect.kind),
+            description: texts.add(defect.description),
+            source: texts.add(source),
+            count,
+        });
+        add_rows(&mut self.health, rows.collect())?;
+        texts.append_to(&mut self.strings)
+    }
+
+    /// Replaces the table of sources. Each is a file that scopes name, and where it was found.
+    pub fn set_sources(&mut self, found: &[(StrId, String)]) -> Result<(), TooManyRows> {
+        let mut texts = NewStrings::after(&self.strings);
+        self.sources =
+            found.iter().map(|(file, path)| Source { file: *file, path: texts.add(path) }).collect();
+        texts.append_to(&mut self.strings)
+    }
+
+    /// The same profile with another call tree, and the new id of each context. `add_context` gets each
+    /// context's old id, and the context with its new parent and scope. It adds what takes its place.
+    pub fn rebuild_call_tree(
+        &self,
+        mut add_context: impl FnMut(&mut Builder, ContextId, Context) -> ContextId,
+    ) -> Result<(Profile, Vec<ContextId>), TooManyRows> {
+        let mut destination = Destination::default();
+        destination.builder.frame = self.frame.clone();
+        let map = destination.copy_with(self, &Filter::everything(self), &mut add_context);
+        let mut builder = destination.builder;
+        builder.check_row_counts()?;
+        let positions = builder.sort_call_tree();
+        let new_ids = self.contexts.ids().filter_map(|old| Some(positions[map.get(old)?.index()])).collect();
+        Ok((builder.finish()?, new_ids))
     }
 }

@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
-use crate::builder::depths;
+use crate::ids::{Id, Maybe, SpanId, TrackId, ids};
+use crate::limits;
 use crate::sort::by_owner;
-use crate::{Id, Maybe, SpanId, TrackId, ids, limits};
 
 /// Walks are nearly always shorter, and then no jumps are ever worked out.
 const PLAIN_STEPS: usize = 64;
@@ -33,6 +33,26 @@ impl Ancestry {
         }
         Some(span)
     }
+}
+
+/// The number of ancestors of each span. A parent usually comes first, but a call may be logged as
+/// starting before its caller.
+pub(crate) fn depths(parents: &[Maybe<SpanId>]) -> Vec<u32> {
+    const UNSET: u32 = u32::MAX;
+    let mut depths = vec![UNSET; parents.len()];
+    let mut unset_ancestors = Vec::new();
+    for span in 0..parents.len() {
+        let mut next = Some(span);
+        while let Some(ancestor) = next.filter(|&ancestor| depths[ancestor] == UNSET) {
+            unset_ancestors.push(ancestor);
+            next = parents[ancestor].get().map(Id::index);
+        }
+        let first = next.map_or(0, |known| depths[known] + 1);
+        for (depth, ancestor) in (first..).zip(unset_ancestors.drain(..).rev()) {
+            depths[ancestor] = depth;
+        }
+    }
+    depths
 }
 
 fn jumps(parents: &[Maybe<SpanId>]) -> Vec<SpanId> {

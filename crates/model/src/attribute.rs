@@ -1,6 +1,11 @@
 //! Typed values of span attributes and track facts, and how they are packed into columns.
 
-use crate::{Attribute, Builder, Fact, Profile, SpanId, StrId, TrackId, ValueKind};
+use crate::builder::Builder;
+use crate::codes::ValueKind;
+use crate::ids::{SpanId, StrId, TrackId};
+use crate::profile::Profile;
+use crate::sort::equal_range;
+use crate::tables::{Attribute, Fact};
 
 /// The value of an attribute or fact.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,14 +77,27 @@ impl Builder {
 
 impl Profile {
     pub fn attributes_of(&self, span: SpanId) -> impl Iterator<Item = (&str, Value<'_>)> {
-        crate::profile::equal_range(&self.attributes.span, span).map(|row| {
+        equal_range(&self.attributes.span, span).map(|row| {
             let Attribute { key, kind, number, text, link, .. } = self.attributes.get(row);
             (&self.strings[key], Value::unpack(kind, number, &self.strings[text], link.get()))
         })
     }
 
+    /// The row of the first attribute of `span` that has this key.
+    pub fn attribute_row(&self, span: SpanId, key: &str) -> Option<Attribute> {
+        let mut rows = equal_range(&self.attributes.span, span).map(|row| self.attributes.get(row));
+        rows.find(|attribute| &self.strings[attribute.key] == key)
+    }
+
+    /// What tells `span` from the other spans of its label, such as the number of a task.
+    pub fn span_identifier(&self, span: SpanId) -> Option<Value<'_>> {
+        let id_key = &self.strings[self.labels.id_key[self.spans.label[span]]];
+        let (key, value) = self.attributes_of(span).next()?;
+        (!id_key.is_empty() && key == id_key).then_some(value)
+    }
+
     pub fn facts_of(&self, track: TrackId) -> impl Iterator<Item = (&str, Value<'_>)> {
-        crate::profile::equal_range(&self.facts.track, track).map(|row| {
+        equal_range(&self.facts.track, track).map(|row| {
             let Fact { key, kind, number, text, .. } = self.facts.get(row);
             (&self.strings[key], Value::unpack(kind, number, &self.strings[text], None))
         })

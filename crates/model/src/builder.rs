@@ -1,43 +1,40 @@
-//! Gathers rows in any order and turns them into a sorted [`Profile`].
+//! Gathers the rows of a profile in any order. `finish.rs` turns them into a sorted profile.
 
-use std::cmp::Reverse;
-
-use crate::calls::CallIndex;
-use crate::sort::{by_owner, by_owner_then, positions};
+use crate::call_index::CallIndex;
+use crate::codes::{Role, Shape, TrackKind};
+use crate::ids::*;
+use crate::profile::{Frame, Profile};
 use crate::strings::Interner;
-use crate::tables::all_tables;
-use crate::*;
+use crate::table::Draft;
+use crate::tables::*;
+use crate::time::Logged;
 
 macro_rules! builder {
-    ($($field:ident: $table:ident, $draft:ident;)*) => {
+    ($($(#[$condition:meta])? $field:ident: $table:ident, $draft:ident;)*) => {
         /// A profile under construction. Readers push rows into its drafts.
         ///
-        /// Ids of spans, waits, series, scopes and contexts hold only until [`Builder::finish`].
-        /// Times must lie within [`TIME_LIMIT`], and a span's parents must not form a cycle.
+        /// Ids of the tables that get sorted hold only until [`Builder::finish`]. Times must lie within
+        /// [`TIME_LIMIT`](crate::TIME_LIMIT), and a span's parents must not form a cycle.
         #[derive(Default)]
         pub struct Builder {
             pub frame: Frame,
             pub(crate) strings: Interner,
             pub(crate) calls: CallIndex,
-            $(pub $field: $draft,)*
+            $($(#[$condition])? pub $field: $draft,)*
         }
 
         impl Builder {
-            fn into_profile(self) -> Profile {
-                Profile { frame: self.frame, strings: self.strings.finish(), $($field: self.$field.finish(),)* }
+            pub(crate) fn into_profile(self) -> Profile {
+                Profile {
+                    frame: self.frame,
+                    strings: self.strings.finish(),
+                    $($(#[$condition])? $field: self.$field.finish(),)*
+                }
             }
         }
     };
 }
-all_tables!(builder);
-
-pub(crate) fn renumber<I: Id>(cells: &mut [I], positions: &[I]) {
-    cells.iter_mut().for_each(|cell| *cell = positions[cell.index()]);
-}
-
-pub(crate) fn renumber_optional<I: Id>(cells: &mut [Maybe<I>], positions: &[I]) {
-    cells.iter_mut().for_each(|cell| *cell = cell.get().map(|id| positions[id.index()]).into());
-}
+with_all_tables!(builder);
 
 impl Builder {
     /// A builder for a profile read from `format`.
@@ -79,7 +76,7 @@ impl Builder {
         &mut self,
         track: TrackId,
         (name, unit, shape): (&str, &str, Shape),
-        points: impl Iterator<Item = (Nanos, f64)>,
+        points: impl Iterator<Item = (Logged, f64)>,
     ) {
         let mut series = None;
         for (time, value) in points {
@@ -107,7 +104,7 @@ impl Builder {
     }
 
     #[inline]
-    pub fn span(&mut self, track: TrackId, label: LabelId, start: Nanos, end: Nanos) -> SpanId {
+    pub fn span(&mut self, track: TrackId, label: LabelId, start: Logged, end: Logged) -> SpanId {
         // Depth and self time stay empty until `finish`, which keeps the peak of memory low.
         let id = SpanId::new(self.spans.track.len());
         self.spans.track.push(track);
@@ -126,117 +123,5 @@ impl Builder {
     pub fn counter(&mut self, track: TrackId, name: &str, unit: &str, shape: Shape) -> SeriesId {
         let (name, unit) = (self.intern(name), self.intern(unit));
         self.series.push(Series { track, name, unit, shape })
-    }
-
-    pub fn finish(self) -> Profile {
-        self.finish_from(&[])
-    }
-
-    /// For a reader that has sorted its spans already. `order` lists each span once, or is empty. It
-    /// decides ties, and the nearer it is to the final order, the less there is to do.
-    pub fn finish_from(mut self, order: &[SpanId]) -> Profile {
-        self.sort_spans(order);
-        self.sort_details();
-        self.sort_call_tree();
-        self.sum_costs();
-        self.spans.depth = depths(&self.spans.parent);
-        self.spans.self_time = self.self_times();
-        self.into_profile()
-    }
-
-    fn sort_spans(&mut self, given: &[SpanId]) {
-        let SpanDraft { track, label, start, end, parent, .. } = &mut self.spans;
-        let mut order = if given.is_empty() {
-            by_owner(track)
-        } else {
-            let given: &[u32] = bytemuck::cast_slice(given);
-            sort::gather(given, &by_owner(&sort::gather(track, given)))
-        };
-        sort::within_owners(&mut order, track, |row| (start[row], Reverse(end[row])));
-        *track = sort::gather(track, &order);
-        *label = sort::gather(label, &order);
-        *start = sort::gather(start, &order);
-        *end = sort::gather(end, &order);
-        *parent = sort::gather(parent, &order);
-
-        let positions = positions(&order);
-        for optional in [parent, &mut self.edges.source, &mut self.attributes.link] {
-            renumber_optional(optional, &positions);
-        }
-        for owners in [
-            &mut self.waits.span,
-            &mut self.launches.span,
-            &mut self.sizes.span,
-            &mut self.messages.span,
-            &mut self.edges.target,
-            &mut self.attributes.span,
-        ] {
-            renumber(owners, &positions);
-        }
-    }
-
-    fn sort_details(&mut self) {
-        let order = by_owner_then(&self.waits.span, |row| self.waits.start[row]);
-        self.waits.reorder(&order);
-        renumber_optional(&mut self.edges.wait, &positions(&order));
-
-        let order = by_owner(&self.series.track);
-        self.series.reorder(&order);
-        renumber(&mut self.points.series, &positions(&order));
-
-        self.launches.reorder(&by_owner(&self.launches.span));
-        self.sizes.reorder(&by_owner(&self.sizes.span));
-        self.messages.reorder(&by_owner(&self.messages.span));
-        let Self { edges, attributes, .. } = self;
-        rayon::join(
-            || attributes.reorder(&by_owner(&attributes.span)),
-            || edges.reorder(&by_owner_then(&edges.target, |row| edges.wait[row])),
-        );
-        self.facts.reorder(&by_owner(&self.facts.track));
-        self.marks.reorder(&by_owner(&self.marks.track));
-        self.points.reorder(&by_owner_then(&self.points.series, |row| self.points.time[row]));
-        self.samples.reorder(&by_owner_then(&self.samples.track, |row| self.samples.time[row]));
-    }
-
-    fn self_times(&self) -> Vec<Nanos> {
-        let SpanDraft { start, end, parent, .. } = &self.spans;
-        let mut self_times: Vec<Nanos> = start.iter().zip(end).map(|(start, end)| end - start).collect();
-        let mut deduct = |span: SpanId, time: Nanos| {
-            self_times[span.index()] = (self_times[span.index()] - time).max(0);
-        };
-        for (child, parent) in parent.iter().enumerate() {
-            if let Some(parent) = parent.get() {
-                deduct(parent, end[child] - start[child]);
-            }
-        }
-        for (wait, &span) in self.waits.span.iter().enumerate() {
-            deduct(span, self.waits.end[wait] - self.waits.start[wait]);
-        }
-        self_times
-    }
-}
-
-/// A parent usually comes first, but a call may be logged as starting before its caller.
-pub(crate) fn depths(parents: &[Maybe<SpanId>]) -> Vec<u32> {
-    const UNSET: u32 = u32::MAX;
-    let mut depths = vec![UNSET; parents.len()];
-    let mut unset_ancestors = Vec::new();
-    for span in 0..parents.len() {
-        let mut next = Some(span);
-        while let Some(ancestor) = next.filter(|&ancestor| depths[ancestor] == UNSET) {
-            unset_ancestors.push(ancestor);
-            next = parents[ancestor].get().map(Id::index);
-        }
-        let first = next.map_or(0, |known| depths[known] + 1);
-        for (depth, ancestor) in (first..).zip(unset_ancestors.drain(..).rev()) {
-            depths[ancestor] = depth;
-        }
-    }
-    depths
-}
-
-impl Clock {
-    pub fn as_logged(rank: Rank) -> Self {
-        Self { rank, offset: 0, drift: 0.0, error: -1, method: ClockMethod::AS_LOGGED }
     }
 }

@@ -1,10 +1,11 @@
 //! Small enumerations that columns hold as one byte. The numbers are part of the store format.
+//!
+//! The code numbered 0 is the default. A store from a later release may hold numbers that are not listed.
 
 use arrow_array::types::UInt8Type;
 use bytemuck::{Pod, Zeroable};
 
-use crate::column::Cell;
-use crate::{Nanos, Point};
+use crate::cell::Cell;
 
 macro_rules! codes {
     ($(#[$doc:meta])* $name:ident { $($(#[$code_doc:meta])* $code:ident = $number:literal $text:literal,)* }) => {
@@ -43,6 +44,7 @@ codes! {
 }
 
 codes! {
+    /// What a track stands for.
     TrackKind {
         HOST = 0 "host",
         PROCESS = 1 "process",
@@ -95,6 +97,8 @@ codes! {
         TRANSFER = 8 "transfer",
         /// Memory being held.
         ALLOCATION = 9 "allocation",
+        /// A call of MPI, from an input that also says which messages and collectives each call had.
+        MPI_CALL = 10 "mpi-call",
     }
 }
 
@@ -147,33 +151,19 @@ codes! {
 codes! {
     /// How a counter's value behaves between its points.
     Shape {
-        /// It holds from its point until the next.
+        /// A value holds from its point until the next.
         LEVEL = 0 "level",
-        /// It is the mean over the interval that ends at its point.
+        /// A value is the mean over the interval that ends at its point.
         RATE = 1 "rate",
-        /// It is a running total.
+        /// A value is a running total.
         TOTAL = 2 "total",
-        /// It was read at its points, and goes in a straight line between them.
+        /// The counter was read at its points, and goes in a straight line between them.
         SAMPLED = 3 "sampled",
     }
 }
 
-impl Shape {
-    /// The value at a time between two neighbouring points.
-    pub fn between(self, before: Point, after: Point, time: Nanos) -> f64 {
-        match self {
-            Self::LEVEL => before.value,
-            Self::RATE => after.value,
-            _ => {
-                before.value
-                    + (after.value - before.value) * (time - before.time) as f64
-                        / (after.time - before.time) as f64
-            }
-        }
-    }
-}
-
 codes! {
+    /// What sort of place in a program a scope is.
     ScopeKind {
         /// Where stacks begin. Its name is one of [`crate::vocabulary::entry`].
         ENTRY = 0 "entry",
@@ -188,7 +178,7 @@ codes! {
 codes! {
     /// How a context is reached from its parent.
     Relation {
-        /// It lies inside its parent, whose exclusive cost includes it.
+        /// The context lies inside its parent, whose exclusive cost includes it.
         LEXICAL = 0 "lexical",
         CALL = 1 "call",
         INLINED = 2 "inlined",
@@ -202,7 +192,183 @@ codes! {
         ON_REQUEST = 1 "on-request",
         INCLUSIVE = 2 "inclusive",
         EXCLUSIVE = 3 "exclusive",
-        /// It only feeds formulas.
+        /// The metric only feeds formulas.
         NEVER = 4 "never",
+    }
+}
+
+codes! {
+    /// What a worker does while it is in a span or a scope.
+    Activity {
+        /// Nothing says. Spans that only enclose others, or that are not code, have this too.
+        UNKNOWN = 0 "unknown",
+        COMPUTE = 1 "compute",
+        /// Waiting for another rank, in MPI or in a library of its kind such as NCCL.
+        MPI_WAIT = 2 "mpi-wait",
+        /// Moving data between ranks.
+        MPI_TRANSFER = 3 "mpi-transfer",
+        /// Waiting for another thread: at a lock or a barrier, or for work.
+        THREAD_WAIT = 4 "thread-wait",
+        GPU_WAIT = 5 "gpu-wait",
+        IO = 6 "io",
+        /// Allocating, freeing or copying memory.
+        MEMORY = 7 "memory",
+        /// Asleep, or blocked in a call that does not say for what.
+        SLEEP = 8 "sleep",
+        /// Ready to run, and waiting for a core.
+        QUEUED = 9 "queued",
+    }
+}
+
+impl Activity {
+    pub fn is_mpi(self) -> bool {
+        matches!(self, Self::MPI_WAIT | Self::MPI_TRANSFER)
+    }
+}
+
+codes! {
+    /// How an activity comes about, where that changes what can be done about it.
+    Mechanism {
+        PLAIN = 0 "plain",
+        LOCK = 1 "lock",
+        /// Inside a runtime that hands out work, such as OpenMP's, and not in the work itself.
+        RUNTIME = 2 "runtime",
+        /// Starting or ending a library, which no change to the program shortens.
+        SETUP = 3 "setup",
+        /// The scope stands in for CPU time that has no samples, so nothing is known of the code that ran.
+        UNPLACED = 4 "unplaced",
+        /// Asking whether a message has come, as MPI's probes and tests do.
+        POLL = 5 "poll",
+    }
+}
+
+codes! {
+    /// How the code of a scope is run.
+    CodeKind {
+        /// The code is in a binary, which may be asked for names and lines.
+        NATIVE = 0 "native",
+        /// The code was compiled while the job ran, so its addresses mean nothing outside its process.
+        JIT = 1 "jit",
+        /// An interpreter runs the code, which has a function and a line, and no address.
+        INTERPRETED = 2 "interpreted",
+    }
+}
+
+codes! {
+    /// What a metric measures.
+    MetricKind {
+        /// Anything that is not a thread's time, such as a hardware event or a device's time.
+        OTHER = 0 "other",
+        /// Time on a processor.
+        CPU_TIME = 1 "cpu-time",
+        /// Time that was sampled whether or not the thread ran.
+        REAL_TIME = 2 "real-time",
+        /// The length of stacks that a trace holds as slices, which do not say whether their thread ran.
+        TRACED_TIME = 3 "traced-time",
+        /// Time off the processor. A sample of it lasts for its value, from its time on.
+        BLOCKED_TIME = 4 "blocked-time",
+    }
+}
+
+codes! {
+    /// What one of a metric's values is worth.
+    Unit {
+        COUNT = 0 "count",
+        SECONDS = 1 "seconds",
+        MICROSECONDS = 2 "microseconds",
+        BYTES = 3 "bytes",
+    }
+}
+
+impl Unit {
+    /// `None` unless it is a unit of time.
+    pub fn seconds(self) -> Option<f64> {
+        match self {
+            Self::SECONDS => Some(1.0),
+            Self::MICROSECONDS => Some(1e-6),
+            _ => None,
+        }
+    }
+}
+
+codes! {
+    /// What the members of a communicator do together.
+    CollectiveKind {
+        BARRIER = 0 "barrier",
+        BROADCAST = 1 "broadcast",
+        REDUCE = 2 "reduce",
+        ALL_REDUCE = 3 "all-reduce",
+        GATHER = 4 "gather",
+        ALL_GATHER = 5 "all-gather",
+        SCATTER = 6 "scatter",
+        REDUCE_SCATTER = 7 "reduce-scatter",
+        ALL_TO_ALL = 8 "all-to-all",
+        SCAN = 9 "scan",
+        INIT = 10 "init",
+        FINALIZE = 11 "finalize",
+        /// Making or freeing a communicator, a window or a file's handle.
+        HANDLE = 12 "handle",
+    }
+}
+
+codes! {
+    /// What one of a thread's totals in OpenMP counts.
+    OpenMpKind {
+        /// A parallel region from its start to its end, on the thread that opened it.
+        REGION = 0 "region",
+        /// A thread's work in a region, with the tasks that it ran and without its waits.
+        WORK = 1 "work",
+        /// A barrier inside a region. The one at its end has no total, and is what the others leave.
+        BARRIER = 2 "barrier",
+        TASK_WAIT = 3 "taskwait",
+        CRITICAL = 4 "critical",
+        LOCK = 5 "lock",
+        ORDERED = 6 "ordered",
+        /// An atomic update that the runtime does under a lock.
+        ATOMIC = 7 "atomic",
+    }
+}
+
+impl OpenMpKind {
+    /// Whether it is a wait for one's turn.
+    pub fn is_lock(self) -> bool {
+        matches!(self, Self::CRITICAL | Self::LOCK | Self::ORDERED | Self::ATOMIC)
+    }
+
+    pub fn is_wait(self) -> bool {
+        self.is_lock() || matches!(self, Self::BARRIER | Self::TASK_WAIT)
+    }
+}
+
+codes! {
+    /// Which half of a processor a track shows, if it has a device and a host thread that feeds it.
+    ProcessorSide {
+        WHOLE = 0 "whole",
+        DEVICE = 1 "device",
+        HOST = 2 "host",
+    }
+}
+
+codes! {
+    /// What the transfers of a channel do.
+    ChannelKind {
+        COPY = 0 "copy",
+        FILL = 1 "fill",
+        GATHER = 2 "gather",
+        SCATTER = 3 "scatter",
+        GATHER_SCATTER = 4 "gather-scatter",
+        /// The channel works out partitions of data, and has no memory at either end.
+        PARTITION = 5 "partition",
+    }
+}
+
+codes! {
+    /// What one row of an allocation's layout describes.
+    LayoutPartKind {
+        /// The set of fields that the allocation's are taken from.
+        FIELD_SPACE = 0 "field-space",
+        FIELD = 1 "field",
+        /// How dimensions and fields are ordered in memory, in words.
+        ORDER = 2 "order",
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::builder::Builder;
 use crate::limits::Limit;
-use crate::{Builder, Loss};
+use crate::tables::Loss;
 
 /// One way in which an input can be imperfect. Users filter on `kind`, so it never changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,7 +21,14 @@ const BEYOND_LIMIT: Defect = Defect {
 
 /// The defects met in one source.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Losses(BTreeMap<Defect, (u64, String)>);
+pub struct Losses(BTreeMap<Defect, Tally>);
+
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+struct Tally {
+    count: u64,
+    /// Where the defect was first met.
+    detail: String,
+}
 
 impl Losses {
     #[cold]
@@ -37,14 +45,16 @@ impl Losses {
     /// Counts `defect` `count` times. `detail` says where it was first met.
     pub fn add(&mut self, defect: Defect, count: u64, detail: impl FnOnce() -> String) {
         if count > 0 {
-            let total = &mut self.0.entry(defect).or_insert_with(|| (0, detail())).0;
-            *total = total.saturating_add(count);
+            let tally = self.0.entry(defect).or_insert_with(|| Tally { count: 0, detail: detail() });
+            tally.count = tally.count.saturating_add(count);
         }
     }
 
     /// Adds what was met later in the same source.
     pub fn join(mut self, later: Self) -> Self {
-        later.0.into_iter().for_each(|(defect, (count, detail))| self.add(defect, count, || detail));
+        for (defect, tally) in later.0 {
+            self.add(defect, tally.count, || tally.detail);
+        }
         self
     }
 
@@ -60,7 +70,7 @@ impl Losses {
 impl Builder {
     /// Adds a `health` row for each defect of `source`.
     pub fn report(&mut self, source: &str, losses: &Losses) {
-        for (defect, (count, detail)) in &losses.0 {
+        for (defect, Tally { count, detail }) in &losses.0 {
             let description = match detail.as_str() {
                 "" => self.intern(defect.description),
                 detail => self.intern(&format!("{} ({detail})", defect.description)),

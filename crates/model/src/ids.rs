@@ -3,14 +3,38 @@
 use std::fmt;
 use std::ops::Range;
 
-use arrow_array::types::UInt32Type;
 use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
 
-use crate::column::Cell;
+/// The most rows that a table may have. The one number that is left stands for "no row".
+pub const MAX_ROWS: u64 = u32::MAX as u64;
+
+/// A table would have more than [`MAX_ROWS`] rows, so its ids would not fit.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "this profile has {rows} rows of {table}, and perfloom holds at most {MAX_ROWS}; \
+     name fewer files at a time, or measure a shorter run"
+)]
+pub struct TooManyRows {
+    pub table: &'static str,
+    pub rows: u64,
+}
+
+impl TooManyRows {
+    pub(crate) fn check(table: &'static str, rows: u64) -> Result<(), Self> {
+        if rows > MAX_ROWS { Err(Self { table, rows }) } else { Ok(()) }
+    }
+}
 
 /// The number of a row.
 pub trait Id: Copy + Ord {
+    /// Which table it numbers the rows of, if cells can refer to that table.
+    const TARGET: Option<Target> = None;
+
+    /// An index that does not fit gives the highest number, and never wraps around to another row's.
+    /// Only a draft can be that long, and its builder then refuses to finish.
     fn new(index: usize) -> Self;
+
     fn index(self) -> usize;
 }
 
@@ -27,90 +51,84 @@ impl Id for usize {
     }
 }
 
+/// An id that is four bytes long, so that a column can hold it.
+pub trait StoredId: Id + Pod + Send + Sync {}
+
 /// The ids of a range of rows.
 pub fn ids<I: Id>(rows: Range<usize>) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone {
     rows.map(I::new)
 }
 
-const NONE: u32 = u32::MAX;
+/// A type that can spare one value to mean "none".
+pub trait Nullable: Copy + PartialEq {
+    const NULL: Self;
+}
 
-/// An optional id in four bytes.
-#[derive(
-    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable, serde::Serialize, serde::Deserialize,
-)]
+impl Nullable for u32 {
+    const NULL: Self = Self::MAX;
+}
+
+impl Nullable for u64 {
+    const NULL: Self = Self::MAX;
+}
+
+/// An optional id or number that is no larger than the value itself.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(transparent)]
-pub struct Maybe<I>(I);
+pub struct Maybe<T>(T);
 
-impl<I: Id> Maybe<I> {
+impl<T: Nullable> Maybe<T> {
     #[inline]
     pub fn none() -> Self {
-        Self(I::new(NONE as usize))
+        Self(T::NULL)
     }
 
     #[inline]
-    pub fn get(self) -> Option<I> {
-        (self.0.index() != NONE as usize).then_some(self.0)
+    pub fn get(self) -> Option<T> {
+        (self.0 != T::NULL).then_some(self.0)
     }
 }
 
-impl<I: Id> Default for Maybe<I> {
+impl<T: Nullable> Default for Maybe<T> {
     fn default() -> Self {
         Self::none()
     }
 }
 
-impl<I: Id> From<I> for Maybe<I> {
+impl<T: Nullable> From<T> for Maybe<T> {
     #[inline]
-    fn from(id: I) -> Self {
-        Self(id)
+    fn from(value: T) -> Self {
+        Self(value)
     }
 }
 
-impl<I: Id> From<Option<I>> for Maybe<I> {
+impl<T: Nullable> From<Option<T>> for Maybe<T> {
     #[inline]
-    fn from(id: Option<I>) -> Self {
-        id.map_or_else(Self::none, Self)
+    fn from(value: Option<T>) -> Self {
+        value.map_or_else(Self::none, Self)
     }
 }
 
-impl<I: Id + fmt::Debug> fmt::Debug for Maybe<I> {
+impl<T: Nullable + fmt::Debug> fmt::Debug for Maybe<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.get().fmt(f)
     }
 }
 
-impl<I: Id + Cell> Cell for Maybe<I> {
-    type Arrow = I::Arrow;
-    const NULLABLE: bool = true;
-
-    #[inline]
-    fn is_null(self) -> bool {
-        self.get().is_none()
-    }
-
-    #[inline]
-    fn is_sound(self, rows: &RowCounts) -> bool {
-        self.is_null() | self.0.is_sound(rows)
-    }
-
-    #[inline]
-    fn remap(self, map: &Remap) -> Option<Self> {
-        Some(self.get().and_then(|id| id.remap(map)).into())
-    }
-}
-
 macro_rules! id_type {
-    ($(#[$doc:meta])* $name:ident) => {
+    ($(#[$doc:meta])* $name:ident, $target:expr) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
-        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(Serialize, Deserialize)]
         #[repr(transparent)]
         pub struct $name(pub u32);
 
         impl Id for $name {
+            const TARGET: Option<Target> = $target;
+
             #[inline]
             fn new(index: usize) -> Self {
-                Self(index as u32)
+                Self(u32::try_from(index).unwrap_or(u32::MAX))
             }
 
             #[inline]
@@ -118,53 +136,44 @@ macro_rules! id_type {
                 self.0 as usize
             }
         }
+
+        impl StoredId for $name {}
+
+        impl Nullable for $name {
+            const NULL: Self = Self(u32::NULL);
+        }
     };
 }
 
 macro_rules! row_ids {
-    ($($name:ident in $table:ident),* $(,)?) => {
-        /// The length of each table that ids point into.
-        pub struct RowCounts {
-            $(pub(crate) $table: usize,)*
+    ($($name:ident),* $(,)?) => {
+        /// A table that cells can refer to, named by the type of its ids.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(clippy::enum_variant_names)]
+        pub enum Target {
+            $($name,)*
         }
 
-        /// For each table, the new id of every old row that was kept.
-        #[derive(Default)]
-        pub struct Remap {
-            $(pub(crate) $table: Vec<Maybe<$name>>,)*
+        impl Target {
+            pub(crate) const COUNT: usize = [$(Self::$name),*].len();
         }
 
-        $(
-            id_type!(#[doc = concat!("A row of `", stringify!($table), "`.")] $name);
-
-            impl Cell for $name {
-                type Arrow = UInt32Type;
-
-                #[inline]
-                fn is_sound(self, rows: &RowCounts) -> bool {
-                    self.index() < rows.$table
-                }
-
-                #[inline]
-                fn remap(self, map: &Remap) -> Option<Self> {
-                    map.$table.get(self.index())?.get()
-                }
-            }
-        )*
+        $(id_type!(#[doc = "A row of the table that is declared with this id."] $name, Some(Target::$name));)*
     };
 }
 
+// A table needs an entry here only if cells refer to its rows.
 row_ids! {
-    StrId in strings,
-    ClockId in clocks,
-    TrackId in tracks,
-    LabelId in labels,
-    SpanId in spans,
-    WaitId in waits,
-    SeriesId in series,
-    ScopeId in scopes,
-    ContextId in contexts,
-    MetricId in metrics,
+    StrId,
+    ClockId,
+    TrackId,
+    LabelId,
+    SpanId,
+    WaitId,
+    SeriesId,
+    ScopeId,
+    ContextId,
+    MetricId,
 }
 
 impl StrId {
@@ -174,11 +183,7 @@ impl StrId {
 
 id_type! {
     /// A process of a parallel job, as its launcher numbers it.
-    Rank
-}
-
-impl Cell for Rank {
-    type Arrow = UInt32Type;
+    Rank, None
 }
 
 impl fmt::Display for Rank {

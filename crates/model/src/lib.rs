@@ -7,44 +7,54 @@ mod amend;
 mod ancestry;
 mod attribute;
 mod builder;
+mod call_index;
 mod calls;
+mod cell;
+mod clock;
 mod codes;
 mod column;
+mod copy;
+mod drop_spans;
+mod finish;
+#[cfg(test)]
+mod growth_tests;
 mod health;
 mod ids;
 pub mod limits;
+pub mod meaning;
 mod merge;
 mod nesting;
+mod operations;
 mod parts;
 mod portable;
 mod profile;
+mod remap;
 mod select;
 mod sort;
+pub mod source_files;
 pub mod store;
 mod strings;
 mod table;
 mod tables;
-mod team;
+mod time;
+pub mod upgrade;
 pub mod vocabulary;
 
 pub use ancestry::{Ancestry, is_tree_of_tracks};
 pub use attribute::Value;
 pub use builder::Builder;
 pub use calls::{Propagated, Spread, Step, base_name};
+pub use clock::{ClockTime, TimeMap};
 pub use codes::*;
 pub use column::Column;
 pub use health::{Defect, Losses};
 pub use ids::*;
 pub use merge::merge;
-pub use profile::{Detail, Frame, Profile, TimeMap};
+pub use operations::Operations;
+pub use parts::JoinedNames;
+pub use profile::{Detail, Frame, Profile};
+pub use remap::Remap;
 pub use select::{RankSet, Selection};
 pub use strings::Strings;
 pub use tables::*;
-pub use team::{Portable, Team, Transport};
-
-/// A time or a duration in nanoseconds.
-pub type Nanos = i64;
-
-/// No time in a profile is further from zero than this (36 years), so sums and differences of a
-/// few times cannot overflow.
-pub const TIME_LIMIT: Nanos = 1 << 60;
+pub use time::{Logged, Nanos, RemoteTime, TIME_LIMIT};

@@ -30,12 +30,16 @@ limits! {
     ARCHIVE_FILE = 1 << 30, "bytes", "a packed tile of an archive";
     CBOR_NESTING = 256, "levels", "the nesting of values in an archive";
     JSON_VALUE = 1 << 30, "bytes", "an event or other value in a Chrome trace";
-    /// It bounds the recursion of the Chrome and Perfetto readers.
+    /// This limit bounds the recursion of the Chrome and Perfetto readers.
     NESTING = 64, "levels", "the nesting of an event's arguments";
     /// Every argument inside another repeats that one's key.
     OUTER_KEY = 1 << 10, "bytes", "the key of an argument that holds others";
     /// Perfetto's own limit is the same.
     PACKET = 256 << 20, "bytes", "a Perfetto packet, or what it unpacks to";
+    /// Many definitions may refer to one string, and each may make a copy.
+    OTF2_TEXT = 64 << 10, "bytes", "a string in an OTF2 trace";
+    /// A leave that does not fit the innermost region is looked for further out, and that search must end.
+    OTF2_UNCLOSED = 256, "regions", "what one OTF2 leave closes besides its own region";
     XML_TAG = 64 << 20, "bytes", "a tag or text in XML";
     /// Every address has a copy of all that it lies in.
     SCOPES = 4096, "levels", "the nesting of loops and inlined calls";

@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use crate::{Builder, Id, SpanId};
+use crate::builder::Builder;
+use crate::ids::{Id, SpanId};
 
 impl Builder {
     /// Makes each of `spans`, which share a track, a child of the innermost one that contains it.

@@ -1,116 +1,156 @@
 //! A profile that lies in parts on the ranks of a [`Team`].
 //!
-//! Every rank has the tables that name things: strings, tracks, labels, the call tree, health. Of the
-//! tables that grow with the run, each has the rows of a stretch of tracks, in the order of the ranks.
+//! Every rank has the tables that are declared to hold names. Of the others, which grow with the run, each
+//! rank has the rows of a stretch of tracks, and the stretches follow each other in the order of the ranks.
 
-use crate::merge::{Filter, Merged};
-use crate::*;
+use perfloom_team::Team;
 
-/// Calls `$with!` on the tables that are divided, as `field: Draft;`.
-macro_rules! divided_tables {
-    ($with:ident) => {
-        $with! {
-            spans: SpanDraft;
-            waits: WaitDraft;
-            launches: LaunchDraft;
-            sizes: SizeDraft;
-            messages: MessageDraft;
-            edges: EdgeDraft;
-            attributes: AttributeDraft;
-            series: SeriesDraft;
-            points: PointDraft;
-            marks: MarkDraft;
-            costs: CostDraft;
-            samples: SampleDraft;
-        }
-    };
+use crate::builder::Builder;
+use crate::copy::{Destination, Filter, JOINED_BY_CONTENT};
+use crate::ids::{Id, TooManyRows};
+use crate::profile::{Frame, Profile};
+use crate::remap::{Mapping, Remap};
+use crate::table::{Content, Table};
+use crate::tables::for_each_table;
+
+fn is_divided<T: Table>(_: &T) -> bool {
+    T::CONTENT != Content::Names
+}
+
+/// Says in `map` that this rank's rows of `table` come after those of the earlier ranks.
+/// It returns how many those are.
+fn follow_earlier_ranks<T: Table>(table: &T, team: &Team, map: &mut Remap) -> u64 {
+    let Some(target) = T::Id::TARGET else { return 0 };
+    let earlier_rows = team.prefix_sum(table.row_count() as u64);
+    map.replace(target, Mapping::Shifted(earlier_rows as usize));
+    earlier_rows
+}
+
+fn remapped<T: Table>(table: &T, map: &Remap) -> T {
+    (0..table.row_count()).filter_map(|index| T::remap(table.row(index), map)).collect()
+}
+
+/// Copies all of `profiles` into one builder, and returns it with the new ids of the last one's rows.
+fn copy_all(profiles: &[&Profile]) -> (Builder, Remap) {
+    let mut destination = Destination::default();
+    destination.builder.frame = profiles[0].frame.clone();
+    let mut map = Remap::empty();
+    for profile in profiles {
+        map = destination.copy(profile, &Filter::everything(profile));
+    }
+    (destination.builder, map)
+}
+
+/// What [`Profile::join_names`] gives each rank.
+pub struct JoinedNames {
+    /// On the first rank, the names of all ranks, in a builder to which it may add.
+    pub names: Option<Builder>,
+    /// This rank's rows of the divided tables, with the ids of the joined names.
+    pub rows: Profile,
+    /// From the ids that this rank had to those of the joined names.
+    pub map: Remap,
 }
 
 impl Profile {
-    pub fn empty() -> Self {
-        Builder::default().finish()
-    }
-
     /// These names with the divided tables of `rows`, which must use their ids.
-    pub fn with_rows_of(self, rows: Self) -> Self {
-        macro_rules! taken {
-            ($($field:ident: $draft:ident;)*) => { Self { $($field: rows.$field,)* ..self } };
+    pub fn with_rows_of(mut self, rows: Self) -> Self {
+        macro_rules! take {
+            ($table:ident) => {
+                if is_divided(&rows.$table) {
+                    self.$table = rows.$table;
+                }
+            };
         }
-        divided_tables!(taken)
+        for_each_table!(take);
+        self
     }
 
     /// Only the divided tables, with the ids that `map` gives.
-    fn renumbered_rows(&self, map: &Remap) -> Self {
-        let mut rows = Self::empty();
-        macro_rules! renumber {
-            ($($field:ident: $draft:ident;)*) => {
-                $(let mut draft = $draft::default();
-                self.$field.rows().filter_map(|row| row.remap(map)).for_each(|row| _ = draft.push(row));
-                rows.$field = draft.finish();)*
+    fn remapped_rows(&self, map: &Remap) -> Self {
+        let mut rows = Self::default();
+        macro_rules! remap {
+            ($table:ident) => {
+                if is_divided(&self.$table) {
+                    rows.$table = remapped(&self.$table, map);
+                }
             };
         }
-        divided_tables!(renumber);
+        for_each_table!(remap);
         rows
     }
 
-    /// Makes parts of profiles that the ranks read apart, and that have no call tree yet. The names are
-    /// joined as [`merge`] joins them, and the first rank gets them in a builder to which it may add.
-    /// Each rank gets its rows, and the way to give others the ids of the joined names.
-    pub fn join_names(self, team: &Team) -> (Option<Builder>, Self, Remap) {
-        fn absorbed(profiles: &[&Profile]) -> (Builder, Remap) {
-            let (mut merged, mut last) = (Merged::default(), Remap::default());
-            merged.builder.frame = profiles[0].frame.clone();
-            for profile in profiles {
-                last = merged.absorb(profile, &Filter::everything(profile));
-            }
-            (merged.builder, last)
+    /// Makes parts of profiles that the ranks read apart. Their names are joined as merging joins them.
+    pub fn join_names(self, team: &Team) -> Result<JoinedNames, TooManyRows> {
+        let own_names = self.clone().with_rows_of(Self::default());
+        own_names.check_rows_of_all_ranks(team, |content| content == Content::Names)?;
+        let all_names = team.combine(own_names.clone(), |earlier, later| {
+            let (joined, _) = copy_all(&[&earlier, &later]);
+            joined.finish().expect("the rows of all ranks together were found to fit")
+        });
+
+        let mut map = Remap::unchanged();
+        macro_rules! append_names {
+            ($table:ident) => {
+                if !is_divided(&self.$table) {
+                    follow_earlier_ranks(&self.$table, team, &mut map);
+                }
+            };
         }
-        let own = self.clone().with_rows_of(Self::empty());
-        let all = team.combine(own.clone(), |earlier, later| absorbed(&[&earlier, &later]).0.finish());
-        let map = Remap {
-            clocks: moved(own.clocks.len(), team.offset(own.clocks.len() as u64).0),
-            tracks: moved(own.tracks.len(), team.offset(own.tracks.len() as u64).0),
-            spans: moved(self.spans.len(), 0),
-            waits: moved(self.waits.len(), 0),
-            series: moved(self.series.len(), 0),
-            ..absorbed(&[&all, &own]).1
-        };
-        (team.is_first().then(|| absorbed(&[&all]).0), self.renumbered_rows(&map), map)
+        for_each_table!(append_names);
+        let (_, mut by_content) = copy_all(&[&all_names, &own_names]);
+        for target in JOINED_BY_CONTENT {
+            map.replace(target, by_content.replace(target, Mapping::Shifted(0)));
+        }
+        let names = team.is_first().then(|| copy_all(&[&all_names]).0);
+        Ok(JoinedNames { names, rows: self.remapped_rows(&map), map })
+    }
+
+    /// Fails on every rank if the rows of all ranks together are too many for one of the tables whose
+    /// content `is_counted`.
+    fn check_rows_of_all_ranks(
+        &self,
+        team: &Team,
+        is_counted: fn(Content) -> bool,
+    ) -> Result<(), TooManyRows> {
+        fn count<T: Table>(table: &T) -> (&'static str, Content, u64) {
+            (T::NAME, T::CONTENT, table.row_count() as u64)
+        }
+        let mut tables = vec![("strings", Content::Names, self.strings.len() as u64)];
+        macro_rules! count {
+            ($table:ident) => {
+                tables.push(count(&self.$table))
+            };
+        }
+        for_each_table!(count);
+        tables.retain(|&(_, content, _)| is_counted(content));
+
+        let own_rows: Vec<u64> = tables.iter().map(|&(_, _, rows)| rows).collect();
+        let all_rows = team.combine(own_rows, |earlier, later| {
+            earlier.iter().zip(later).map(|(earlier, later)| earlier + later).collect()
+        });
+        tables.iter().zip(all_rows).try_for_each(|(&(name, ..), rows)| TooManyRows::check(name, rows))
     }
 
     /// What this rank adds to each table of the whole. Ids count in the whole, so it is only for writing.
-    pub(crate) fn contribution(&self, team: &Team) -> Self {
-        let [spans, waits, series] =
-            [self.spans.len(), self.waits.len(), self.series.len()].map(|rows| team.offset(rows as u64).0);
-        if team.is_first() {
-            return self.clone();
+    pub(crate) fn contribution(&self, team: &Team) -> Result<Self, TooManyRows> {
+        self.check_rows_of_all_ranks(team, |content| content != Content::Names)?;
+        let mut map = Remap::unchanged();
+        let mut earlier_rows = 0;
+        macro_rules! append_rows {
+            ($table:ident) => {
+                if is_divided(&self.$table) {
+                    earlier_rows += follow_earlier_ranks(&self.$table, team, &mut map);
+                }
+            };
         }
-        if spans + waits + series == 0 {
-            return Self::empty().with_rows_of(self.clone());
-        }
-        self.renumbered_rows(&Remap {
-            spans: moved(self.spans.len(), spans),
-            waits: moved(self.waits.len(), waits),
-            series: moved(self.series.len(), series),
-            strings: moved(self.strings.len(), 0),
-            clocks: moved(self.clocks.len(), 0),
-            tracks: moved(self.tracks.len(), 0),
-            labels: moved(self.labels.len(), 0),
-            scopes: moved(self.scopes.len(), 0),
-            contexts: moved(self.contexts.len(), 0),
-            metrics: moved(self.metrics.len(), 0),
+        for_each_table!(append_rows);
+        Ok(if team.is_first() {
+            self.clone()
+        } else if earlier_rows == 0 {
+            Self::default().with_rows_of(self.clone())
+        } else {
+            self.remapped_rows(&map)
         })
-    }
-}
-
-fn moved<I: Id>(rows: usize, by: u64) -> Vec<Maybe<I>> {
-    ids::<I>(by as usize..by as usize + rows).map(Maybe::from).collect()
-}
-
-impl Remap {
-    /// For a sample that has no context yet.
-    pub fn sample(&self, sample: Sample) -> Option<Sample> {
-        sample.remap(self)
     }
 }
 
@@ -118,11 +158,14 @@ impl Frame {
     /// Joins the frames of two parts that were narrowed apart. Each ends its window with its own rows.
     pub fn join(mut self, later: Self) -> Self {
         self.window_ns = self.window_ns.max(later.window_ns);
-        for note in later.notes {
-            if !self.notes.contains(&note) {
-                self.notes.push(note);
-            }
-        }
+        self.add_notes(&later.notes);
         self
+    }
+
+    /// Adds those of `notes` that it does not have yet.
+    pub(crate) fn add_notes(&mut self, notes: &[String]) {
+        let new_notes: Vec<String> =
+            notes.iter().filter(|note| !self.notes.contains(note)).cloned().collect();
+        self.notes.extend(new_notes);
     }
 }

@@ -6,8 +6,10 @@ use std::sync::{Mutex, PoisonError};
 use arrow_array::LargeStringArray;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::column::Cell;
-use crate::{Column, Defect, Strings};
+use crate::cell::Cell;
+use crate::column::Column;
+use crate::health::Defect;
+use crate::strings::Strings;
 
 impl<I, T: Cell> Serialize for Column<I, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -34,7 +36,7 @@ impl<'de> Deserialize<'de> for Strings {
 }
 
 /// A copy that is never freed. These texts are the program's own constants, so there are few.
-fn lasting(text: &str) -> &'static str {
+fn leaked(text: &str) -> &'static str {
     static KEPT: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
     let text = kept.get(text).copied().unwrap_or_else(|| text.to_owned().leak());
@@ -51,6 +53,6 @@ impl Serialize for Defect {
 impl<'de> Deserialize<'de> for Defect {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (kind, description) = <(&str, &str)>::deserialize(deserializer)?;
-        Ok(Self { kind: lasting(kind), description: lasting(description) })
+        Ok(Self { kind: leaked(kind), description: leaked(description) })
     }
 }

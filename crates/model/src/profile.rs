@@ -4,20 +4,25 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::tables::all_tables;
-use crate::*;
+use crate::codes::Role;
+use crate::ids::*;
+use crate::sort::equal_range;
+use crate::strings::Strings;
+use crate::tables::*;
+use crate::time::Nanos;
 
 /// How much of a profile a command needs. A reader may leave out the rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Detail {
-    /// Tracks, spans, waits, sizes, messages and health.
+    /// All but the tables that are declared to hold details, such as edges and attributes.
     Times,
     #[default]
     Full,
 }
 
-/// What holds for a profile as a whole.
+/// What holds for a profile as a whole. A field that a store's manifest lacks gets its default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Frame {
     /// The names of the formats that the profile was read from.
     pub formats: Vec<String>,
@@ -29,65 +34,24 @@ pub struct Frame {
     pub no_causes: Option<String>,
     /// What had to be assumed in reading, a sentence each.
     pub notes: Vec<String>,
+    /// Which source files may be opened. It comes from the user's flags, and is neither stored nor sent.
+    #[serde(skip)]
+    pub source_access: crate::source_files::SourceAccess,
 }
 
 macro_rules! profile {
-    ($($field:ident: $table:ident, $draft:ident;)*) => {
+    ($($(#[$condition:meta])? $field:ident: $table:ident, $draft:ident;)*) => {
         /// Everything known about a run. Ids in it are in range and its tables are sorted as they
         /// say, whether it was built or opened from a store. Cloning shares the columns.
-        #[derive(Clone)]
-        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Default, Serialize, Deserialize)]
         pub struct Profile {
             pub frame: Frame,
             pub strings: Strings,
-            $(pub $field: $table,)*
+            $($(#[$condition])? pub $field: $table,)*
         }
     };
 }
-all_tables!(profile);
-
-/// Takes the logged times of one clock to the times that outputs show.
-#[derive(Clone, Copy, Debug)]
-pub struct TimeMap {
-    offset: Nanos,
-    drift: f64,
-    bounds: (Nanos, Nanos),
-}
-
-impl TimeMap {
-    pub fn new(clock: Clock) -> Self {
-        Self { offset: clock.offset, drift: clock.drift, bounds: (-2 * TIME_LIMIT, 2 * TIME_LIMIT) }
-    }
-
-    /// Never decreases as `logged` grows, so order on one clock is kept.
-    #[inline]
-    pub fn place(self, logged: Nanos) -> Nanos {
-        self.stretch(logged).saturating_add(self.offset).clamp(self.bounds.0, self.bounds.1)
-    }
-
-    /// The length of a logged duration on the shared timeline.
-    #[inline]
-    pub fn stretch(self, duration: Nanos) -> Nanos {
-        duration.saturating_add((duration as f64 * self.drift) as Nanos)
-    }
-
-    /// The logged time that is placed at `placed`, to within a nanosecond or two.
-    pub fn logged(self, placed: Nanos) -> Nanos {
-        let stretched = placed.saturating_sub(self.offset);
-        stretched.saturating_sub((stretched as f64 * self.drift / (1.0 + self.drift)) as Nanos)
-    }
-}
-
-/// The rows of a sorted column that equal `key`.
-pub(crate) fn equal_range<T: Ord + Copy>(sorted: &[T], key: T) -> Range<usize> {
-    let start = sorted.partition_point(|&cell| cell < key);
-    // Runs are short in most tables, so gallop before bisecting.
-    let mut reach = 1;
-    while start + reach < sorted.len() && sorted[start + reach] == key {
-        reach *= 2;
-    }
-    start..start + sorted[start..sorted.len().min(start + reach)].partition_point(|&cell| cell == key)
-}
+with_all_tables!(profile);
 
 impl Profile {
     pub fn shown_tracks(&self) -> impl Iterator<Item = TrackId> + Clone {
@@ -126,6 +90,26 @@ impl Profile {
 
     pub fn size_of(&self, span: SpanId) -> Option<u64> {
         self.sizes.span.binary_search(&span).ok().map(|row| self.sizes.bytes[row])
+    }
+
+    pub fn moved_fields_of(&self, span: SpanId) -> impl Iterator<Item = MovedField> {
+        equal_range(&self.moved_fields.span, span).map(|row| self.moved_fields.get(row))
+    }
+
+    pub fn layout_of(&self, span: SpanId) -> impl Iterator<Item = LayoutPart> + Clone {
+        equal_range(&self.layout_parts.span, span).map(|row| self.layout_parts.get(row))
+    }
+
+    pub fn resource_of(&self, track: TrackId) -> Option<Resource> {
+        self.resources.track.binary_search(&track).ok().map(|row| self.resources.get(row))
+    }
+
+    pub fn channel_of(&self, track: TrackId) -> Option<Channel> {
+        self.channels.track.binary_search(&track).ok().map(|row| self.channels.get(row))
+    }
+
+    pub fn placement_of(&self, track: TrackId) -> impl Iterator<Item = Placement> {
+        equal_range(&self.placements.track, track).map(|row| self.placements.get(row))
     }
 
     pub fn points_of(&self, series: SeriesId) -> impl DoubleEndedIterator<Item = Point> + Clone {
@@ -168,47 +152,9 @@ impl Profile {
         ranks
     }
 
-    #[inline]
-    pub fn time_map(&self, track: TrackId) -> TimeMap {
-        let map = TimeMap::new(self.clocks.get(self.tracks.clock[track]));
-        match self.frame.window_ns {
-            Some((start, stop)) => TimeMap { offset: map.offset - start, bounds: (0, stop - start), ..map },
-            None => map,
-        }
-    }
-
-    /// The start and end of a span as outputs show them.
-    #[inline]
-    pub fn placed(&self, span: SpanId) -> (Nanos, Nanos) {
-        let map = self.time_map(self.spans.track[span]);
-        (map.place(self.spans.start[span]), map.place(self.spans.end[span]))
-    }
-
-    /// The wall-clock time of placed time zero.
-    pub fn epoch_ns(&self) -> Option<i64> {
-        Some(self.frame.epoch_ns?.saturating_add(self.frame.window_ns.map_or(0, |(start, _)| start)))
-    }
-
     /// Whether it has no measurement of any kind.
     pub fn is_blank(&self) -> bool {
         [self.spans.len(), self.points.len(), self.marks.len(), self.samples.len(), self.costs.len()]
             == [0; 5]
-    }
-
-    /// The length of the trimmed window, or else the last placed time of anything. It scans the
-    /// profile, so call it once.
-    pub fn duration(&self) -> Nanos {
-        if let Some((start, stop)) = self.frame.window_ns {
-            return stop - start;
-        }
-        let spans = self.tracks.ids().filter_map(|track| {
-            Some((track, *(*self.spans.end)[equal_range(&self.spans.track, track)].iter().max()?))
-        });
-        let points = (self.series.ids())
-            .filter_map(|series| Some((self.series.track[series], self.points_of(series).next_back()?.time)));
-        let marks = self.marks.rows().map(|mark| (mark.track, mark.time));
-        let samples = self.samples.rows().map(|sample| (sample.track, sample.time));
-        let everything = spans.chain(points).chain(marks).chain(samples);
-        everything.map(|(track, time)| self.time_map(track).place(time)).fold(0, Nanos::max)
     }
 }

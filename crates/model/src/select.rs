@@ -5,8 +5,13 @@
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use crate::merge::{Filter, Merged};
-use crate::*;
+use crate::codes::ClockMethod;
+use crate::codes::TrackKind;
+use crate::copy::{Destination, Filter};
+use crate::ids::{Id, Maybe, Rank, TooManyRows};
+use crate::profile::Profile;
+use crate::tables::Clock;
+use crate::time::{Logged, Nanos, TIME_LIMIT, Window};
 
 /// Ranks written as `0,2,4-7`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,13 +54,13 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn apply(&self, mut profile: Profile) -> Profile {
+    pub fn apply(&self, mut profile: Profile) -> Result<Profile, TooManyRows> {
         if self.unaligned {
-            profile = unalign(profile);
+            profile.clocks = profile.clocks.rows().map(unaligned).collect();
         }
         let trims = self.start.is_some() || self.stop.is_some();
         if !trims && self.ranks.is_none() && self.call_threshold == 0 {
-            return profile;
+            return Ok(profile);
         }
 
         let mut filter = Filter { call_threshold: self.call_threshold, ..Filter::everything(&profile) };
@@ -63,29 +68,33 @@ impl Selection {
             self.choose_ranks(ranks, &mut profile, &mut filter);
         }
         if trims {
-            let duration = profile.duration();
-            let stop = self.stop.map_or(duration, |stop| stop.clamp(0, duration));
-            let start = self.start.unwrap_or(0).clamp(0, TIME_LIMIT);
-            for (track, window) in profile.tracks.ids().zip(&mut filter.tracks) {
-                let map = profile.time_map(track);
-                let logged = |bound: Option<Nanos>, open| bound.map_or(open, |time| map.logged(time));
-                let kept = logged(self.start, Nanos::MIN)..logged(self.stop, Nanos::MAX);
-                *window = window.take().map(|_| kept);
-            }
-            let origin = profile.frame.window_ns.map_or(0, |(origin, _)| origin);
-            let on_timeline = |time: Nanos| (origin + time).min(TIME_LIMIT);
-            profile.frame.window_ns = Some((on_timeline(start), on_timeline(stop.max(start))));
+            self.choose_window(&mut profile, &mut filter);
         }
-
-        if trims && profile.has_untimed_costs() {
-            let note = "these call paths have costs without times, so the trim narrows only their traces";
-            profile.frame.notes.push(note.to_owned());
-        }
-        let mut selected = Merged::default();
-        selected.absorb(&profile, &filter);
+        let mut selected = Destination::default();
+        selected.copy(&profile, &filter);
         selected.builder.frame = profile.frame.clone();
         drop(profile);
         selected.builder.finish()
+    }
+
+    fn choose_window(&self, profile: &mut Profile, filter: &mut Filter) {
+        for (track, window) in profile.tracks.ids().zip(&mut filter.tracks) {
+            let map = profile.time_map(track);
+            let start = self.start.map_or(Logged::MIN, |time| map.logged(time));
+            let end = self.stop.map_or(Logged::MAX, |time| map.logged(time));
+            *window = window.map(|_| Window { start, end });
+        }
+
+        let duration = profile.duration();
+        let start = self.start.unwrap_or(0).clamp(0, TIME_LIMIT);
+        let stop = self.stop.map_or(duration, |stop| stop.clamp(0, duration)).max(start);
+        let earlier_trim = profile.frame.window_ns.map_or(0, |(start, _)| start);
+        let on_timeline = |time: Nanos| (earlier_trim + time).min(TIME_LIMIT);
+        profile.frame.window_ns = Some((on_timeline(start), on_timeline(stop)));
+        if profile.has_untimed_costs() {
+            let note = "these call paths have costs without times, so the trim narrows only their traces";
+            profile.frame.notes.push(note.to_owned());
+        }
     }
 
     /// A channel is chosen if either end is. A track that only holds chosen ones stays, hidden
@@ -104,7 +113,7 @@ impl Selection {
             let shown = chosen[at] || (needed[at] && row.kind == TrackKind::HOST);
             row.hidden | u8::from(!shown)
         });
-        profile.tracks.hidden = hidden.collect::<Vec<u8>>().into();
+        profile.tracks.hidden = hidden.collect();
 
         if !self.keep_other_ranks {
             for (window, needed) in filter.tracks.iter_mut().zip(needed) {
@@ -115,12 +124,7 @@ impl Selection {
     }
 }
 
-fn unalign(mut profile: Profile) -> Profile {
-    let mut clocks = ClockDraft::default();
-    for clock in profile.clocks.rows() {
-        let moved = clock.offset != 0 || clock.drift != 0.0 || clock.method != ClockMethod::AS_LOGGED;
-        clocks.push(if moved { Clock::as_logged(clock.rank) } else { clock });
-    }
-    profile.clocks = clocks.finish();
-    profile
+fn unaligned(clock: Clock) -> Clock {
+    let was_moved = clock.offset != 0 || clock.drift != 0.0 || clock.method != ClockMethod::AS_LOGGED;
+    if was_moved { Clock { origin: clock.origin, ..Clock::as_logged(clock.rank) } } else { clock }
 }

@@ -1,11 +1,13 @@
 //! Stable orderings of rows, fast for the nearly sorted tables that readers produce.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
-use crate::Id;
+use crate::ids::Id;
 
 /// Below this many rows, handing work to other threads costs more than it saves.
-const PARALLEL_ROWS: usize = 1 << 14;
+pub(crate) const PARALLEL_ROWS: usize = 1 << 14;
 
 pub(crate) fn gather<T: Copy + Send + Sync>(cells: &[T], order: &[u32]) -> Vec<T> {
     order.par_iter().with_min_len(PARALLEL_ROWS).map(|&row| cells[row as usize]).collect()
@@ -35,6 +37,18 @@ pub(crate) fn by_owner_then<I: Id + Sync, K: Ord>(owners: &[I], key: impl Fn(usi
     order
 }
 
+/// As [`by_owner_then`], or `None` if the rows are in that order already.
+pub(crate) fn order_unless_sorted<I: Id + Sync, K: Ord>(
+    owners: &[I],
+    key: impl Fn(usize) -> K + Sync,
+) -> Option<Vec<u32>> {
+    if (0..owners.len()).is_sorted_by_key(|row| (owners[row], key(row))) {
+        return None;
+    }
+    let has_further_keys = size_of::<K>() > 0;
+    Some(if has_further_keys { by_owner_then(owners, key) } else { by_owner(owners) })
+}
+
 /// Sorts the rows of each owner by `key`, given that they are next to each other in `order`.
 pub(crate) fn within_owners<I: Id + Sync, K: Ord>(
     order: &mut [u32],
@@ -51,10 +65,22 @@ pub(crate) fn within_owners<I: Id + Sync, K: Ord>(
 }
 
 /// For each old row, its position in `order`.
-pub(crate) fn positions<I: Id>(order: &[u32]) -> Vec<I> {
-    let mut positions = vec![I::new(0); order.len()];
+pub(crate) fn positions(order: &[u32]) -> Vec<u32> {
+    let mut positions = vec![0; order.len()];
     for (position, &row) in order.iter().enumerate() {
-        positions[row as usize] = I::new(position);
+        positions[row as usize] = position as u32;
     }
     positions
+}
+
+/// The rows of a sorted column that equal `key`.
+pub(crate) fn equal_range<T: Ord + Copy>(sorted: &[T], key: T) -> Range<usize> {
+    let start = sorted.partition_point(|&cell| cell < key);
+    // Runs are short in most tables, so the search gallops before it bisects.
+    let mut reach = 1;
+    while start + reach < sorted.len() && sorted[start + reach] == key {
+        reach *= 2;
+    }
+    let candidates = &sorted[start..sorted.len().min(start + reach)];
+    start..start + candidates.partition_point(|&cell| cell == key)
 }

@@ -5,10 +5,11 @@ use std::ops::Index;
 
 use arrow_array::builder::{ArrayBuilder, LargeStringBuilder};
 use arrow_array::{Array, LargeStringArray};
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use crate::ids::{Id, StrId};
+use crate::ids::{Id, StrId, TooManyRows};
 
 /// All the text of a profile.
 #[derive(Clone)]
@@ -18,14 +19,12 @@ impl Strings {
     pub(crate) fn len(&self) -> usize {
         self.0.len()
     }
+}
 
-    /// Adds texts without looking for equal ones, and returns the id of the first.
-    pub(crate) fn append<'a>(&mut self, texts: impl Iterator<Item = &'a str>) -> usize {
-        let (first, mut all) = (self.len(), LargeStringBuilder::new());
-        all.extend(self.0.iter());
-        all.extend(texts.map(Some));
-        self.0 = all.finish();
-        first
+/// Only the empty string.
+impl Default for Strings {
+    fn default() -> Self {
+        Interner::default().finish()
     }
 }
 
@@ -35,6 +34,45 @@ impl Index<StrId> for Strings {
     #[inline]
     fn index(&self, id: StrId) -> &str {
         self.0.value(id.index())
+    }
+}
+
+/// Texts on their way into a finished profile. They are not compared with those that it has.
+pub(crate) struct NewStrings {
+    first: usize,
+    texts: Vec<String>,
+    ids: HashMap<String, StrId>,
+}
+
+impl NewStrings {
+    pub fn after(strings: &Strings) -> Self {
+        Self { first: strings.len(), texts: Vec::new(), ids: HashMap::default() }
+    }
+
+    /// The id that `text` will have.
+    pub fn add(&mut self, text: &str) -> StrId {
+        if text.is_empty() {
+            return StrId::EMPTY;
+        }
+        if let Some(&id) = self.ids.get(text) {
+            return id;
+        }
+        let id = StrId::new(self.first + self.texts.len());
+        self.texts.push(text.to_owned());
+        self.ids.insert(text.to_owned(), id);
+        id
+    }
+
+    /// `strings` must be those that these were made to follow.
+    pub fn append_to(self, strings: &mut Strings) -> Result<(), TooManyRows> {
+        TooManyRows::check("strings", (self.first + self.texts.len()) as u64)?;
+        if !self.texts.is_empty() {
+            let mut all = LargeStringBuilder::new();
+            all.extend(strings.0.iter());
+            all.extend(self.texts.iter().map(Some));
+            strings.0 = all.finish();
+        }
+        Ok(())
     }
 }
 
@@ -50,7 +88,8 @@ fn bytes_of(texts: &LargeStringBuilder, id: StrId) -> &[u8] {
     &texts.values_slice()[offsets[id.index()] as usize..offsets[id.index() + 1] as usize]
 }
 
-/// Most texts are too short to repay a call of `memcmp`. Their two ends cover them.
+/// Most texts are too short to repay a call of `memcmp`. The first and last few bytes of such a text
+/// are all of it.
 #[inline]
 fn is_same(a: &[u8], b: &[u8]) -> bool {
     match a.len() {
@@ -73,6 +112,10 @@ impl Interner {
         texts.append_value(text);
         index.insert_unique(hash, id, |&id| hasher.hash_one(bytes_of(texts, id)));
         id
+    }
+
+    pub fn len(&self) -> usize {
+        self.texts.len()
     }
 
     pub fn bytes(&self, id: StrId) -> &[u8] {

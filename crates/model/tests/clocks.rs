@@ -8,8 +8,8 @@ const SECOND: Nanos = 1_000_000_000;
 /// What a rank's clock reads at true time 0, and how much faster it runs.
 type Fault = (Nanos, f64);
 
-fn reading((offset, drift): Fault, time: Nanos) -> Nanos {
-    offset + time + (time as f64 * drift) as Nanos
+fn reading((offset, drift): Fault, time: Nanos) -> Logged {
+    Logged(offset + time + (time as f64 * drift) as Nanos)
 }
 
 /// Messages are `(sender, receiver, sent, latency)` in true time. Each rank has a span at true time 0.
@@ -27,17 +27,15 @@ fn run(faults: &[Fault], messages: &[(usize, usize, Nanos, Nanos)]) -> Profile {
         let received = reading(faults[to], sent + latency);
         let span = builder.span(tracks[to], label, received, received);
         let (sender, sent) = (ClockId(from as u32).into(), reading(faults[from], sent));
-        builder.messages.push(Message { span, sender, sent, received });
+        builder.messages.push(Message { span, sender, sent: sent.into(), received, ..Message::default() });
     }
-    let mut profile = builder.finish();
+    let mut profile = builder.finish().unwrap();
     correct_clocks(&mut profile);
     profile
 }
 
 fn impossible(profile: &Profile) -> usize {
-    let sent = |message: &Message| {
-        TimeMap::new(profile.clocks.get(message.sender.get().unwrap())).place(message.sent)
-    };
+    let sent = |message: &Message| profile.place(profile.sent(message));
     profile.messages.rows().filter(|message| profile.placed(message.span).0 < sent(message)).count()
 }
 
@@ -120,8 +118,8 @@ fn errors_carry_over_to_another_tools_files_only_on_one_host() {
         builder.frame.epoch_ns = Some(SECOND);
         let clock = builder.clocks.push(Clock { error: 7, ..Clock::as_logged(Rank(0)) });
         builder.host(host, clock);
-        builder.finish()
+        builder.finish().unwrap()
     };
-    let errors = merge(vec![on("node1"), on("node1.cluster"), on("node2")]).clocks.error;
+    let errors = merge(vec![on("node1"), on("node1.cluster"), on("node2")]).unwrap().clocks.error;
     assert_eq!(*errors, [7, 7, -1]);
 }

@@ -5,6 +5,10 @@
 
 #![cfg(feature = "extension")]
 
+mod batch;
+mod diff;
+mod front_end;
+mod outputs;
 mod profile;
 mod stamps;
 
@@ -13,7 +17,11 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::profile::{Batch, Loaded, load};
+    use crate::batch::Batch;
+    #[pymodule_export]
+    use crate::diff::{Compared, Comparison, compare};
+    #[pymodule_export]
+    use crate::profile::{Loaded, load};
     #[pymodule_export]
     use crate::stamps::{begin, begin_range, counter, end, end_range, stamp};
 

@@ -2,31 +2,20 @@
 
 use std::path::PathBuf;
 
-use arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use arrow_array::{RecordBatch, RecordBatchIterator};
-use perfloom_analysis::{Options, RangeSpec, TABLES, warnings};
-use perfloom_formats::{Inputs, ReadError, ReadOptions};
-use perfloom_model::{Nanos, Selection, TIME_LIMIT, Team};
+use perfloom_analysis::{Options, RangeSpec, TABLES};
+use perfloom_api::{
+    EXPORT_FORMATS, Error, Export, ExportFormat, FrontEnd, Inputs, Loader, Tables, table_named, title_of,
+};
+use perfloom_input::ReadOptions;
+use perfloom_model::{Nanos, Selection, TIME_LIMIT};
 use perfloom_serve::{Look, Viewer, page};
-use perfloom_sql::Tables;
 use perfloom_symbols::{Locator, SymbolOptions};
-use pyo3::exceptions::{PyKeyError, PyOSError, PyValueError};
+use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
 
-/// Runs `work` without the interpreter's lock. Its threads end with it, so that a later fork is safe.
-fn in_parallel<T: Send>(python: Python, jobs: usize, work: impl FnOnce() -> T + Send) -> PyResult<T> {
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs).build();
-    let threads = threads.map_err(|cause| PyOSError::new_err(format!("cannot start threads: {cause}")))?;
-    Ok(python.detach(|| threads.install(work)))
-}
-
-fn exception(error: ReadError) -> PyErr {
-    match &error {
-        ReadError::Unreadable { cause, .. } => std::io::Error::new(cause.kind(), error.to_string()).into(),
-        _ => PyValueError::new_err(error.to_string()),
-    }
-}
+use crate::batch::Batch;
+use crate::front_end::{Warnings, exception, in_parallel};
+use crate::outputs::Spared;
 
 /// The options of `perfloom.load`, which has checked their ranges. Times are microseconds.
 #[derive(FromPyObject)]
@@ -38,8 +27,9 @@ pub struct Request {
     call_threshold: f64,
     message_threshold: Option<f64>,
     align: bool,
-    /// The text of the file.
+    /// The text of the file at `ranges_path`.
     ranges: Option<String>,
+    ranges_path: Option<PathBuf>,
     junctures: Vec<String>,
     disk_log_in_bytes: bool,
     structure: Vec<PathBuf>,
@@ -76,6 +66,16 @@ impl Request {
         Ok(Options { slow_message, ranges, junctures: self.junctures.clone(), ..defaults })
     }
 
+    fn given_symbol_option(&self) -> Option<&'static str> {
+        let options = [
+            ("`structure`", !self.structure.is_empty()),
+            ("`include`", !self.include.is_empty()),
+            ("`replace_path`", !self.replace_path.is_empty()),
+            ("`foreign`", self.foreign),
+        ];
+        options.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
+    }
+
     fn read_options(&self) -> PyResult<ReadOptions> {
         let replacements = self.replace_path.iter().map(|text| text.parse().map_err(PyValueError::new_err));
         let symbols = SymbolOptions {
@@ -89,74 +89,96 @@ impl Request {
 
 #[pyclass(frozen, module = "perfloom._native")]
 pub struct Loaded {
-    tables: Tables,
+    pub tables: Tables,
+    /// What errors call the run: its first path.
+    pub name: String,
+    pub spared: Spared,
     jobs: usize,
+    #[pyo3(get)]
+    title: String,
     #[pyo3(get)]
     warnings: Vec<String>,
 }
 
+/// `paths` must not be empty.
 #[pyfunction]
 pub fn load(python: Python, paths: Vec<PathBuf>, request: Request) -> PyResult<Loaded> {
-    let (selection, options, jobs) = (request.selection()?, request.options()?, request.jobs);
-    let read_options = request.read_options()?;
-    let names_sources =
-        request.foreign || request.structure.len() + request.include.len() + request.replace_path.len() > 0;
-    let read = || {
-        let whole = Inputs::find(&paths)?.read(&read_options)?;
-        let trims = selection.start.is_some() || selection.stop.is_some();
-        let unaligned = (trims && !selection.unaligned)
-            .then(|| Selection { unaligned: true, ..selection.clone() }.apply(whole.clone()));
-        let profile = selection.apply(whole);
-
-        let mut warnings = profile.frame.notes.clone();
-        warnings.extend(warnings::of_selection(&profile, &selection, &Team::default(), "`nodes`"));
-        if names_sources && profile.contexts.is_empty() {
-            warnings.push("the options for names and sources have no effect without call paths".into());
-        }
-        warnings.extend(warnings::of_content(&profile, &options));
-        Ok(Loaded { tables: Tables { profile, unaligned, options }, jobs, warnings })
+    let warnings = Warnings::new(request.given_symbol_option());
+    let loader = Loader {
+        selection: request.selection()?,
+        options: request.options()?,
+        reading: request.read_options()?,
+        front_end: &warnings,
     };
-    in_parallel(python, jobs, read)?.map_err(exception)
+    let mut spared = Spared::default();
+    spared.add(request.structure.iter().chain(&request.ranges_path).map(PathBuf::as_path));
+    let read = || -> Result<Tables, Error> {
+        let inputs = Inputs::find(&paths)?;
+        spared.add(inputs.paths());
+        Ok(loader.tables(&inputs, &Vec::from_iter(TABLES))?)
+    };
+    let tables = in_parallel(python, request.jobs, read)?.map_err(exception)?;
+    Ok(Loaded {
+        tables,
+        name: paths[0].to_string_lossy().into_owned(),
+        spared,
+        jobs: request.jobs,
+        title: title_of(&paths),
+        warnings: warnings.into_texts(),
+    })
 }
 
 #[pymethods]
 impl Loaded {
     fn table(&self, python: Python, name: &str) -> PyResult<Batch> {
-        let table = TABLES.iter().find(|table| table.name == name);
-        let table =
-            table.ok_or_else(|| PyKeyError::new_err(format!("no table {name}; `.tables` lists them")))?;
+        let unknown = || PyKeyError::new_err(format!("no table {name}; `.tables` lists them"));
+        let table = table_named(name).ok_or_else(unknown)?;
         in_parallel(python, self.jobs, || Batch(self.tables.whole(table)))
     }
 
-    fn page(&self, python: Python, title: String, budget_bytes: usize) -> PyResult<String> {
+    /// Returns the warnings.
+    fn export(
+        &self,
+        python: Python,
+        path: PathBuf,
+        format: &str,
+        metric: Option<&str>,
+        force: bool,
+    ) -> PyResult<Vec<String>> {
+        let Some(format) = ExportFormat::named(format) else {
+            let names: Vec<&str> = EXPORT_FORMATS.iter().map(|format| format.name).collect();
+            return Err(PyValueError::new_err(format!(
+                "no format {format}; give one of {}",
+                names.join(", ")
+            )));
+        };
+        if metric.is_some() {
+            format.check_metric("`metric`").map_err(PyValueError::new_err)?;
+        }
+        let warnings = Warnings::default();
+        let write = || -> Result<(), Error> {
+            let destination = self.spared.destination(&path, format.directory_kind(), force)?;
+            let export = Export::new(format, &self.tables, metric, &self.name, &warnings)?;
+            if let Some(restriction) = export.write(destination)? {
+                warnings.note(&restriction.to_string());
+            }
+            Ok(())
+        };
+        in_parallel(python, self.jobs, write)?.map_err(exception)?;
+        Ok(warnings.into_texts())
+    }
+
+    fn page(&self, python: Python, budget_bytes: usize) -> PyResult<String> {
         let write = || {
             let Tables { profile, options, .. } = &self.tables;
-            let viewer = Viewer::new(profile.clone(), options.clone(), Look { title, ..Look::default() });
+            let viewer = Viewer::new(
+                profile.clone(),
+                options.clone(),
+                Look { title: self.title.clone(), ..Look::default() },
+            );
             let mut page = Vec::new();
             page::write(&viewer, budget_bytes, &mut page).map(|_| page)
         };
         Ok(String::from_utf8(in_parallel(python, self.jobs, write)??)?)
-    }
-}
-
-#[pyclass(frozen, module = "perfloom._native")]
-pub struct Batch(RecordBatch);
-
-#[pymethods]
-impl Batch {
-    #[getter]
-    fn rows(&self) -> usize {
-        self.0.num_rows()
-    }
-
-    #[getter]
-    fn columns(&self) -> Vec<&str> {
-        self.0.schema_ref().fields().iter().map(|field| field.name().as_str()).collect()
-    }
-
-    /// A capsule of Arrow's C stream interface. Each shares the batch's buffers, and keeps them alive.
-    fn stream<'py>(&self, python: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
-        let reader = RecordBatchIterator::new([Ok(self.0.clone())], self.0.schema());
-        PyCapsule::new_with_value(python, FFI_ArrowArrayStream::new(Box::new(reader)), c"arrow_array_stream")
     }
 }

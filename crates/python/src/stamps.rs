@@ -1,11 +1,13 @@
 //! The stamp library. Text that is not valid Unicode is mended, as a stamp must not fail its program.
 
-use perfloom_stamp::raw::{self, Name};
+use perfloom_agent::details::Details;
+use perfloom_agent::events;
+use perfloom_agent::name::Name;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 fn named<T: Default>(name: &Bound<PyString>, record: impl FnOnce(Name) -> T) -> T {
-    if perfloom_stamp::is_recording() {
+    if events::is_recording() {
         record(Name::copied(name.to_string_lossy().as_bytes()))
     } else {
         T::default()
@@ -14,31 +16,31 @@ fn named<T: Default>(name: &Bound<PyString>, record: impl FnOnce(Name) -> T) -> 
 
 #[pyfunction]
 pub fn begin(name: &Bound<PyString>) {
-    named(name, raw::begin);
+    named(name, events::begin);
 }
 
 #[pyfunction]
 pub fn end() {
-    raw::end();
+    events::end();
 }
 
 /// Returns the id that ends it.
 #[pyfunction]
 pub fn begin_range(name: &Bound<PyString>, on_thread: bool) -> u64 {
-    named(name, |name| raw::begin_range(name, on_thread))
+    named(name, |name| events::begin_range(name, on_thread, &Details::NONE))
 }
 
 #[pyfunction]
 pub fn end_range(id: u64) {
-    raw::end_range(id);
+    events::end_range(id);
 }
 
 #[pyfunction]
 pub fn counter(name: &Bound<PyString>, value: f64) {
-    named(name, |name| raw::counter(name, value));
+    named(name, |name| events::counter(name, value));
 }
 
 #[pyfunction]
 pub fn stamp(name: &Bound<PyString>, meta: &Bound<PyString>) {
-    named(name, |name| raw::stamp(name, meta.to_string_lossy().as_bytes()));
+    named(name, |name| events::stamp(name, meta.to_string_lossy().as_bytes()));
 }

@@ -6,8 +6,8 @@
  * Every function may be called from any thread, before main, and after fork. None needs a flush,
  * and none aborts. Strings are copied, and a null one is empty.
  *
- * This interface only grows, and so do the symbols of the library: what was built against one
- * release runs with any later one. Names that start with PERFLOOM_INTERNAL are no part of it.
+ * A program that uses this interface as it is described here builds and runs with later releases,
+ * unless the changelog gives an upgrade step. Names that start with PERFLOOM_INTERNAL are no part of it.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0
  */

@@ -1,4 +1,4 @@
-# The interface only grows, so this version serves for any earlier one.
+# Programs that were written for an earlier version keep working, so this one serves for them too.
 if(NOT PACKAGE_VERSION VERSION_LESS PACKAGE_FIND_VERSION)
   set(PACKAGE_VERSION_COMPATIBLE TRUE)
 endif()

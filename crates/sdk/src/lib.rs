@@ -1,15 +1,9 @@
-//! `libperfloom_stamp.so`: its exported functions, and its compiled bytes for the program to install.
+//! The agent's compiled libraries and their headers, which the program carries and unpacks.
 //!
-//! This crate is internal to perfloom: its Rust interface may change in any release. The C
-//! interface, which `files/perfloom.h` describes, only grows.
+//! This crate is internal to perfloom: its Rust interface may change in any release.
 
-mod c_sprof;
-mod c_stamps;
-mod c_text;
-#[cfg(not(shared_library))]
-mod install;
-mod kokkos;
-mod nvtx;
+mod cache;
+mod files;
 
-#[cfg(not(shared_library))]
-pub use install::{FILES, cached, cached_library};
+pub use cache::{AGENT, MPI_AGENT, cached_agent};
+pub use files::FILES;

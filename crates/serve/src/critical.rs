@@ -14,7 +14,8 @@ use crate::tiles::json;
 const STEP_LIMIT: usize = 20_000;
 
 #[derive(Serialize)]
-struct Step<'a> {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Step<'a> {
     start: Nanos,
     end: Nanos,
     state: &'static str,
@@ -26,7 +27,8 @@ struct Step<'a> {
 }
 
 #[derive(Serialize)]
-struct Path<'a> {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct CriticalPath<'a> {
     total: usize,
     steps: Vec<Step<'a>>,
 }
@@ -65,6 +67,6 @@ impl Viewer {
                 row: step.span.and_then(|span| spans.binary_search(&span).ok()).map_or(0, |at| rows[at]),
             }
         });
-        json(&Path { total, steps: steps.collect() })
+        json(&CriticalPath { total, steps: steps.collect() })
     }
 }

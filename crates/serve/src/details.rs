@@ -20,21 +20,28 @@ const CHILD_NAMES_SHOWN: usize = 6;
 /// Children are sought among so many of the spans that follow.
 const CHILD_SEARCH_SPANS: usize = 50_000;
 
+// A page holds millions of the next three, so they travel as lists and not as records. A text is given by its
+// position in the answer's `texts`.
+
 /// Key, text and tone, and the span that it links to.
 #[derive(Serialize)]
-struct Line(u32, u32, u8, #[serde(skip_serializing_if = "Option::is_none")] Option<u32>);
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "WireField"))]
+pub struct Line(u32, u32, u8, Option<u32>);
 
 /// Its start, when it was ready, and its end, all from the span's start; and its fields.
 #[derive(Serialize)]
-struct WaitDetails(Nanos, Nanos, Nanos, Vec<Line>);
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "WireWait"))]
+pub struct WaitDetails(Nanos, Nanos, Nanos, Vec<Line>);
 
-/// Name, count and total time, and the first of them.
+/// The children that have one name: that name, their count and total time, and the first of them.
 #[derive(Serialize)]
-struct Children(u32, u32, Nanos, u32);
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "WireChildren"))]
+pub struct Children(u32, u32, Nanos, u32);
 
 #[derive(Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "WireItem"))]
 #[serde(rename_all = "camelCase")]
-struct Item {
+pub struct Item {
     title: u32,
     name: u32,
     category: u32,
@@ -46,21 +53,23 @@ struct Item {
     fields: Vec<Line>,
     /// How many of the first fields are as logged, and not worked out.
     logged: usize,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     waits: Vec<WaitDetails>,
     wait_count: usize,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     children: Vec<Children>,
     /// There are other children than those listed, or may be.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     more_children: bool,
 }
 
 /// `items` are those from id `first` on.
 #[derive(Serialize)]
-struct Details<'a> {
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "WireDetails"))]
+pub struct Details<'a> {
     first: usize,
     items: Vec<Item>,
+    #[cfg_attr(test, ts(type = "Array<string>"))]
     texts: Texts<'a>,
 }
 
@@ -79,16 +88,23 @@ fn lines<'a>(texts: &mut Texts<'a>, fields: Vec<Field<'a>>) -> Vec<Line> {
     lines.collect()
 }
 
+/// The children of one span that have one name.
+struct Siblings {
+    count: u32,
+    total: Nanos,
+    first: u32,
+}
+
 /// The children of one span, by name.
 #[derive(Default)]
 struct Family {
-    by_name: HashMap<StrId, Children>,
+    by_name: HashMap<StrId, Siblings>,
     time: Nanos,
 }
 
 /// The families of some `parents` of one track, from one pass. Also the logged time from which that
 /// pass has not looked, if it stopped short.
-fn families(profile: &Profile, parents: Range<usize>, track_end: usize) -> (Vec<Family>, Option<Nanos>) {
+fn families(profile: &Profile, parents: Range<usize>, track_end: usize) -> (Vec<Family>, Option<Logged>) {
     let spans = &profile.spans;
     let mut families: Vec<Family> = parents.clone().map(|_| Family::default()).collect();
     let last_end = ids::<SpanId>(parents.clone()).map(|span| spans.end[span]).max();
@@ -97,10 +113,12 @@ fn families(profile: &Profile, parents: Range<usize>, track_end: usize) -> (Vec<
     for next in later.by_ref().take(parents.len() + CHILD_SEARCH_SPANS) {
         let parent = spans.parent[next].get().and_then(|parent| parent.index().checked_sub(parents.start));
         let Some(family) = parent.and_then(|parent| families.get_mut(parent)) else { continue };
-        let (name, time) = (profile.labels.name[spans.label[next]], spans.end[next] - spans.start[next]);
-        let Children(_, count, total, _) = family.by_name.entry(name).or_insert(Children(0, 0, 0, next.0));
-        (*count, *total, family.time) =
-            (*count + 1, total.saturating_add(time), family.time.saturating_add(time));
+        let name = profile.labels.name[spans.label[next]];
+        let time = spans.end[next] - spans.start[next];
+        let siblings = family.by_name.entry(name).or_insert(Siblings { count: 0, total: 0, first: next.0 });
+        siblings.count += 1;
+        siblings.total = siblings.total.saturating_add(time);
+        family.time = family.time.saturating_add(time);
     }
     (families, later.next().map(|next| spans.start[next]))
 }
@@ -111,7 +129,7 @@ impl Family {
         self,
         profile: &'a Profile,
         span: SpanId,
-        unseen: Option<Nanos>,
+        unseen: Option<Logged>,
         texts: &mut Texts<'a>,
     ) -> (Vec<Children>, bool) {
         let own = profile.spans.get(span);
@@ -119,11 +137,11 @@ impl Family {
             .map(|wait| profile.waits.end[wait] - profile.waits.start[wait]);
         let is_explained =
             waits.fold(self.time, Nanos::saturating_add) >= own.end - own.start - own.self_time;
-        let mut found: Vec<(StrId, Children)> = self.by_name.into_iter().collect();
-        found.sort_by_key(|(_, Children(_, _, total, first))| (Reverse(*total), *first));
+        let mut found: Vec<(StrId, Siblings)> = self.by_name.into_iter().collect();
+        found.sort_by_key(|(_, siblings)| (Reverse(siblings.total), siblings.first));
         let has_more =
             found.len() > CHILD_NAMES_SHOWN || (!is_explained && unseen.is_some_and(|from| from <= own.end));
-        let named = |(name, Children(_, count, total, first))| {
+        let named = |(name, Siblings { count, total, first })| {
             Children(texts.add(&profile.strings[name]), count, total, first)
         };
         (found.into_iter().take(CHILD_NAMES_SHOWN).map(named).collect(), has_more)
@@ -194,12 +212,14 @@ impl Viewer {
             let Mark { track, name, time, vm_bytes, rss_bytes, meta } = profile.marks.get(row);
             let sizes = [("Resident memory", rss_bytes), ("Virtual memory", vm_bytes)].into_iter();
             let sizes =
-                sizes.filter(|size| size.1 >= 0).map(|(key, size)| (key, Cow::from(bytes(size as f64))));
+                sizes.filter(|&(_, size)| size >= 0).map(|(key, size)| (key, Cow::from(bytes(size as f64))));
             let note = (meta != StrId::EMPTY).then(|| ("Note", profile.strings[meta].into()));
             let fields =
                 sizes.chain(note).map(|(key, text)| Line(texts.add(key), texts.add(text), 0, None)).collect();
-            let (name, category) = (texts.add(&profile.strings[name]), texts.add("mark"));
-            let (lane, start) = (self.mark_lanes[track.index()], Placer::of(profile, track).at(time));
+            let name = texts.add(&profile.strings[name]);
+            let category = texts.add("mark");
+            let lane = self.mark_lanes[track.index()];
+            let start = Placer::of(profile, track).at(time);
             Item { title: name, name, category, lane, start, fields, ..Item::default() }
         });
         json(&Details { first: wanted.start, items: items.collect(), texts })

@@ -8,14 +8,19 @@ use serde::Serialize;
 
 use crate::tiles::*;
 
+pub struct Counter {
+    pub caption: String,
+    pub series: SeriesId,
+}
+
 /// What a lane will show, before any index is built.
 pub enum Plan {
     Heading,
     Spans(TrackId),
     Marks(TrackId),
     Stacks(TrackId),
-    /// With the name of each. They share a unit.
-    Counters(Vec<(String, SeriesId)>),
+    /// They share a unit.
+    Counters(Vec<Counter>),
     Group(Group),
 }
 
@@ -27,8 +32,9 @@ pub enum Content {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum LaneKind {
     #[default]
     Heading,
     Spans,
@@ -39,6 +45,7 @@ pub enum Kind {
 }
 
 #[derive(Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Scale {
     pub unit: String,
     pub min: f64,
@@ -50,67 +57,71 @@ pub struct Scale {
 
 /// Lanes are listed in preorder.
 #[derive(Default, Serialize)]
-pub struct About {
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Lane"))]
+pub struct LaneInfo {
     pub name: String,
     pub depth: u32,
-    pub kind: Kind,
-    #[serde(skip_serializing_if = "String::is_empty")]
+    pub kind: LaneKind,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub note: String,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub collapsed: bool,
     /// Its bars are code that ran, and so count in the statistics of a range.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub executes: bool,
     /// Folded, it shows the curve of its first lane.
-    #[serde(rename = "isRank", skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, rename = "isRank", skip_serializing_if = "std::ops::Not::not")]
     pub is_rank: bool,
     pub rows: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
     pub scale: Option<Scale>,
 }
 
 pub struct Lane {
-    pub about: About,
+    pub about: LaneInfo,
     pub content: Content,
     /// The track whose bars it shows.
     pub track: Option<TrackId>,
 }
 
 impl Lane {
-    pub fn new(run: &Run, mut about: About, plan: Plan) -> Self {
+    pub fn new(run: &Run, mut about: LaneInfo, plan: Plan) -> Self {
         let profile = &run.profile;
         let mut scale = about.scale.take().unwrap_or_default();
         let (kind, track, content) = match plan {
-            Plan::Heading => (Kind::Heading, None, Content::Nothing),
+            Plan::Heading => (LaneKind::Heading, None, Content::Nothing),
             Plan::Spans(track) => {
-                (Kind::Spans, Some(track), Content::Bars(Pyramid::new(run, SpanBars(track))))
+                (LaneKind::Spans, Some(track), Content::Bars(Pyramid::new(run, SpanBars(track))))
             }
-            Plan::Marks(track) => {
-                (Kind::Marks, Some(track), Content::Bars(Pyramid::new(run, MarkBars::new(profile, track))))
-            }
+            Plan::Marks(track) => (
+                LaneKind::Marks,
+                Some(track),
+                Content::Bars(Pyramid::new(run, MarkBars::new(profile, track))),
+            ),
             Plan::Stacks(track) => {
-                (Kind::Stacks, Some(track), Content::Bars(Pyramid::new(run, StackBars::new(run, track))))
+                (LaneKind::Stacks, Some(track), Content::Bars(Pyramid::new(run, StackBars::new(run, track))))
             }
             Plan::Counters(counters) => {
-                let Series { unit, shape, .. } = profile.series.get(counters[0].1);
+                let Series { unit, shape, .. } = profile.series.get(counters[0].series);
                 scale.unit = profile.strings[unit].to_owned() + if shape == Shape::TOTAL { "/s" } else { "" };
                 let curves: Vec<Curve> =
-                    counters.iter().map(|counter| Curve::of_counter(profile, counter.1)).collect();
+                    counters.iter().map(|counter| Curve::of_counter(profile, counter.series)).collect();
                 scale.curves = counters
                     .into_iter()
                     .zip(&curves)
-                    .map(|((name, _), curve)| (name, curve.joining()))
+                    .map(|(counter, curve)| (counter.caption, curve.joining()))
                     .collect();
-                (Kind::Curves, None, Content::Curves(curves))
+                (LaneKind::Curves, None, Content::Curves(curves))
             }
             Plan::Group(group) if group.kind == TrackKind::MEMORY => {
                 let (levels, room) = group.bytes_held(profile);
                 let curve = Curve::of_levels(levels);
-                about.note =
-                    format!("peak {:.1}% full", perfloom_analysis::units::percent(curve.bounds().1, room));
+                let (_, peak) = curve.bounds();
+                about.note = format!("peak {:.1}% full", perfloom_analysis::units::percent(peak, room));
                 (scale.unit, scale.curves) =
                     ("bytes".to_owned(), vec![("allocated".to_owned(), Joining::Hold)]);
-                (Kind::Usage, None, Content::Curves(vec![curve]))
+                (LaneKind::Usage, None, Content::Curves(vec![curve]))
             }
             Plan::Group(group) => {
                 // A thread inside a span may well be asleep.
@@ -119,7 +130,7 @@ impl Lane {
                 about.note = format!("{:.1}% {state}", usage.percent(run));
                 (scale.unit, scale.max) = ("percent".to_owned(), 100.0);
                 scale.curves = vec![(state.to_owned(), Joining::Hold)];
-                (Kind::Usage, None, Content::Usage(usage))
+                (LaneKind::Usage, None, Content::Usage(usage))
             }
         };
         match &content {
@@ -131,7 +142,7 @@ impl Lane {
             }
             _ => {}
         }
-        about.executes = kind != Kind::Marks
+        about.executes = kind != LaneKind::Marks
             && track.is_some_and(|track| !matches!(profile.tracks.kind[track], TrackKind::MEMORY));
         (about.kind, about.scale) = (kind, (!scale.curves.is_empty()).then_some(scale));
         Self { about, content, track }

@@ -16,6 +16,8 @@ pub mod server;
 mod tables;
 mod texts;
 mod tiles;
+#[cfg(test)]
+mod typescript;
 mod viewer;
 
 pub use viewer::{Look, Viewer};

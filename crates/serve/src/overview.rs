@@ -11,14 +11,16 @@ use serde::Serialize;
 use crate::calls::Shapes;
 
 #[derive(Serialize)]
-struct CallPlace<'a> {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct CallPlace<'a> {
     metric: &'a str,
     /// Of the flame graph.
     keys: Vec<u32>,
 }
 
 #[derive(Serialize)]
-struct Entry<'a> {
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Finding"))]
+pub struct FindingEntry<'a> {
     rule: &'static str,
     severity: &'static str,
     headline: String,
@@ -30,22 +32,25 @@ struct Entry<'a> {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Overview<'a> {
+    /// The first section is the headline.
+    #[cfg_attr(test, ts(type = "Array<Section>"))]
     verdict: Vec<report::Section>,
-    findings: Vec<Entry<'a>>,
+    findings: Vec<FindingEntry<'a>>,
     notes: &'a [String],
 }
 
 impl<'a> Overview<'a> {
     pub fn of(profile: &'a Profile, options: &Options, verdict: &'a Verdict) -> Self {
         let shapes = LazyCell::new(|| Shapes::of(profile));
-        let entry = |finding: &'a Finding| Entry {
+        let entry = |finding: &'a Finding| FindingEntry {
             rule: finding.rule,
             severity: finding.severity(),
             headline: finding.headline(),
             advice: finding.advice,
             span: finding.place.span.map(|span| span.0),
-            time: finding.place.time,
+            time: finding.place.time.as_ref().map(|time| (time.start, time.end)),
             call: finding.place.context.map(|(context, metric)| CallPlace {
                 metric: metric_name(profile, metric),
                 keys: shapes.flame_keys(profile, context),

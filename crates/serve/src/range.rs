@@ -9,11 +9,12 @@ use perfloom_model::{Id, Nanos};
 use serde::Serialize;
 
 use crate::Viewer;
-use crate::lanes::Kind;
+use crate::lanes::LaneKind;
 use crate::tiles::json;
 
 #[derive(Serialize)]
-struct Branch<'a> {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Branch<'a> {
     parent: Option<usize>,
     name: Cow<'a, str>,
     count: u64,
@@ -22,19 +23,24 @@ struct Branch<'a> {
 }
 
 #[derive(Serialize)]
-struct Trees<'a> {
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Breakdown"))]
+pub struct Trees<'a> {
     spans: Vec<Branch<'a>>,
     stacks: Vec<Branch<'a>>,
 }
 
 impl Viewer {
     pub(crate) fn range(&self, window: &Range<Nanos>, lanes: Range<usize>) -> Vec<u8> {
-        let (run, profile) = (&self.run, &self.run.profile);
-        let (mut spans, mut on_stack) = (Breakdown::default(), BTreeMap::<u32, Nanos>::new());
+        let run = &self.run;
+        let profile = &self.run.profile;
+        let mut spans = Breakdown::default();
+        let mut on_stack = BTreeMap::<u32, Nanos>::new();
         for lane in self.lanes[lanes].iter().filter(|lane| lane.about.executes) {
             match (lane.about.kind, lane.track, lane.bars()) {
-                (Kind::Spans, Some(track), _) => spans.add_spans(profile, &run.rows[track.index()], window),
-                (Kind::Stacks, _, Some(bars)) => bars.scan(run, window, &mut |bar| {
+                (LaneKind::Spans, Some(track), _) => {
+                    spans.add_spans(profile, &run.rows[track.index()], window)
+                }
+                (LaneKind::Stacks, _, Some(bars)) => bars.scan(run, window, &mut |bar| {
                     let time = on_stack.entry(bar.id).or_default();
                     *time = time.saturating_add(bar.end - bar.start);
                 }),

@@ -9,7 +9,7 @@ use perfloom_model::vocabulary::{counter, fact, thread};
 use perfloom_model::*;
 use rayon::prelude::*;
 
-use crate::lanes::{About, Lane, Plan, Scale};
+use crate::lanes::{Counter, Lane, LaneInfo, Plan, Scale};
 use crate::tiles::Run;
 
 /// With more ranks than this, only the first starts unfolded.
@@ -32,7 +32,7 @@ struct Layout<'a> {
     fill_factors: HashMap<TrackId, f64>,
     rank_count: usize,
     ranks_seen: usize,
-    plans: Vec<(About, Plan)>,
+    plans: Vec<(LaneInfo, Plan)>,
 }
 
 /// By rank, and sampled threads by their numbers.
@@ -99,9 +99,9 @@ impl Layout<'_> {
         !self.children[track.index()].is_empty() || !counters_of(self.profile, track).is_empty()
     }
 
-    fn add(&mut self, name: &str, depth: u32, plan: Plan) -> &mut About {
+    fn add(&mut self, name: &str, depth: u32, plan: Plan) -> &mut LaneInfo {
         let position = self.plans.len();
-        self.plans.push((About { name: name.to_owned(), depth, ..About::default() }, plan));
+        self.plans.push((LaneInfo { name: name.to_owned(), depth, ..LaneInfo::default() }, plan));
         &mut self.plans[position].0
     }
 
@@ -172,7 +172,8 @@ impl Layout<'_> {
         /// Bounds the recursion, which a damaged store could make deep.
         const DEEPEST: u32 = 64;
         let profile = self.profile;
-        let (name, kind) = (profile.track_name(track), profile.tracks.kind[track]);
+        let name = profile.track_name(track);
+        let kind = profile.tracks.kind[track];
         let mut counters = counters_of(profile, track);
         let children = std::mem::take(&mut self.children[track.index()]);
         if let ([only], [], false, false) =
@@ -227,22 +228,22 @@ impl Layout<'_> {
 
     fn add_counter(&mut self, title: &str, series: SeriesId, depth: u32) {
         let name = self.profile.strings[self.profile.series.name[series]].to_owned();
-        self.add(title, depth, Plan::Counters(vec![(name, series)]));
+        self.add(title, depth, Plan::Counters(vec![Counter { caption: name, series }]));
     }
 
     /// Takes the counters that it shows out of `counters`.
     fn add_resources(&mut self, job: TrackId, counters: &mut Vec<SeriesId>, depth: u32) {
         let profile = self.profile;
         for (title, wanted) in RESOURCES {
-            let found = wanted
-                .iter()
-                .filter_map(|&(name, caption)| Some((caption.to_owned(), profile.counter(job, name)?)));
-            let found: Vec<(String, SeriesId)> = found.collect();
+            let found = wanted.iter().filter_map(|&(name, caption)| {
+                Some(Counter { caption: caption.to_owned(), series: profile.counter(job, name)? })
+            });
+            let found: Vec<Counter> = found.collect();
             let is_second_io = title == "Storage I/O" && profile.counter(job, counter::READ).is_some();
             if found.is_empty() || is_second_io {
                 continue;
             }
-            counters.retain(|series| found.iter().all(|shown| shown.1 != *series));
+            counters.retain(|series| found.iter().all(|shown| shown.series != *series));
             let fill = self.fill_factors.get(&job).copied();
             let about = self.add(title, depth, Plan::Counters(found));
             if title == "CPU" {

@@ -9,14 +9,15 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::Viewer;
-use crate::lanes::Kind;
+use crate::lanes::LaneKind;
 use crate::tiles::{Layer, json};
 
 const HITS_LISTED: usize = 500;
 
 /// The order of the fields puts the longest first.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Hit {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Hit {
     #[serde(skip)]
     shortness: Reverse<Nanos>,
     start: Nanos,
@@ -28,7 +29,8 @@ struct Hit {
 }
 
 #[derive(Serialize)]
-struct Found {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Found {
     total: u64,
     /// The longest, in order of time.
     hits: Vec<Hit>,
@@ -50,19 +52,22 @@ fn spans_with_attribute(profile: &Profile, query: &str) -> HashSet<SpanId> {
 impl Viewer {
     /// Upper and lower case are alike.
     pub(crate) fn search(&self, query: &str, in_attributes: bool) -> Vec<u8> {
-        let (run, query) = (&self.run, query.to_lowercase());
+        let run = &self.run;
+        let query = query.to_lowercase();
         let by_attribute =
             if in_attributes { spans_with_attribute(&run.profile, &query) } else { HashSet::default() };
         let of_lanes = self.lanes.par_iter().enumerate().filter_map(|(position, lane)| {
             let source = lane.bars()?;
-            let (mut total, mut longest, mut names) = (0, BinaryHeap::new(), HashMap::default());
+            let mut total = 0;
+            let mut longest = BinaryHeap::new();
+            let mut names = HashMap::default();
             source.scan(run, &run.root().window(), &mut |bar| {
                 let key = source.name_key(run, bar.id);
                 let is_named = *names
                     .entry(key)
                     .or_insert_with(|| source.name(run, key).to_lowercase().contains(&query));
                 let has_attribute =
-                    || lane.about.kind == Kind::Spans && by_attribute.contains(&SpanId(bar.id));
+                    || lane.about.kind == LaneKind::Spans && by_attribute.contains(&SpanId(bar.id));
                 if bar.layer != Layer::Item || !(is_named || has_attribute()) {
                     return;
                 }

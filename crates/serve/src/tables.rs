@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::tiles::json;
 
-/// About how many rows a table has, if that grows with the run. It is known without making the table.
+/// LaneInfo how many rows a table has, if that grows with the run. It is known without making the table.
 pub fn growth(profile: &Profile, name: &str) -> usize {
     match name {
         "spans" => profile.spans.len(),
@@ -25,6 +25,9 @@ pub fn growth(profile: &Profile, name: &str) -> usize {
     }
 }
 
+/// The most rows that one answer of the server has.
+pub const ROWS_PER_PAGE: usize = 200;
+
 #[derive(Clone, Copy, PartialEq)]
 pub struct Sorting {
     pub column: usize,
@@ -38,9 +41,11 @@ pub struct Sorted {
 }
 
 #[derive(Serialize)]
-struct Page<'a> {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct TableRows<'a> {
     columns: Vec<&'a str>,
     total: usize,
+    #[cfg_attr(test, ts(type = "Array<Array<Cell>>"))]
     rows: Vec<Vec<Cell<'a>>>,
 }
 
@@ -69,7 +74,7 @@ impl Sorted {
         let cells = |&row: &u32| {
             self.table.columns().iter().map(|column| Column::of(column).cell(row as usize)).collect()
         };
-        json(&Page {
+        json(&TableRows {
             columns: self.table.schema_ref().fields().iter().map(|field| field.name().as_str()).collect(),
             total: self.order.len(),
             rows: self.order.iter().skip(offset).take(length).map(cells).collect(),

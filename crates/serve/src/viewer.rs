@@ -1,18 +1,22 @@
 //! A profile made ready for the page.
 
+use std::path::PathBuf;
+
 use perfloom_analysis::findings::{Verdict, verdict};
 use perfloom_analysis::{Analysis, Options, TABLES};
+use perfloom_api::{Inputs, Loader, Needs, title_of};
 use perfloom_model::{Id, Nanos, Profile};
 use serde::Serialize;
 
 use crate::calls::{self, MetricEntry};
-use crate::lanes::{About, Kind, Lane};
+use crate::lanes::{Lane, LaneInfo, LaneKind};
 use crate::overview::Overview;
 use crate::tables::{self, Sorted};
 use crate::tiles::{ROWS_PER_BAND, Run, json};
 
 /// How the page starts out.
 #[derive(Clone, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Look {
     pub title: String,
@@ -27,6 +31,13 @@ pub struct Look {
     pub parts: Vec<(String, std::ops::Range<usize>)>,
 }
 
+impl Look {
+    /// The usual look, titled after the inputs.
+    pub fn for_inputs(paths: &[PathBuf]) -> Self {
+        Self { title: title_of(paths), ..Self::default() }
+    }
+}
+
 pub struct Viewer {
     pub(crate) run: Run,
     pub(crate) look: Look,
@@ -38,7 +49,8 @@ pub struct Viewer {
 }
 
 #[derive(Serialize)]
-struct TableEntry {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct TableEntry {
     name: &'static str,
     about: &'static str,
     /// It has too many rows to be shown here.
@@ -47,15 +59,16 @@ struct TableEntry {
 
 /// What the page needs before it can draw anything.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
-struct Scene<'a> {
+pub struct Scene<'a> {
     #[serde(flatten)]
     look: &'a Look,
     formats: &'a [String],
     duration: Nanos,
     root_shift: u32,
     rows_per_band: u32,
-    lanes: Vec<&'a About>,
+    lanes: Vec<&'a LaneInfo>,
     has_waits: bool,
     has_critical_path: bool,
     metrics: Vec<MetricEntry<'a>>,
@@ -68,7 +81,7 @@ impl Viewer {
     pub fn new(profile: Profile, options: Options, look: Look) -> Self {
         let run = Run::new(profile);
         let lanes = crate::scene::lanes(&run, &look.parts);
-        let [span_lanes, mark_lanes] = [Kind::Spans, Kind::Marks].map(|kind| {
+        let [span_lanes, mark_lanes] = [LaneKind::Spans, LaneKind::Marks].map(|kind| {
             let mut by_track = vec![None; run.rows.len()];
             for (position, lane) in (0..).zip(&lanes).filter(|(_, lane)| lane.about.kind == kind) {
                 lane.track.into_iter().for_each(|track| by_track[track.index()] = Some(position));
@@ -76,6 +89,12 @@ impl Viewer {
             by_track
         });
         Self { run, look, lanes, span_lanes, mark_lanes, options }
+    }
+
+    /// Loads all of `inputs` for a server, which may run for hours.
+    pub fn load(loader: &Loader, inputs: &Inputs, look: Look) -> Result<Self, perfloom_api::Error> {
+        let profile = loader.profile(inputs, Needs { copies_stores: true, ..Needs::EVERYTHING })?;
+        Ok(Self::new(profile, loader.options.clone(), look))
     }
 
     pub(crate) fn withholds(&self, table: &Analysis, row_limit: usize) -> bool {

@@ -48,7 +48,7 @@ impl Config<'_> {
             let is_set = *self.settings.origin(setting) != Origin::Default
                 && !WRITTEN_AS_DEFAULT.contains(&setting.name);
             let value = if is_set { self.settings.text(setting) } else { setting.default };
-            let expands = self.expand_keys && setting.kind == Kind::Path;
+            let expands = self.expand_keys && setting.kind == ValueKind::Path;
             let value = if expands { self.context.expand(value, self.settings) } else { value.to_owned() };
             Entry { setting, is_pinned: is_set || value != setting.default, value }
         });
@@ -90,7 +90,7 @@ impl Config<'_> {
     fn tree(&self, entries: impl Iterator<Item = Entry>) -> Value {
         let nodes = entries.map(|Entry { setting, value, is_pinned }| {
             let typed = match setting.kind {
-                Kind::Flag | Kind::Integer { .. } | Kind::Number { .. } => {
+                ValueKind::Flag | ValueKind::Integer { .. } | ValueKind::Number { .. } => {
                     serde_json::from_str(&value).unwrap_or_default()
                 }
                 _ => Value::from(value),

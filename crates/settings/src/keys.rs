@@ -5,7 +5,7 @@ use std::path::Path;
 
 use jiff::Zoned;
 use nix::unistd::{getpgrp, getppid, getsid};
-use perfloom_recording::launcher::Launch;
+use perfloom_launcher::Launch;
 
 use crate::names::{self, Name};
 use crate::{Settings, TIME_FORMAT, limits};
@@ -45,6 +45,7 @@ const SHORT_KEYS: [(char, &str); 5] =
     [('m', "argt_hash"), ('p', "pid"), ('j', "job"), ('r', "rank"), ('s', "size")];
 
 /// What the keys stand for.
+#[derive(Clone)]
 pub struct KeyContext {
     pub tag: String,
     pub pid: u32,
@@ -52,6 +53,8 @@ pub struct KeyContext {
     /// Made fit for a file name.
     arguments: Vec<String>,
     launched: Zoned,
+    /// The keys that stay as they are written, because their values are not yet known.
+    unknown_keys: &'static [&'static str],
 }
 
 impl KeyContext {
@@ -69,7 +72,15 @@ impl KeyContext {
             environment: std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect(),
             arguments: kept.map(|(_, argument)| clean(argument)).collect(),
             launched: Zoned::now(),
+            unknown_keys: &[],
         }
+    }
+
+    /// A copy that leaves the keys unexpanded whose values only the ranks of a coming launch will know.
+    pub fn with_launch_unknown(&self, is_new_job: bool) -> Self {
+        let unknown_keys: &[&str] =
+            if is_new_job { &["rank", "size", "nid", "job"] } else { &["rank", "size", "nid"] };
+        Self { unknown_keys, ..self.clone() }
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<String> {
@@ -82,6 +93,9 @@ impl KeyContext {
 
     /// `Some(None)` for an argument that the job does not have.
     fn value(&self, key: &str, settings: &Settings, nesting: u32) -> Option<Option<String>> {
+        if self.unknown_keys.contains(&key) {
+            return None;
+        }
         if let Some(hashed) =
             key.strip_suffix("_hash").filter(|hashed| *hashed == "tag" || hashed.starts_with("arg"))
         {
@@ -116,7 +130,9 @@ impl KeyContext {
                 let children = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", getppid()));
                 children.unwrap_or_default().split_ascii_whitespace().count().max(1).to_string()
             }
-            ("job", "") => self.variable("SLURM_JOB_ID").unwrap_or_else(|| "0".to_owned()),
+            ("job", "") => {
+                self.variable(perfloom_launcher::scheduler::SLURM_JOB).unwrap_or_else(|| "0".to_owned())
+            }
             ("rank", "") => launch().map_or(0, |launch| launch.rank).to_string(),
             ("size", "") => launch().and_then(|launch| launch.size).unwrap_or(1).to_string(),
             ("nid", "") => launch().map_or(self.pid, |launch| launch.rank).to_string(),

@@ -6,6 +6,7 @@
 mod cfg;
 mod error;
 pub mod generate;
+mod inherited;
 mod keys;
 mod limits;
 mod load;
@@ -15,8 +16,9 @@ mod registry;
 mod tree;
 mod values;
 
-pub use error::SettingsError;
+pub use error::{Origin, SettingsError};
+pub use inherited::Inherited;
 pub use keys::{KeyContext, OUTPUT_KEYS};
 pub use load::Sources;
 pub use registry::*;
-pub use values::{Origin, Settings, parse_flag};
+pub use values::{Settings, parse_flag};

@@ -17,7 +17,8 @@ const MODULE_VARIABLES: [&str; 10] =
     ["BIN", "DIR", "HOME", "INC", "INCLUDE", "LIB", "PATH", "PREFIX", "ROOT", "VERSION"];
 
 /// The settings that decide how the others are read.
-const READ_FIRST: [&str; 4] = ["CONFIG_FILE", "STRICT_CONFIG", "SUPPRESS_CONFIG", "SUPPRESS_PARSING"];
+pub(crate) const READ_FIRST: [&str; 4] =
+    ["CONFIG_FILE", "STRICT_CONFIG", "SUPPRESS_CONFIG", "SUPPRESS_PARSING"];
 
 pub struct Sources<'a> {
     /// Files named by flags. Like `CONFIG_FILE`, they stand in for those in the home directory.
@@ -157,6 +158,9 @@ impl Loader<'_> {
             String::from_utf8(bytes).map_err(|_| at(0).error("this is not UTF-8 text; save it as UTF-8"))?;
         let text = text.trim_start_matches('\u{feff}');
 
+        if self.open.is_empty() {
+            self.settings.files.push(identity.clone());
+        }
         self.open.push(identity);
         let mut file = FileState { path, unclaimed: Vec::new(), is_foreign: false };
         match text.trim_start().chars().next() {

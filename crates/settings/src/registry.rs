@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 pub const PREFIX: &str = "PERFLOOM_";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum ValueKind {
     Flag,
     Integer {
         least: i64,
@@ -27,7 +27,7 @@ pub enum Kind {
 pub struct Setting {
     /// Without [`PREFIX`].
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: ValueKind,
     pub default: &'static str,
     pub categories: &'static [&'static str],
     pub description: &'static str,
@@ -51,73 +51,79 @@ macro_rules! registry {
     };
 }
 
-const SECONDS: Kind = Kind::Number { least: 0.0, most: 1e9 };
+const SECONDS: ValueKind = ValueKind::Number { least: 0.0, most: 1e9 };
 
 registry! {
-    CONFIG_FILE: String = "", Kind::Path, [config],
+    CONFIG_FILE: String = "", ValueKind::Path, [config],
         "Config files to read in order, separated by ':' or ';', in place of those in the home directory";
-    ENABLED: bool = "true", Kind::Flag, [core],
+    ENABLED: bool = "true", ValueKind::Flag, [core],
         "If false, record only runs the command, and the stamp library stays off";
-    TRACE: bool = "false", Kind::Flag, [backend, perfetto],
+    TRACE: bool = "false", ValueKind::Flag, [backend, perfetto],
         "When the job has ended, also write perfetto-trace.proto into the recording";
-    PROFILE: bool = "false", Kind::Flag, [backend, profile],
+    PROFILE: bool = "false", ValueKind::Flag, [backend, profile],
         "When the job has ended, also write the tables names and contexts into the recording, as text and JSON";
-    USE_ROCPD: bool = "false", Kind::Flag, [backend, rocpd],
+    USE_ROCPD: bool = "false", ValueKind::Flag, [backend, rocpd],
         "When the job has ended, also write rocpd.db into the recording";
     TRACE_DELAY: f64 = "0", SECONDS, [trace],
         "Seconds to let the job run before recording it";
     TRACE_DURATION: f64 = "0", SECONDS, [trace],
         "Seconds to record for; 0 is until the job ends";
-    USE_SAMPLING: bool = "true", Kind::Flag, [backend, sampling],
+    USE_SAMPLING: bool = "true", ValueKind::Flag, [backend, sampling],
         "Sample the call stacks of all threads";
-    USE_PROCESS_SAMPLING: bool = "true", Kind::Flag, [backend, process_sampling],
+    USE_PROCESS_SAMPLING: bool = "true", ValueKind::Flag, [backend, process_sampling],
         "Sample the process tree over time; if false, only its totals are taken";
-    USE_KOKKOSP: bool = "true", Kind::Flag, [backend, kokkos],
+    USE_KOKKOSP: bool = "true", ValueKind::Flag, [backend, kokkos],
         "Record a launched job's Kokkos kernels, regions and deep copies";
-    USE_NVTX: bool = "true", Kind::Flag, [backend, nvtx],
+    USE_MPI: bool = "true", ValueKind::Flag, [backend, mpi],
+        "Record the MPI calls of a launched rank";
+    MPI_EVENT_KIB: i64 = "8192", ValueKind::Integer { least: 16, most: 1 << 20 }, [mpi],
+        "How many KiB a rank's single MPI calls may take; past that, only stretches are kept. Totals are always exact";
+    USE_NVTX: bool = "true", ValueKind::Flag, [backend, nvtx],
         "Record a launched job's NVTX ranges and marks";
-    OUTPUT_PATH: String = "perfloom-%tag%-output", Kind::Path, [filename, io],
+    OUTPUT_PATH: String = "perfloom-%tag%-output", ValueKind::Path, [filename, io],
         "The directory of the recording. The default gets a number or the job's id, so that runs stay apart";
-    OUTPUT_PREFIX: String = "", Kind::Path, [filename, io],
+    OUTPUT_PREFIX: String = "", ValueKind::Path, [filename, io],
         "The start of each file name in the recording; up to its last '/', a directory below OUTPUT_PATH";
-    MANTID_LOG: String = "", Kind::Path, [io, mantid],
+    MANTID_LOG: String = "", ValueKind::Path, [io, mantid],
         "The Mantid timing log to take in if the job writes it; if empty, algotimeregister.out or the file that \
          the user's Mantid properties name";
-    PROCESS_SAMPLING_DURATION: f64 = "-1", Kind::Number { least: -1.0, most: 1e9 }, [process_sampling],
+    PROCESS_SAMPLING_DURATION: f64 = "-1", ValueKind::Number { least: -1.0, most: 1e9 }, [process_sampling],
         "Seconds after which only the final totals are taken; 0 or -1 is never";
-    PROCESS_SAMPLING_FREQ: f64 = "0", Kind::Number { least: 0.0, most: 1000.0 }, [process_sampling],
+    PROCESS_SAMPLING_FREQ: f64 = "0", ValueKind::Number { least: 0.0, most: 1000.0 }, [process_sampling],
         "Samples of the process tree per second; 0 is 20, falling to 4 after ten minutes and to 1 after two hours";
-    SAMPLER: String = "auto", Kind::Choice(&["auto", "perf", "timer"]), [sampling],
+    SAMPLER: String = "auto", ValueKind::Choice(&["auto", "perf", "timer"]), [sampling],
         "What takes the call stacks; auto is perf events, or timers where those are forbidden";
-    SAMPLING_BLOCKED: bool = "true", Kind::Flag, [sampling],
+    PRELOAD: bool = "true", ValueKind::Flag, [sampling],
+        "Preload the agent, which samples short threads and time in the kernel, and takes the stack of a crash";
+    SAMPLING_BLOCKED: bool = "true", ValueKind::Flag, [sampling],
         "Also sample where threads are blocked";
     SAMPLING_DELAY: f64 = "0", SECONDS, [sampling],
         "Seconds of the recording that pass before stacks are sampled";
     SAMPLING_DURATION: f64 = "0", SECONDS, [sampling],
         "Seconds to sample stacks for; 0 is until the recording ends";
-    SAMPLING_EVENTS: String = "", Kind::Text, [sampling],
+    SAMPLING_EVENTS: String = "", ValueKind::Text, [sampling],
         "Perf events to sample besides CPU time, separated by ','; each is NAME, NAME@PERIOD or NAME@fFREQUENCY";
-    SAMPLING_FREQ: f64 = "0", Kind::Number { least: 0.0, most: 10000.0 }, [sampling],
+    SAMPLING_FREQ: f64 = "0", ValueKind::Number { least: 0.0, most: 10000.0 }, [sampling],
         "Call stacks per second of each thread's CPU time; 0 is 199, falling to 20 after ten minutes and to 2 after two hours";
-    SAMPLING_STACK_BYTES: i64 = "32768", Kind::Integer { least: 1024, most: 64000 }, [sampling, advanced],
+    SAMPLING_STACK_BYTES: i64 = "32768", ValueKind::Integer { least: 1024, most: 64000 }, [sampling, advanced],
         "How much of a thread's stack is copied for each sample";
-    STAMP_CLOCK: String = "auto", Kind::Choice(&["auto", "monotonic"]), [stamps, advanced],
+    STAMP_CLOCK: String = "auto", ValueKind::Choice(&["auto", "monotonic"]), [stamps, advanced],
         "The stamp library's clock; auto is the cycle counter where the kernel trusts it";
-    STAMP_DIR: String = "", Kind::Text, [stamps, environment],
+    STAMP_DIR: String = "", ValueKind::Text, [stamps, environment],
         "A directory in which the stamp library records by itself when it is not under record";
-    TIME_OUTPUT: bool = "false", Kind::Flag, [filename, io],
+    TIME_OUTPUT: bool = "false", ValueKind::Flag, [filename, io],
         "Record into a directory below OUTPUT_PATH that is named by the launch time, or for ranks by the job's id";
-    TIME_FORMAT: String = "%F_%H.%M", Kind::TimeFormat, [filename, io, advanced],
+    TIME_FORMAT: String = "%F_%H.%M", ValueKind::TimeFormat, [filename, io, advanced],
         "How the launch time is written, in strftime's codes";
-    MONOCHROME: bool = "false", Kind::Flag, [debugging, advanced],
+    MONOCHROME: bool = "false", ValueKind::Flag, [debugging, advanced],
         "Let avail mark matches with brackets instead of colour";
-    VERBOSE: i64 = "0", Kind::Integer { least: -1, most: 9 }, [debugging],
+    VERBOSE: i64 = "0", ValueKind::Integer { least: -1, most: 9 }, [debugging],
         "How much record says: -1 only warnings, 0 also the summary, 1 or more also the settings in force";
-    STRICT_CONFIG: bool = "true", Kind::Flag, [config, advanced],
+    STRICT_CONFIG: bool = "true", ValueKind::Flag, [config, advanced],
         "If false, an unknown name of ours is a warning instead of an error";
-    SUPPRESS_CONFIG: bool = "false", Kind::Flag, [config],
+    SUPPRESS_CONFIG: bool = "false", ValueKind::Flag, [config],
         "Read no more config files";
-    SUPPRESS_PARSING: bool = "false", Kind::Flag, [config],
+    SUPPRESS_PARSING: bool = "false", ValueKind::Flag, [config],
         "Ignore the settings in the environment";
 }
 
@@ -137,14 +143,14 @@ impl Setting {
     }
 
     pub fn choices(&self) -> &'static [&'static str] {
-        if let Kind::Choice(choices) = self.kind { choices } else { &[] }
+        if let ValueKind::Choice(choices) = self.kind { choices } else { &[] }
     }
 
     pub fn type_name(&self) -> &'static str {
         match self.kind {
-            Kind::Flag => "bool",
-            Kind::Integer { .. } => "integer",
-            Kind::Number { .. } => "double",
+            ValueKind::Flag => "bool",
+            ValueKind::Integer { .. } => "integer",
+            ValueKind::Number { .. } => "double",
             _ => "string",
         }
     }

@@ -1,33 +1,12 @@
 //! The value of every setting, and where it came from.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use crate::error::Origin;
 use crate::names::nearest;
-use crate::{Key, Kind, REGISTRY, Setting, SettingsError};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Origin {
-    Default,
-    /// A line of 0 is the file as a whole.
-    File(PathBuf, usize),
-    Environment,
-    Flag,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Default => f.write_str("default"),
-            Self::File(path, 0) => write!(f, "{}", path.display()),
-            Self::File(path, line) => write!(f, "{}:{line}", path.display()),
-            Self::Environment => f.write_str("environment"),
-            Self::Flag => f.write_str("command line"),
-        }
-    }
-}
+use crate::{Key, REGISTRY, Setting, SettingsError, ValueKind};
 
 pub fn parse_flag(text: &str) -> Option<bool> {
     match text.to_ascii_lowercase().as_str() {
@@ -38,25 +17,25 @@ pub fn parse_flag(text: &str) -> Option<bool> {
 }
 
 /// The one spelling of a value, or what would have been accepted.
-fn normalise(kind: Kind, text: &str) -> Result<String, String> {
+fn normalise(kind: ValueKind, text: &str) -> Result<String, String> {
     let word = text.trim();
     match kind {
-        Kind::Text | Kind::Path => Ok(text.to_owned()),
-        Kind::Flag => parse_flag(word).map(|flag| flag.to_string()).ok_or("true or false".to_owned()),
-        Kind::Integer { least, most } => {
+        ValueKind::Text | ValueKind::Path => Ok(text.to_owned()),
+        ValueKind::Flag => parse_flag(word).map(|flag| flag.to_string()).ok_or("true or false".to_owned()),
+        ValueKind::Integer { least, most } => {
             (word.parse::<i64>().ok().filter(|number| (least..=most).contains(number)))
                 .map(|number| number.to_string())
                 .ok_or(format!("a whole number from {least} to {most}"))
         }
-        Kind::Number { least, most } => {
+        ValueKind::Number { least, most } => {
             (word.parse::<f64>().ok().filter(|number| (least..=most).contains(number)))
                 .map(|number| number.to_string())
                 .ok_or(format!("a number from {least} to {most}, with a point before any decimals"))
         }
-        Kind::TimeFormat => jiff::fmt::strtime::format(text, &jiff::Zoned::default())
+        ValueKind::TimeFormat => jiff::fmt::strtime::format(text, &jiff::Zoned::default())
             .map(|_| text.to_owned())
             .map_err(|_| "a strftime format, such as %F_%H.%M".to_owned()),
-        Kind::Choice(choices) => match choices.iter().find(|choice| choice.eq_ignore_ascii_case(word)) {
+        ValueKind::Choice(choices) => match choices.iter().find(|choice| choice.eq_ignore_ascii_case(word)) {
             Some(choice) => Ok((*choice).to_owned()),
             None => Err(format!(
                 "one of {}; the nearest is {}",
@@ -72,6 +51,8 @@ pub struct Settings {
     values: BTreeMap<&'static str, (String, Origin)>,
     /// Variables that config files export to the job.
     pub exports: BTreeMap<String, String>,
+    /// The config files that were read, without those that another includes.
+    pub(crate) files: Vec<PathBuf>,
     /// What the user should be told, a line each.
     pub notes: Vec<String>,
 }
@@ -80,7 +61,7 @@ impl Default for Settings {
     fn default() -> Self {
         let values =
             REGISTRY.iter().map(|setting| (setting.name, (setting.default.to_owned(), Origin::Default)));
-        Self { values: values.collect(), exports: BTreeMap::new(), notes: Vec::new() }
+        Self { values: values.collect(), exports: BTreeMap::new(), files: Vec::new(), notes: Vec::new() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Runs the `duckdb` command.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
@@ -68,21 +68,30 @@ impl DuckDb {
         outcome.status.success().then_some(()).ok_or_else(|| io::Error::other(failure()))
     }
 
-    /// Prints the result on stdout. DuckDB prints its own errors.
-    pub fn query(&self, sources: &[Source], query: &str, style: Style) -> io::Result<ExitStatus> {
+    /// Writes the result to `out`, as text no wider than `width`. DuckDB prints its own errors.
+    pub fn query(
+        &self,
+        sources: &[Source],
+        query: &str,
+        style: Style,
+        width: Option<u16>,
+        out: &mut impl Write,
+    ) -> io::Result<ExitStatus> {
         let mut command = self.batch();
         command.arg("-cmd").arg(views(sources));
         match style {
             // This is the one mode that escapes control characters.
             Style::Text => command.args(["-cmd", ".mode duckbox", "-cmd", ".maxrows -1"]),
-            Style::Csv => command.args(["-csv", "-nullvalue", NULL]).stdout(Stdio::piped()),
+            Style::Csv => command.args(["-csv", "-nullvalue", NULL]),
             Style::Json => command.arg("-json"),
         };
-        if !io::stdout().is_terminal() {
-            command.args(["-cmd", ".maxwidth 1000000"]);
-        }
-        let mut child = command.arg("-c").arg(query).spawn().map_err(|cause| self.cannot_run(cause))?;
-        let copied = child.stdout.take().map_or(Ok(()), |rows| copy_inert(rows, io::stdout().lock()));
+        command.arg("-cmd").arg(format!(".maxwidth {}", width.map_or(1_000_000, u32::from)));
+        command.arg("-c").arg(query).stdout(Stdio::piped());
+        let mut child = command.spawn().map_err(|cause| self.cannot_run(cause))?;
+        let copied = child.stdout.take().map_or(Ok(()), |mut rows| match style {
+            Style::Csv => copy_inert(rows, out),
+            Style::Text | Style::Json => Ok(io::copy(&mut rows, out).and_then(|_| out.flush())?),
+        });
         let status = child.wait();
         match copied.map_err(csv::Error::into_kind) {
             Ok(()) => status,

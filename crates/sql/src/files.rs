@@ -13,7 +13,7 @@ use parquet::file::properties::WriterProperties;
 use perfloom_analysis::TABLES;
 use rayon::prelude::*;
 
-use crate::Tables;
+use crate::TableRows;
 
 /// A row group is held in memory until it is complete. DuckDB's own are as long.
 const ROWS_PER_GROUP: usize = 122_880;
@@ -48,19 +48,14 @@ fn file_name(table: &str) -> String {
     format!("{table}.parquet")
 }
 
-/// Whether `directory` is an earlier export, with nothing added to it.
-pub fn is_export(directory: &Path) -> bool {
-    let is_table = |entry: io::Result<std::fs::DirEntry>| {
-        entry.is_ok_and(|entry| {
-            entry.path().is_file() && TABLES.iter().any(|table| *file_name(table.name) == entry.file_name())
-        })
-    };
-    directory.join(file_name(TABLES[0].name)).exists()
-        && directory.read_dir().is_ok_and(|mut entries| entries.all(is_table))
+/// If `directory` is an earlier export: whether a path within it is part of it.
+pub fn own_files(directory: &Path) -> Option<fn(&Path) -> bool> {
+    let is_table = |path: &Path| TABLES.iter().any(|table| path == Path::new(&file_name(table.name)));
+    directory.join(file_name(TABLES[0].name)).exists().then_some(is_table)
 }
 
 /// Fills the empty `directory`.
-pub fn export(tables: &Tables, directory: &Path) -> io::Result<()> {
+pub fn export(tables: &dyn TableRows, directory: &Path) -> io::Result<()> {
     TABLES.par_iter().with_max_len(1).try_for_each(|table| {
         write(tables.batches(table), &File::create(directory.join(file_name(table.name)))?).map(drop)
     })

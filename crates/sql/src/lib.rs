@@ -11,4 +11,4 @@ mod tables;
 pub use duckdb::DuckDb;
 pub use needs::tables_for;
 pub use source::Source;
-pub use tables::Tables;
+pub use tables::TableRows;

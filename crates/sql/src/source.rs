@@ -11,13 +11,12 @@ use std::path::Path;
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, SchemaRef};
 use perfloom_analysis::Analysis;
-use perfloom_sharing::database::{Database, ENTRY_KEY};
 use rayon::prelude::*;
 
 use crate::needs::sql_name;
-use crate::{Tables, files};
+use crate::{TableRows, files};
 
-/// `items` is written by up to this many threads, each with a file and a row group in memory.
+/// A long table is written by up to this many threads, each with a file and a row group in memory.
 const MOST_PARTS: usize = 8;
 
 pub struct Source {
@@ -50,7 +49,8 @@ fn sql_type(kind: &DataType) -> String {
 }
 
 impl Source {
-    fn new(
+    /// `batches` must not be empty. `place` is the directory on whose file system the file goes.
+    pub fn new(
         name: &'static str,
         batches: impl IntoIterator<Item = RecordBatch>,
         place: &Path,
@@ -60,7 +60,11 @@ impl Source {
     }
 
     /// `place` is the directory on whose file system the files go.
-    pub fn of_tables(tables: &Tables, wanted: &[&'static Analysis], place: &Path) -> io::Result<Vec<Self>> {
+    pub fn of_tables(
+        tables: &dyn TableRows,
+        wanted: &[&'static Analysis],
+        place: &Path,
+    ) -> io::Result<Vec<Self>> {
         wanted
             .par_iter()
             .with_max_len(1)
@@ -68,23 +72,25 @@ impl Source {
             .collect()
     }
 
-    /// Legion Prof's three tables. `locators` say where the profile was read from.
-    pub fn of_legion_prof(tables: &Tables, locators: &[String], place: &Path) -> io::Result<Vec<Self>> {
-        let database = Database::new(&tables.profile);
-        let portions = database.portions();
+    /// A long table, of which each thread writes a stretch of the `portions` into a file of its own.
+    pub fn in_parts<'a, P: Sync, B: IntoIterator<Item = RecordBatch>>(
+        name: &'static str,
+        portions: &'a [P],
+        batches_of: impl Fn(&'a [P]) -> B + Sync,
+        place: &Path,
+    ) -> io::Result<Self> {
         let count = rayon::current_num_threads().min(MOST_PARTS);
         let share =
             |part: usize| &portions[portions.len() * part / count..portions.len() * (part + 1) / count];
-        let parts =
-            (0..count).into_par_iter().map(|part| Self::new("items", database.items(share(part)), place));
+        let parts = (0..count).into_par_iter().map(|part| Self::new(name, batches_of(share(part)), place));
         let mut parts = parts.collect::<io::Result<Vec<Self>>>()?;
-        let mut items = parts.remove(0);
-        items.parts.extend(parts.into_iter().flat_map(|later| later.parts));
-        Ok(vec![
-            Self::new("data_source", [database.data_source(locators)], place)?,
-            Self { key: Some(ENTRY_KEY), ..Self::new("entries", [database.entries()], place)? },
-            items,
-        ])
+        let mut whole = parts.remove(0);
+        whole.parts.extend(parts.into_iter().flat_map(|later| later.parts));
+        Ok(whole)
+    }
+
+    pub fn with_primary_key(self, column: &'static str) -> Self {
+        Self { key: Some(column), ..self }
     }
 
     fn select(&self) -> String {

@@ -14,24 +14,24 @@
 //! Each thread writes into a shared mapping of a file, so what was stamped before a `SIGKILL` is
 //! in the recording without any flush. Nothing here panics or aborts, also on a full disk.
 //!
-//! What is documented here only grows: no later release removes any of it, or changes its meaning.
+//! A program that uses only what is documented here keeps working with later releases, unless the
+//! changelog gives an upgrade step.
 
 #![deny(missing_docs)]
 
-mod buffer;
-mod clock;
-mod memory;
-mod output;
-mod process;
-#[doc(hidden)]
-pub mod raw;
-pub mod sprof;
-mod system;
-mod thread;
-
 use std::marker::PhantomData;
 
-use raw::Name;
+use perfloom_agent::events;
+use perfloom_agent::name::Name;
+
+/// The interface of Opticks' SProf: a list of stamps in memory, and its text file.
+///
+/// Each stamp also goes into the recording, if there is one. The list belongs to the process and
+/// may be used from any thread; the tag belongs to the thread that set it.
+pub mod sprof {
+    #[doc(inline)]
+    pub use perfloom_agent::probes::sprof::*;
+}
 
 /// An open span, which ends when this is dropped. It cannot move to another thread.
 #[derive(Debug)]
@@ -41,22 +41,29 @@ pub struct Span(PhantomData<*const ()>);
 impl Drop for Span {
     #[inline]
     fn drop(&mut self) {
-        raw::end();
+        events::end();
     }
 }
 
 /// Opens a span on this thread. The name is copied.
 #[inline]
 pub fn span(name: &str) -> Span {
-    raw::begin(Name::copied(name.as_bytes()));
+    events::begin(Name::copied(name.as_bytes()));
     Span(PhantomData)
 }
 
 /// Like [`span()`], and a little faster, as the name is known by its address.
 #[inline]
 pub fn static_span(name: &'static str) -> Span {
-    raw::begin(Name::lasting(name.as_bytes()));
+    events::begin(Name::lasting(name.as_bytes()));
     Span(PhantomData)
+}
+
+/// It serves the macro, and is no part of the interface.
+#[doc(hidden)]
+#[inline]
+pub fn formatted_span(name: std::fmt::Arguments) -> Span {
+    name.as_str().map_or_else(|| span(&name.to_string()), static_span)
 }
 
 /// Opens a span that lasts to the end of the enclosing block. It takes what `format!` takes, and
@@ -64,24 +71,24 @@ pub fn static_span(name: &'static str) -> Span {
 #[macro_export]
 macro_rules! span {
     ($($name:tt)+) => {
-        let _span = $crate::is_recording().then(|| $crate::raw::formatted_span(::std::format_args!($($name)+)));
+        let _span = $crate::is_recording().then(|| $crate::formatted_span(::std::format_args!($($name)+)));
     };
 }
 
 /// Records the value that a counter has from now on.
 #[inline]
 pub fn counter(name: &str, value: f64) {
-    raw::counter(Name::copied(name.as_bytes()), value);
+    events::counter(Name::copied(name.as_bytes()), value);
 }
 
 /// Records the time, and the process's virtual and resident size. `meta` may be empty.
 #[inline]
 pub fn stamp(name: &str, meta: &str) {
-    raw::stamp(Name::copied(name.as_bytes()), meta.as_bytes());
+    events::stamp(Name::copied(name.as_bytes()), meta.as_bytes());
 }
 
 /// Whether anything is being recorded.
 #[inline]
 pub fn is_recording() -> bool {
-    process::is_on()
+    events::is_recording()
 }

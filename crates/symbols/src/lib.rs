@@ -4,10 +4,15 @@
 
 mod binary;
 pub mod calls;
+mod chains;
 mod debug_file;
+mod debuginfod;
 mod demangle;
 mod dwarf;
 mod locator;
+mod namesakes;
+mod needed;
+mod package;
 mod replacement;
 mod resolver;
 mod structure;
@@ -17,16 +22,19 @@ pub mod xml;
 
 use std::sync::Arc;
 
-pub use binary::{Binary, DwarfLoss, unxz};
+pub use binary::Binary;
+pub use chains::{DwarfLoss, unxz};
 pub use demangle::demangle;
 pub use locator::Locator;
+pub use namesakes::tell_apart;
+pub use package::{DebugPackage, debug_package};
 pub use replacement::Replacement;
 pub use resolver::{Resolver, SymbolOptions, Unavailable};
 pub use structure::{CallSite, Structure};
 pub use unwind_info::UnwindInfo;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
+pub enum LinkKind {
     #[default]
     Function,
     /// A function that was inlined at the line before it.
@@ -38,7 +46,7 @@ pub enum Kind {
 /// One of the things that an address lies in.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Link {
-    pub kind: Kind,
+    pub kind: LinkKind,
     pub name: Arc<str>,
     pub file: Arc<str>,
     pub line: u32,
@@ -55,7 +63,7 @@ impl Link {
     }
 
     pub fn line(file: Arc<str>, line: u32) -> Self {
-        Self { kind: Kind::Line, file, line, ..Self::default() }
+        Self { kind: LinkKind::Line, file, line, ..Self::default() }
     }
 }
 

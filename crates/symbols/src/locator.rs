@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
+use perfloom_model::source_files::{IncludedDirectory, SourceAccess};
 use walkdir::WalkDir;
 
 use crate::Replacement;
+use crate::debuginfod::Debuginfod;
 
 #[derive(Clone, Debug, Default)]
 pub struct Locator {
@@ -20,6 +22,8 @@ pub struct Locator {
     homes: Vec<PathBuf>,
     /// The files below `includes`, by name. It is made when first needed.
     included: Arc<OnceLock<HashMap<OsString, Vec<PathBuf>>>>,
+    /// Only one that serves an input has it. The recorder's never does, so it asks no server.
+    pub(crate) debuginfod: Option<Arc<Debuginfod>>,
 }
 
 impl Locator {
@@ -28,8 +32,18 @@ impl Locator {
         Self { replacements, includes, foreign, ..Self::default() }
     }
 
+    /// The locator for one input, which lies in the directories `homes`.
     pub fn with_homes(&self, homes: &[PathBuf]) -> Self {
-        Self { homes: homes.iter().filter_map(|home| home.canonicalize().ok()).collect(), ..self.clone() }
+        Self {
+            homes: homes.iter().filter_map(|home| home.canonicalize().ok()).collect(),
+            debuginfod: Debuginfod::from_environment().filter(|_| !self.foreign).map(Arc::new),
+            ..self.clone()
+        }
+    }
+
+    /// A sentence for each debuginfod server that has failed.
+    pub fn complaints(&self) -> Vec<String> {
+        self.debuginfod.iter().flat_map(|servers| servers.complaints()).collect()
     }
 
     pub fn is_foreign(&self) -> bool {
@@ -47,6 +61,19 @@ impl Locator {
             Some(parent) if parent.as_os_str().is_empty() => (Path::new("."), true),
             Some(parent) => (parent, true),
             None => (include, false),
+        }
+    }
+
+    /// Lets the text of any file be shown that lies where an `-I` says.
+    pub fn source_access(&self) -> SourceAccess {
+        let resolve = |include: &PathBuf| {
+            let (directory, is_recursive) = Self::included_directory(include);
+            Some(IncludedDirectory { path: directory.canonicalize().ok()?, is_recursive })
+        };
+        SourceAccess {
+            included: self.includes.iter().filter_map(resolve).collect(),
+            only_public: false,
+            is_foreign: self.foreign,
         }
     }
 
@@ -90,8 +117,9 @@ impl Locator {
         [self.redirected(recorded), self.allowed(as_recorded)].concat()
     }
 
-    /// Only regular files: opening a pipe or a device that a profile names could hang.
-    fn allowed(&self, paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    /// Those of `paths` that may be opened, without their links. Only regular files may: opening a pipe or
+    /// a device that a profile names could hang.
+    pub fn allowed(&self, paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
         let is_at_home = |path: &PathBuf| self.homes.iter().any(|home| path.starts_with(home));
         let files = paths.filter(|path| path.is_file()).filter_map(|path| path.canonicalize().ok());
         files.filter(|path| !self.foreign || is_at_home(path)).collect()

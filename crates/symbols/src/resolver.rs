@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use perfloom_model::base_name;
 use rayon::prelude::*;
 
-use crate::{Binary, Locator, Structure};
+use crate::{Binary, Chain, DwarfLoss, Locator, Structure};
 
 /// What the user said about names and lines.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +32,8 @@ pub enum Unavailable {
 pub struct Resolver {
     pub locator: Locator,
     pub dwarf_limit: u64,
+    /// A function without a link name is not qualified, as in HPCToolkit, unless it would merge with another.
+    pub prefers_bare_names: bool,
     /// Each with the file that the user named, if they did.
     structures: Vec<(Structure, Option<PathBuf>)>,
     /// The structure files that could not be read to their end, and why.
@@ -65,7 +67,20 @@ impl Resolver {
             faults.extend(outcome.err().map(|fault| (path.clone(), fault)));
         }
         let dwarf_limit = options.dwarf_limit.unwrap_or(u64::MAX);
-        Self { locator: options.locator.with_homes(homes), dwarf_limit, structures, faults }
+        Self {
+            locator: options.locator.with_homes(homes),
+            dwarf_limit,
+            prefers_bare_names: false,
+            structures,
+            faults,
+        }
+    }
+
+    /// [`Binary::chains`], by what the user and the input's format ask for.
+    pub fn chains(&self, binary: Binary, module: &str, addresses: &[u64]) -> (Vec<Chain>, Option<DwarfLoss>) {
+        let binary =
+            Binary { prefers_bare_names: self.prefers_bare_names, ..binary.with_locator(&self.locator) };
+        binary.chains(module, addresses, self.dwarf_limit)
     }
 
     fn describes(&self, structure: &Structure, module: &str) -> bool {
@@ -121,7 +136,10 @@ impl Resolver {
         call_sites: &[u64],
     ) -> Result<Binary, Unavailable> {
         let mut why = Unavailable::Missing;
-        for binary in candidates.iter().filter_map(|path| Binary::open(path).ok()) {
+        for binary in candidates
+            .iter()
+            .filter_map(|path| Binary::open(path).inspect_err(perfloom_resources::memory::check).ok())
+        {
             match build_id {
                 [] if binary.has_calls_at(call_sites) => return Ok(binary),
                 [_, ..] if binary.build_id() == build_id => return Ok(binary),

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use perfloom_model::limits;
 
 use crate::xml::{self, Tag};
-use crate::{Chain, Kind, Link};
+use crate::{Chain, Link, LinkKind};
 
 /// A call whose target is known.
 #[derive(Clone, Copy, Debug)]
@@ -88,14 +88,14 @@ impl Structure {
             ("P", _) => {
                 self.functions.push(address);
                 (inside.link, inside.function) = (None, address);
-                self.nest(inside, Link { kind: Kind::Function, name: text("n"), address, ..line });
+                self.nest(inside, Link { kind: LinkKind::Function, name: text("n"), address, ..line });
             }
-            ("L", _) => self.nest(inside, Link { kind: Kind::Loop, address, ..line }),
+            ("L", _) => self.nest(inside, Link { kind: LinkKind::Loop, address, ..line }),
             ("A", None) => inside.inlined_at = Some(line),
             ("A", Some(call)) => {
                 self.nest(inside, call);
                 let copy = self.links.len() as u64;
-                self.nest(inside, Link { kind: Kind::Inlined, name: text("n"), address: copy, ..line });
+                self.nest(inside, Link { kind: LinkKind::Inlined, name: text("n"), address: copy, ..line });
             }
             ("S" | "C", _) if inside.link.is_some() => {
                 if let Some(callee) = xml::hex(&tag.text("t")) {

@@ -2,14 +2,8 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::sync::Arc;
 
-use gimli::{
-    BaseAddresses, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry, NativeEndian, UnwindSection,
-};
 use object::{Object, ObjectSection, ObjectSegment, ReadCache, ReadRef};
-
-type Slice<'a> = EndianSlice<'a, NativeEndian>;
 
 #[derive(Default)]
 pub struct UnwindInfo {
@@ -17,8 +11,8 @@ pub struct UnwindInfo {
     /// Of each loaded segment: its bytes in the file, and its address.
     segments: Vec<(Range<u64>, u64)>,
     /// Each with its address.
-    pub eh_frame: Option<(u64, Arc<[u8]>)>,
-    pub eh_frame_hdr: Option<(u64, Arc<[u8]>)>,
+    pub eh_frame: Option<(u64, Box<[u8]>)>,
+    pub eh_frame_hdr: Option<(u64, Box<[u8]>)>,
     pub text: Option<Range<u64>>,
 }
 
@@ -50,43 +44,6 @@ impl UnwindInfo {
                 .section_by_name(".text")
                 .map(|text| text.address()..text.address().saturating_add(text.size())),
         })
-    }
-
-    fn entry<T>(
-        &self,
-        address: u64,
-        read: impl FnOnce(&EhFrame<Slice>, &BaseAddresses, FrameDescriptionEntry<Slice>) -> Option<T>,
-    ) -> Option<T> {
-        let (frames_at, frames) = self.eh_frame.as_ref()?;
-        let (frames, mut bases) =
-            (EhFrame::new(frames, NativeEndian), BaseAddresses::default().set_eh_frame(*frames_at));
-        let entry = match &self.eh_frame_hdr {
-            Some((index_at, index)) => {
-                bases = bases.set_eh_frame_hdr(*index_at);
-                let index = EhFrameHdr::new(index, NativeEndian).parse(&bases, 8).ok()?;
-                index.table()?.fde_for_address(&frames, &bases, address, EhFrame::cie_from_offset)
-            }
-            None => frames.fde_for_address(&bases, address, EhFrame::cie_from_offset),
-        };
-        read(&frames, &bases, entry.ok()?)
-    }
-
-    /// The start of the function around `address`, if the tables know one.
-    pub fn function_start(&self, address: u64) -> Option<u64> {
-        self.entry(address, |_, _, entry| Some(entry.initial_address()))
-    }
-
-    /// Whether the tables say that the function has no caller.
-    pub fn is_outermost(&self, address: u64) -> bool {
-        let has_no_return = self.entry(address, |frames, bases, entry| {
-            let mut context = gimli::UnwindContext::new();
-            let row = entry.unwind_info_for_address(frames, bases, &mut context, address).ok()?;
-            Some(matches!(
-                row.register(entry.cie().return_address_register()),
-                None | Some(gimli::RegisterRule::Undefined)
-            ))
-        });
-        has_no_return == Some(true)
     }
 
     /// Where in the file the byte at `address` lies.

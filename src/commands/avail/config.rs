@@ -7,9 +7,8 @@ use anyhow::Result;
 use perfloom_settings::generate::{Config, Details, Syntax};
 use perfloom_settings::*;
 
-use super::Avail;
 use super::filter::Filter;
-use super::flags::ConfigFormat;
+use super::flags::{Avail, ConfigFormat};
 use super::listing::Row;
 use crate::console;
 

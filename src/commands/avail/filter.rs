@@ -2,9 +2,9 @@
 
 use regex::{Regex, RegexBuilder};
 
-use super::Avail;
+use super::flags::Avail;
 use super::listing::{Listing, Row};
-use crate::UsageError;
+use crate::usage_error::UsageError;
 
 /// Patterns of which one must match, if there are any, and patterns of which none may.
 #[derive(Default)]

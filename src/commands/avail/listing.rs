@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use perfloom_record::hardware::EVENTS;
+use perfloom_recorder::hardware::EVENTS;
 use perfloom_settings::*;
 
-use super::Avail;
+use super::flags::Avail;
 
 pub struct Row {
     /// The shown cells; the first is the name.
@@ -90,7 +90,7 @@ impl Avail {
 
     pub fn list_settings(&self, settings: &Settings, context: &KeyContext) -> Listing {
         let value = |setting: &Setting| match settings.text(setting) {
-            text if self.expand_keys && setting.kind == Kind::Path => context.expand(text, settings),
+            text if self.expand_keys && setting.kind == ValueKind::Path => context.expand(text, settings),
             text => text.to_owned(),
         };
         let described = |setting: &Setting| match setting.choices() {
@@ -133,7 +133,7 @@ impl Avail {
     pub fn list_counters(&self) -> Listing {
         let events: Vec<_> = EVENTS.iter().map(|event| (event, event.is_available())).collect();
         let categories = |is_hardware| vec!["CPU", if is_hardware { "hardware" } else { "software" }];
-        let columns: [Column<(&perfloom_record::hardware::Event, bool)>; 5] = [
+        let columns: [Column<(&perfloom_recorder::hardware::Event, bool)>; 5] = [
             ("HARDWARE COUNTER", true, &|(event, _)| event.name.to_owned()),
             ("AVAILABLE", !self.brief, &|(_, is_available)| is_available.to_string()),
             ("DATA TYPE", self.all || self.value, &|_| "count".to_owned()),

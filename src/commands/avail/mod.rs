@@ -10,12 +10,12 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use perfloom_settings::*;
 
-pub use flags::{Avail, with_joined_flag_values};
-
+use crate::console;
 use crate::setting_flags::{tell_notes, tell_origins};
 use crate::staging::Destination;
-use crate::{UsageError, console};
+use crate::usage_error::UsageError;
 use filter::Filter;
+pub use flags::{Avail, with_joined_flag_values};
 use layout::{Layout, Style};
 use listing::Listing;
 
@@ -112,7 +112,7 @@ impl Avail {
     fn emit(&self, text: &str) -> Result<()> {
         match &self.output {
             Some(path) => self.destination(path)?.write_file(|out| out.write_all(text.as_bytes())),
-            None => console::to_stdout(|out| out.write_all(text.as_bytes())),
+            None => console::to_stdout_with(console::Escape::Never, |out| out.write_all(text.as_bytes())),
         }
     }
 
@@ -127,6 +127,6 @@ impl Avail {
                 .and_then(|()| io::stdin().read_line(&mut answer));
             asked.is_ok() && parse_flag(answer.trim()) == Some(true)
         };
-        Destination::file(path, self.force || (path.is_file() && io::stdin().is_terminal() && agrees()))
+        Destination::file(path, self.force || (path.is_file() && io::stdin().is_terminal() && agrees()), &[])
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, ValueEnum};
-use perfloom_formats::hpctoolkit::{Agent, Statistics};
+use perfloom_format_hpctoolkit::{Agent, Statistics};
 
 use crate::input::ReadFlags;
 use crate::ranks::RankFlags;
@@ -150,7 +150,7 @@ impl Hpcprof {
             (self.agent_mpi, Agent::Mpi),
             (self.agent_pthread, Agent::Pthread),
         ];
-        agents.into_iter().find(|agent| agent.0).map(|agent| agent.1)
+        agents.into_iter().find_map(|(is_given, agent)| is_given.then_some(agent))
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -179,7 +179,8 @@ pub fn with_levels_joined(arguments: Vec<OsString>) -> Vec<OsString> {
         return arguments;
     }
     let is_number = |word: &str| word.parse::<u16>().is_ok();
-    let (mut words, mut joined) = (arguments.into_iter().peekable(), Vec::new());
+    let mut words = arguments.into_iter().peekable();
+    let mut joined = Vec::new();
     while let Some(word) = words.next_if(|word| word != "--") {
         let text = word.to_str().unwrap_or_default();
         let (flag, attached) = match text.strip_prefix("-v").filter(|rest| is_number(rest)) {

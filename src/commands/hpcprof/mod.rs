@@ -8,13 +8,17 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 use perfloom_analysis::units::{counted, duration};
 use perfloom_analysis::{calls, printable};
-use perfloom_formats::hpctoolkit::{self, WriteOptions};
-use perfloom_formats::{CallPaths, Division, Inputs, ReadError, ReadOptions};
-use perfloom_model::{Detail, Nanos, Profile, Selection, Team};
+use perfloom_api::{Inputs, outputs};
+use perfloom_format_hpctoolkit as hpctoolkit;
+use perfloom_format_hpctoolkit::WriteOptions;
+use perfloom_input::{CallPaths, Division, ReadError, ReadOptions};
+use perfloom_model::{Detail, Nanos, Profile, Selection};
+use perfloom_team::Team;
 
-use crate::input::{Needs, tell_inputs};
-use crate::staging::{Destination, holds_input};
-use crate::{UsageError, console, ranks};
+use crate::input::tell_inputs;
+use crate::staging::Destination;
+use crate::usage_error::UsageError;
+use crate::{console, ranks};
 use flags::{Format, Normalize};
 pub use flags::{Hpcprof, with_levels_joined};
 
@@ -91,12 +95,13 @@ impl Hpcprof {
             true => paths.check_all(),
         };
         phase("the threads' values");
-        tell_losses(&paths.late_losses());
+        tell_losses(&paths.late_losses()?);
         calls::absence(&paths.profile)
             .filter(|_| !has_values)
             .iter()
             .for_each(|absence| console::warn(absence));
-        let (threads, contexts) = (paths.thread_count() as u64, paths.profile.contexts.len() as u64);
+        let threads = paths.thread_count() as u64;
+        let contexts = paths.profile.contexts.len() as u64;
         if self.dry_run || self.level() >= 2 {
             let outcome = if self.dry_run { "; nothing was written" } else { "" };
             console::note(&format!(
@@ -124,18 +129,18 @@ impl Hpcprof {
     }
 
     fn write_options(&self) -> Result<WriteOptions> {
-        let (xml, statistics) = (self.format == Format::Xml, self.statistics());
+        let xml = self.format == Format::Xml;
+        let statistics = self.statistics();
         let thread_values = !self.no_thread_local && self.metric_db != Some(false);
         if statistics.threads && !thread_values && !xml {
             bail!(UsageError(
                 "-M thread asks for the values that --metric-db no leaves out; drop one".to_owned()
             ));
         }
-        for (flag, _) in [("--struct-id", self.struct_id), ("--force-metric", self.force_metric)]
-            .iter()
-            .filter(|flag| flag.1 && !xml)
-        {
-            console::warn(&format!("{flag} changes only experiment.xml; add --format xml for that"));
+        for (flag, is_given) in [("--struct-id", self.struct_id), ("--force-metric", self.force_metric)] {
+            if is_given && !xml {
+                console::warn(&format!("{flag} changes only experiment.xml; add --format xml for that"));
+            }
         }
         Ok(WriteOptions {
             title: self.title.clone().or(self.name.clone()),
@@ -165,11 +170,9 @@ impl Hpcprof {
                 fresh.display()
             )));
             path = fresh;
-        } else if holds_input(inputs, &path) {
-            bail!("{}: this holds one of the inputs; choose another name", path.display());
         }
-        let destination =
-            Destination::directory(&path, force, "an HPCToolkit database", hpctoolkit::is_database)?;
+        let spared = self.input.paths_to_spare(inputs, &path);
+        let destination = Destination::directory(&path, outputs::DATABASE, force, &spared)?;
         Ok((path, destination))
     }
 
@@ -177,11 +180,11 @@ impl Hpcprof {
         let mut options = ReadOptions {
             keep_statements: self.normalize == Normalize::None,
             only_programs: self.only_exe.clone(),
-            ..self.input.read_options(Needs::EVERYTHING)
+            ..self.input.read_options()
         };
         options.symbols.dwarf_limit.get_or_insert(DEFAULT_DWARF_LIMIT);
         let selection = self.input.selection();
-        let whole = |inputs: &Inputs| inputs.read(&options).map(|profile| selection.apply(profile));
+        let whole = |inputs: &Inputs| inputs.read(&options).and_then(|profile| Ok(selection.apply(profile)?));
         let read = || {
             let streamed =
                 (selection == Selection::default()).then(|| inputs.streamed(&self.paths, &options));
@@ -194,7 +197,7 @@ impl Hpcprof {
                         .collect::<Result<_, _>>()?,
                     _ => vec![whole(inputs)?],
                 };
-                Ok(CallPaths::of(groups, &options, inputs.team()))
+                Ok(CallPaths::of(groups, &options, inputs.team())?)
             })
         };
         let paths = console::with_progress(&options.progress, inputs.total_bytes(), read)
@@ -205,7 +208,8 @@ impl Hpcprof {
     }
 
     fn check(&self, paths: &CallPaths, options: &WriteOptions) -> Result<()> {
-        let (first, threads) = (self.paths[0].display(), paths.thread_count());
+        let first = self.paths[0].display();
+        let threads = paths.thread_count();
         if threads == 0 {
             let absence = calls::absence(&paths.profile).filter(|_| self.only_exe.is_empty());
             let why = absence.unwrap_or_else(|| {
@@ -237,12 +241,14 @@ fn tell_losses(profile: &Profile) {
 }
 
 fn tell_sources(sources: &hpctoolkit::SourceReport) {
-    sources
-        .copied
-        .iter()
-        .for_each(|(name, copy)| console::note(&printable(&format!("copied {name} to {copy}"))));
-    sources
-        .lost
-        .iter()
-        .for_each(|name| console::note(&printable(&format!("cannot find {name}; try -I or -R"))));
+    for (name, copy) in &sources.copied {
+        console::note(&printable(&format!("copied {name} to {copy}")));
+    }
+    for name in &sources.lost {
+        console::note(&printable(&format!("cannot find {name}; try -I or -R")));
+    }
+    for name in &sources.withheld {
+        let why = "its ending is not a source file's; -I with its directory allows it";
+        console::note(&printable(&format!("did not copy {name}, as {why}")));
+    }
 }

@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io;
 
-use perfloom_formats::mantid::{DiskLogWriter, MonitorLogWriter};
-use perfloom_record::Observer;
-use perfloom_record::monitor::{Monitor, Sample};
+use perfloom_format_text_logs::mantid::{DiskLogWriter, MonitorLogWriter, ThreadTimes};
+use perfloom_recorder::Observer;
+use perfloom_recorder::monitor::{Monitor, Sample};
 
 use crate::console;
 
@@ -36,9 +36,11 @@ impl Logs {
             })
         };
         let living = monitor.processes().filter(|process| !process.stat.has_exited());
-        let threads = living
-            .flat_map(|process| &process.threads)
-            .map(|(&tid, thread)| (tid, thread.stat.user as f64 / 1e9, thread.stat.system as f64 / 1e9));
+        let threads = living.flat_map(|process| process.threads.iter()).map(|(tid, thread)| ThreadTimes {
+            id: tid,
+            user_seconds: thread.stat.user as f64 / 1e9,
+            system_seconds: thread.stat.system as f64 / 1e9,
+        });
         monitor_log.row(
             time,
             rate(self.last.replace(*sample), |sample| sample.totals.cpu) / 1e7,

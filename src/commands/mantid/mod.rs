@@ -8,15 +8,15 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use perfloom_analysis::{Options, report};
-use perfloom_formats::Inputs;
-use perfloom_record::timing_log::TimingLog;
-use perfloom_record::{Ending, Job, Schedule, directory, watch};
-use perfloom_recording::host::{monotonic_ns, wall_ns};
+use perfloom_api::{Inputs, Needs};
+use perfloom_recorder::timing_log::TimingLog;
+use perfloom_recorder::{Ending, Job, Schedule, Signals, directory, watch};
+use perfloom_recording_codec::host::{monotonic_ns, wall_ns};
 use perfloom_serve::{Look, Viewer, page};
 
 use crate::console;
 use crate::html_page::write_page;
-use crate::input::{InputFlags, Needs};
+use crate::input::InputFlags;
 use crate::staging::Destination;
 use logs::Logs;
 
@@ -112,7 +112,8 @@ impl Mantid {
             console::note("--noclean is not needed: perfloom always keeps the logs");
         }
 
-        let mut job = Job::attach(self.pid)?;
+        let signals = Signals::hold();
+        let mut job = Job::attach(&signals, self.pid)?;
         let timing_log = TimingLog::watch(
             self.infile.clone(),
             job.age().and_then(|age| SystemTime::now().checked_sub(age)),
@@ -135,6 +136,7 @@ impl Mantid {
         };
         let ending = watch(&mut job, &schedule, &mut logs);
         drop(job);
+        drop(signals);
         let outcome = if ending == Ending::Detached {
             "Stopped watching; the process runs on"
         } else {
@@ -173,7 +175,7 @@ impl Mantid {
         let hide_up_to = options.shortest_shown.filter(|&time| time > 0);
         let look = Look { title, height: self.height, bits: !self.bytes, hide_up_to, ..Look::default() };
         vacate(&self.outfile).with_context(|| format!("{}: cannot move it away", self.outfile.display()))?;
-        let destination = Destination::file(&self.outfile, false)?;
+        let destination = Destination::file(&self.outfile, false, &logs)?;
         write_page(
             &Viewer::new(profile, options, look),
             page::DEFAULT_BUDGET_BYTES,

@@ -1,18 +1,20 @@
 //! From the settings to a sampler, and what to tell the user about it.
 
+use std::io;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use perfloom_analysis::printable;
 use perfloom_model::vocabulary::fact;
-use perfloom_record::hardware::Choice;
-use perfloom_record::sampler::{Armed, Method, Plan, Sampler};
-use perfloom_record::{Recorder, Schedule};
-use perfloom_recording::host::Identity;
+use perfloom_recorder::hardware::Choice;
+use perfloom_recorder::sampler::{Armed, Method, Plan, Sampler};
+use perfloom_recorder::{Recorder, Schedule};
+use perfloom_recording_codec::host::Identity;
 use perfloom_settings::*;
 
 use super::window::{end_of, nanoseconds};
-use crate::{UsageError, console};
+use crate::console;
+use crate::usage_error::UsageError;
 
 const MOST_EVENTS: usize = 16;
 
@@ -52,7 +54,7 @@ pub fn plan(
     settings: &Settings,
     events: Vec<Choice>,
     schedule: &Schedule,
-    shares_host: bool,
+    ranks_on_host: Option<u32>,
 ) -> Result<Plan, String> {
     if !settings.get(USE_SAMPLING) {
         return Err("PERFLOOM_USE_SAMPLING is off; turn it on".to_owned());
@@ -70,7 +72,8 @@ pub fn plan(
         events,
         stack_bytes: settings.get(SAMPLING_STACK_BYTES) as u32 / 8 * 8,
         with_blocked: settings.get(SAMPLING_BLOCKED),
-        shares_host,
+        with_agent: settings.get(PRELOAD),
+        ranks_on_host,
         window: from..until.min(schedule.window.end),
     })
 }
@@ -87,8 +90,8 @@ pub fn start(
     let started = armed.and_then(|armed| {
         let (method, refusal) = (armed.method, armed.perf_refusal.clone());
         let sampler = armed
-            .start(stem, identity.clone(), super::warn_stopped)
-            .map_err(|cause| format!("the sampler cannot start: {cause}"))?;
+            .start(stem, identity.clone(), warn_stopped)
+            .map_err(|cause| format!("its thread cannot start: {cause}; raise `ulimit -u` or `ulimit -v`"))?;
         Ok((sampler, method, refusal))
     });
     let (sampler, name, remark) = match started {
@@ -112,4 +115,9 @@ pub fn start(
         }
     }
     sampler
+}
+
+pub fn warn_stopped(cause: &io::Error) {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| console::warn(&format!("the recording has stopped, and the job goes on: {cause}")));
 }

@@ -1,17 +1,18 @@
 //! What is known about the job before it is watched.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 use std::time::SystemTime;
 
 use perfloom_analysis::printable;
-use perfloom_record::timing_log::{self, TimingLog};
-use perfloom_record::{Job, Recorder};
-use perfloom_recording::launcher::Launch;
+use perfloom_launcher::slurm_limits::Limits;
+use perfloom_launcher::{Launch, scheduler};
+use perfloom_recorder::timing_log::{self, TimingLog};
+use perfloom_recorder::{Inquiry, Job, Recorder, procfs};
 use perfloom_settings::{KeyContext, MANTID_LOG, Settings};
 
 use crate::console;
@@ -22,7 +23,10 @@ pub fn words(command: &[OsString]) -> Vec<String> {
 
 /// The NUL-separated texts of a file under `/proc/PID`.
 fn texts(pid: u32, file: &str) -> Vec<String> {
-    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    // The files of a main thread that has left are empty.
+    let read =
+        |id| fs::read(format!("{}/{file}", procfs::directory(id))).ok().filter(|bytes| !bytes.is_empty());
+    let bytes = read(pid).or_else(|| procfs::threads(pid).into_iter().find_map(read)).unwrap_or_default();
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
 }
 
@@ -30,26 +34,39 @@ pub fn words_of(pid: u32) -> Vec<String> {
     Some(texts(pid, "cmdline")).filter(|words| !words.is_empty()).unwrap_or_else(|| vec![pid.to_string()])
 }
 
-/// Finds a mistyped program before `--force` has deleted the earlier recording.
-pub fn check_runnable(command: &Command) -> io::Result<()> {
-    let check = |path: &Path| match fs::metadata(path)? {
-        file if file.is_file() && file.permissions().mode() & 0o111 != 0 => Ok(()),
+/// The file that would be run for `program`. `exported_path` is a `PATH` that the job is given in place of ours.
+pub fn find_program(program: &OsStr, exported_path: Option<&OsStr>) -> io::Result<PathBuf> {
+    let check = |path: PathBuf| match fs::metadata(&path)? {
+        file if file.is_file() && file.permissions().mode() & 0o111 != 0 => Ok(path),
         _ => Err(io::ErrorKind::PermissionDenied.into()),
     };
-    let program = Path::new(command.get_program());
-    match std::env::var_os("PATH") {
-        _ if program.as_os_str().as_encoded_bytes().contains(&b'/') => check(program),
-        Some(search)
-            if !std::env::split_paths(&search).any(|directory| check(&directory.join(program)).is_ok()) =>
-        {
-            Err(io::Error::new(io::ErrorKind::NotFound, "it is not on the PATH"))
-        }
-        _ => Ok(()),
+    match exported_path.map(OsString::from).or_else(|| std::env::var_os("PATH")) {
+        _ if program.as_encoded_bytes().contains(&b'/') => check(program.into()),
+        Some(search) => std::env::split_paths(&search)
+            .find_map(|directory| check(directory.join(program)).ok())
+            .ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "it is not on the PATH")),
+        // The C library has a search path of its own.
+        None => Ok(program.into()),
     }
 }
 
+/// `command`, with `./` before a program that is in the working directory and not on the `PATH`.
+pub fn with_local_program(mut command: Vec<OsString>) -> Vec<OsString> {
+    if let Some(program) = command.first_mut() {
+        let local = Path::new(".").join(&*program).into_os_string();
+        // With no `PATH` at all, nothing is searched here.
+        let is_on_path =
+            find_program(program, None).is_ok_and(|path| path.as_os_str().as_encoded_bytes().contains(&b'/'));
+        if !is_on_path && find_program(&local, None).is_ok() {
+            *program = local;
+        }
+    }
+    command
+}
+
 /// Exits as a shell would.
-pub fn cannot_run(program: &str, cause: &io::Error) -> ExitCode {
+pub fn cannot_run(program: &OsStr, cause: &io::Error) -> ExitCode {
+    let program = program.to_string_lossy();
     let (code, advice) = match cause.kind() {
         io::ErrorKind::NotFound if program.contains('/') => {
             (127, "check its path, and a script's first line")
@@ -61,8 +78,14 @@ pub fn cannot_run(program: &str, cause: &io::Error) -> ExitCode {
     ExitCode::from(code)
 }
 
-/// Of the environment, only the launcher's numbers are kept: the rest may hold secrets.
-pub fn describe(recorder: &mut Recorder, job: &Job, words: &[String]) {
+/// Of the environment, only the launcher's numbers and limits are kept: the rest may hold secrets.
+pub fn describe(recorder: &mut Recorder, job: &Job, words: &[String], inquiry: Option<Inquiry>) {
+    if !procfs::is_usable() {
+        console::warn(
+            "/proc does not show this PID namespace, so the job is not monitored; mount one that does, as \
+             `unshare --mount-proc` would",
+        );
+    }
     let attached_environment = (!job.is_launched()).then(|| texts(job.pid(), "environ"));
     let variable = |name: &str| match &attached_environment {
         Some(entries) => {
@@ -70,21 +93,26 @@ pub fn describe(recorder: &mut Recorder, job: &Job, words: &[String]) {
         }
         None => std::env::var(name).ok(),
     };
-    if !job.is_launched() && fs::read(format!("/proc/{}/io", job.pid())).is_err() {
+    if !job.is_launched() && fs::read(format!("{}/io", procfs::directory(job.pid()))).is_err() {
         console::warn("the job belongs to another user, so its I/O cannot be read");
         recorder.fact("io_unreadable", 1);
     }
-    let launch = Launch::from(variable);
+    recorder.describe_allocation(
+        Limits::from(variable),
+        job.ranks_on_host,
+        inquiry.filter(|_| job.is_launched()),
+    );
+    let launch = if job.is_launched() { Launch::of_this_process() } else { Launch::from(variable) };
     let size = launch.as_ref().and_then(|launch| launch.size).filter(|_| job.is_launched());
     let facts = [
         ("command", Some(words.iter().map(|word| console::shell_word(word)).collect::<Vec<_>>().join(" "))),
         ("pid", Some(job.pid().to_string())),
         ("attached", (!job.is_launched()).then(|| "1".to_owned())),
         ("perfloom_version", Some(env!("CARGO_PKG_VERSION").to_owned())),
-        ("slurm_job_id", variable("SLURM_JOB_ID")),
+        ("slurm_job_id", variable(scheduler::SLURM_JOB)),
         ("launch_rank", launch.as_ref().map(|launch| launch.rank.to_string())),
         ("launch_size", size.map(|size| size.to_string())),
-        ("launch_id", launch.and_then(|launch| launch.job)),
+        ("launch_id", launch.map(|launch| launch.name.to_string()).filter(|name| !name.is_empty())),
     ];
     for (key, value) in facts {
         value.into_iter().for_each(|value| recorder.fact(key, value));
@@ -93,8 +121,9 @@ pub fn describe(recorder: &mut Recorder, job: &Job, words: &[String]) {
 
 /// The places where the job may write a Mantid timing log.
 pub fn timing_logs(attached: Option<&Job>, settings: &Settings, context: &KeyContext) -> Vec<TimingLog> {
-    let directory =
-        attached.and_then(|job| fs::read_link(format!("/proc/{}/cwd", job.pid())).ok()).unwrap_or_default();
+    let directory = attached
+        .and_then(|job| fs::read_link(format!("{}/cwd", procfs::directory(job.pid()))).ok())
+        .unwrap_or_default();
     let running_since = attached.and_then(|job| SystemTime::now().checked_sub(job.age()?));
     let names: Vec<PathBuf> = match context.expand(&settings.get(MANTID_LOG), settings) {
         named if named.is_empty() => {

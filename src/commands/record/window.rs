@@ -1,6 +1,6 @@
 //! When to measure, from the settings' delays, durations and rates.
 
-use perfloom_record::Schedule;
+use perfloom_recorder::Schedule;
 use perfloom_settings::*;
 
 pub fn nanoseconds(seconds: f64) -> u64 {

@@ -32,7 +32,8 @@ fn a_cut_or_foreign_file_costs_only_itself_and_is_named() {
     assert!(named.iter().all(|name| said.contains(name)), "{said}");
     assert_eq!(total(&scratch.path().join("db")), 9.0);
 
-    run("report", &[&input.join("photo.hpcrun")]).fails_with(1, &["photo.hpcrun", "no profile of hpcrun's"]);
+    run("report", &[&input.join("photo.hpcrun")])
+        .fails_with(1, &["photo.hpcrun", "not a profile that hpcrun wrote"]);
     run("report", &[&named[3]]).fails_with(1, &["no profile by itself", "directory"]);
     run("report", &[&input, &input.join("structs/_opt_app.hpcstruct")]).fails_with(1, &["-S"]);
 }

@@ -21,5 +21,7 @@ pub fn cases_with(file: &str) -> Vec<(PathBuf, PathBuf)> {
         cases.push((case.clone(), case.join("expected").join(file)));
     }
     cases.retain(|(_, answer)| answer.exists());
+    let is_in_corpus = |root: PathBuf| cases.iter().any(|(case, _)| case.starts_with(&root));
+    assert!(corpus("legion").is_none_or(is_in_corpus), "no run of the corpus has expected/{file}");
     cases
 }

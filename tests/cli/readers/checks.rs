@@ -6,8 +6,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use perfloom_analysis::{Options, TABLES};
-use perfloom_formats::Inputs;
-use perfloom_model::{Portable, Profile, store};
+use perfloom_api::Inputs;
+use perfloom_model::{Profile, store};
+use perfloom_team::Portable;
 
 use super::mutations::{for_changes, for_cuts};
 use super::{exercise, export, load, samples};
@@ -151,7 +152,7 @@ macro_rules! checked {
 
         #[test]
         fn every_format_has_a_sample() {
-            assert_eq!(BTreeSet::from_iter(perfloom_formats::format_names()), BTreeSet::from([$($format),*]));
+            assert_eq!(BTreeSet::from_iter(perfloom_api::format_names()), BTreeSet::from([$($format),*]));
         }
     };
 }
@@ -164,6 +165,8 @@ checked! {
     gpu_measurements: "HPCToolkit measurement",
     database: "HPCToolkit database",
     experiment: "HPCToolkit experiment",
+    otf2: "OTF2 trace",
+    otf2_export: "OTF2 trace",
     rocprofv3: "rocpd database",
     rocprof_sys: "rocpd database",
     rpd: "rocpd database",

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use perfloom_model::limits::{self, Limit};
 use perfloom_model::{Builder, Rank, TrackKind, store};
-use perfloom_recording::Record;
+use perfloom_recording_codec::Record;
 
 use super::samples::{self, saved};
 use crate::hpctoolkit::hpcprof;
@@ -307,32 +307,35 @@ fn many_profiles_with_the_same_values() {
 #[test]
 fn the_identity_of_a_thread() {
     let scratch = tempfile::tempdir().unwrap();
-    let store = nested_tracks(2, scratch.path(), &["CORE=1"; 1000].join(" "));
+    let store = nested_tracks(2, scratch.path(), 1000);
     let threads = table("threads", &hpcprof("", &store, scratch.path()));
     assert_eq!(threads[0].text("name"), ["CORE=1"; limits::IDENTITY.most].join(" "));
 }
 
 /// A store whose innermost track has a cost, and the given identity.
-fn nested_tracks(levels: usize, directory: &Path, identity: &str) -> PathBuf {
-    use perfloom_model::{Cost, Value, vocabulary};
+fn nested_tracks(levels: usize, directory: &Path, identity_parts: usize) -> PathBuf {
+    use perfloom_model::{Cost, Placement, vocabulary};
     let mut builder = Builder::default();
     let clock = builder.clock(Rank(0));
     let process = builder.process(None, "app", clock);
     let track = (1..levels).fold(process, |parent, _| builder.track(parent, TrackKind::THREAD, "inner", ""));
-    builder.fact(track, vocabulary::thread::IDENTITY, Value::Text(identity));
+    let level = builder.intern("CORE");
+    for _ in 0..identity_parts {
+        builder.placements.push(Placement { track, level, value: 1, is_physical: 0 });
+    }
     let (metric, context) =
         (builder.named_metric("cycles", ""), builder.entry(vocabulary::entry::MAIN_THREAD));
     builder.costs.push(Cost { track, metric, context, value: 1.0 });
     let path = directory.join(format!("{levels}.loom"));
     fs::create_dir(&path).unwrap();
-    store::write(&builder.finish(), &[], &path).unwrap();
+    store::write(&builder.finish().unwrap(), &[], &path).unwrap();
     path
 }
 
 #[test]
 fn tracks() {
     let scratch = tempfile::tempdir().unwrap();
-    let store = |levels| nested_tracks(levels, scratch.path(), "");
+    let store = |levels| nested_tracks(levels, scratch.path(), 0);
     assert_eq!(table("tracks", &store(limits::TRACKS.most)).len(), limits::TRACKS.most);
     run("report", &[&store(limits::TRACKS.most + 1)]).fails_with(1, &["damaged", "tracks"]);
 

@@ -5,17 +5,19 @@ mod deep;
 mod edited;
 mod limits;
 mod mutations;
-mod samples;
+pub mod samples;
 
 use std::path::Path;
 
 use perfloom_analysis::{Options, TABLES, calls, report, statistics};
-use perfloom_formats::hpctoolkit::{self, Statistics, WriteOptions};
-use perfloom_formats::traces::{Layout, chrome, perfetto};
-use perfloom_formats::{CallPaths, Inputs, ReadError, ReadOptions, folded, pprof};
+use perfloom_api::Inputs;
+use perfloom_format_hpctoolkit::{self as hpctoolkit, Statistics, WriteOptions};
+use perfloom_format_stacks::{folded, pprof};
+use perfloom_format_traces::{Layout, chrome, perfetto};
+use perfloom_input::{CallPaths, ReadError, ReadOptions};
 use perfloom_model::{Detail, Profile, Selection, store};
 
-fn load(path: &Path) -> Result<Profile, ReadError> {
+pub fn load(path: &Path) -> Result<Profile, ReadError> {
     Inputs::find(&[path.to_owned()])?.read(&ReadOptions::default())
 }
 
@@ -33,7 +35,11 @@ pub fn exercise(path: &Path) -> Option<Profile> {
     store::write(&profile, &[], saved.path()).unwrap();
     analyse(&store::open(saved.path(), Detail::Full).unwrap());
     let (start, stop) = (Some(profile.duration() / 2), Some(profile.duration() / 3 * 2));
-    analyse(&Selection { start, stop, call_threshold: 1000, ..Selection::default() }.apply(profile.clone()));
+    analyse(
+        &Selection { start, stop, call_threshold: 1000, ..Selection::default() }
+            .apply(profile.clone())
+            .unwrap(),
+    );
     Some(profile)
 }
 
@@ -41,11 +47,12 @@ fn export(profile: &Profile) {
     let (layout, out) = (Layout::new(profile, Vec::new()), &mut std::io::sink());
     perfetto::write(&layout, out).unwrap();
     chrome::write(&layout, out).unwrap();
+    perfloom_format_otf2::write(profile, tempfile::tempdir().unwrap().path()).unwrap();
     let metrics = calls::metrics(profile);
     let Some(&first) = metrics.first() else { return };
     folded::write(profile, first, out).unwrap();
     pprof::write(profile, &metrics, out).unwrap();
-    let paths = CallPaths::of(vec![profile.clone()], &Default::default(), &Default::default());
+    let paths = CallPaths::of(vec![profile.clone()], &Default::default(), &Default::default()).unwrap();
     for xml in [false, true] {
         let statistics = Statistics { sum: true, normal: true, extrema: true, threads: true };
         let options =

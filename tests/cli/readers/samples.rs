@@ -4,8 +4,8 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use perfloom_recording::host::Identity;
-use perfloom_recording::{Record, chunk, file_header, naming, stack, stop};
+use perfloom_recording_codec::host::Identity;
+use perfloom_recording_codec::{Record, chunk, file_header, naming, stack, stop};
 
 use crate::hpctoolkit::generated::gpu_samples;
 use crate::hpctoolkit::hpcprof;
@@ -35,8 +35,14 @@ fn made(line: &str, input: &Path, directory: &Path) -> PathBuf {
 /// Adds a file to the recording `directory`. Its chunk is left unsealed, as a killed writer's is, so
 /// that no checksum keeps changes from the reader.
 pub fn add_recorded(directory: &Path, pid: u32, records: &[Record]) {
-    let writer =
-        Identity { run: 1, rank: 0, host: "node".to_owned(), pid, started: 1000, started_wall: 1 << 60 };
+    let writer = Identity {
+        run: 1,
+        rank: 0,
+        host: "node".try_into().unwrap(),
+        pid,
+        started: 1000,
+        started_wall: 1 << 60,
+    };
     let mut body = Vec::new();
     [writer.record()].iter().chain(records).for_each(|record| record.encode(&mut body));
     let header = [chunk::MAGIC, (body.len() as u32).to_le_bytes(), [0; 4], [0; 4]];
@@ -169,6 +175,24 @@ pub fn database(directory: &Path) -> PathBuf {
 
 pub fn experiment(directory: &Path) -> PathBuf {
     hpcprof("-f xml -M sum,thread", &measurements(directory), directory)
+}
+
+/// OTF2's own library wrote it, from `tests/data/otf2/make.py`.
+pub fn otf2(directory: &Path) -> PathBuf {
+    let (original, copy) = (project("tests/data/otf2/made"), directory.join("otf2"));
+    for part in ["", "traces"] {
+        let entries = original.join(part).read_dir().unwrap().map(|entry| entry.unwrap().path());
+        for file in entries.filter(|path| path.is_file()) {
+            plain_copy(&file, &copy.join(part));
+        }
+    }
+    copy
+}
+
+pub fn otf2_export(directory: &Path) -> PathBuf {
+    let inputs = mixed(directory);
+    legion_text(&inputs);
+    made("export --format otf2", &inputs, directory)
 }
 
 pub fn rocprofv3(directory: &Path) -> PathBuf {

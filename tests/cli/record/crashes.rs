@@ -2,9 +2,9 @@ use std::fs;
 use std::time::{Duration, SystemTime};
 
 use libc::SIGKILL;
-use perfloom_recording::chunk::{self, Chunks, Found};
-use perfloom_recording::host::Identity;
-use perfloom_recording::{Record, file_header, stop};
+use perfloom_recording_codec::chunk::{self, Chunks, Found};
+use perfloom_recording_codec::host::Identity;
+use perfloom_recording_codec::{Record, file_header, stop};
 
 use crate::programs::{JOB, Running, Scratch, signal};
 use crate::readers::exercise;
@@ -52,14 +52,16 @@ fn kill_9_of_the_job_the_recorder_or_both_loses_at_most_a_second() {
 #[test]
 fn every_prefix_loads_and_a_damaged_chunk_costs_only_itself() {
     let scratch = Scratch::new();
-    Outcome::of(&mut scratch.record("--process-freq 5", &JOB, "burn=1700 exit=0")).ok();
+    // Without a sampler, as one that a busy machine holds up rightly puts `lost_samples` into `health`.
+    Outcome::of(&mut scratch.record("-q --set USE_SAMPLING=off --process-freq 5", &JOB, "burn=1700 exit=0"))
+        .ok();
     let (file, whole) = (&scratch.files()[0], summary(&scratch.recording));
     let bytes = fs::read(file).unwrap();
 
     let mut points = 0;
     for length in 0..=bytes.len() {
         fs::write(file, &bytes[..length]).unwrap();
-        let inputs = perfloom_formats::Inputs::find(std::slice::from_ref(&scratch.recording)).unwrap();
+        let inputs = perfloom_api::Inputs::find(std::slice::from_ref(&scratch.recording)).unwrap();
         let profile = inputs.read(&Default::default()).unwrap();
         assert!(
             profile.points.len() >= points && profile.health.is_empty() == (length == bytes.len()),
@@ -92,7 +94,7 @@ fn every_prefix_loads_and_a_damaged_chunk_costs_only_itself() {
 fn a_file_that_cannot_grow_stops_the_recording_and_never_the_job() {
     let scratch = Scratch::new();
     let limited = format!(
-        "ulimit -f 2; exec {PERFLOOM} record --set USE_NVTX=0 --set USE_KOKKOSP=0 --process-freq 200 -o out {} burn=1200 exit=6",
+        "ulimit -f 2; exec {PERFLOOM} record --process-freq 200 -o out {} burn=1200 exit=6",
         JOB.display()
     );
     let outcome = Outcome::of(isolated("sh").args(["-c", &limited]).current_dir(scratch.directory.path()));
@@ -107,7 +109,14 @@ fn a_file_that_cannot_grow_stops_the_recording_and_never_the_job() {
 /// A real kill would need a control group of the test's own, so this recording is made by hand.
 #[test]
 fn an_out_of_memory_kill_is_named_with_the_limit_and_the_rate() {
-    let writer = Identity { run: 1, rank: 0, host: "node".into(), pid: 7, started: 0, started_wall: 1 << 60 };
+    let writer = Identity {
+        run: 1,
+        rank: 0,
+        host: "node".try_into().unwrap(),
+        pid: 7,
+        started: 0,
+        started_wall: 1 << 60,
+    };
     let mut records = Vec::new();
     writer.record().encode(&mut records);
     for (key, value) in [("memory_limit_bytes", "1073741824"), ("exit_signal", "9"), ("oom_killed", "1")] {

@@ -1,6 +1,15 @@
 //! `record`, on real processes.
 
 mod crashes;
+mod ending;
+mod force;
+mod from_outside;
+mod launchers;
+mod memory;
 mod output;
+mod processes;
+mod shortages;
 mod signals;
+mod slurm;
 mod totals;
+mod unnoticed;

@@ -24,9 +24,10 @@ fn ranks_share_a_directory_and_runs_are_never_mixed() {
     assert_eq!(summary(&scratch.recording).int("ranks"), 6);
     assert!((0.3..0.4).contains(&summary(&scratch.recording).float("cpu_seconds")));
 
-    launch(&scratch, "", 1, 3)
-        .into_iter()
-        .for_each(|outcome| outcome.fails_with(1, &["earlier recording", "--force"]));
+    let said: String = launch(&scratch, "", 1, 3).into_iter().map(|outcome| outcome.ok().stderr).collect();
+    assert!(said.contains("earlier recording") && said.ends_with("perfloom report out.1\n"), "{said}");
+    assert_eq!([&scratch.recording, &scratch.path("out.1")].map(|it| summary(it).int("ranks")), [6, 3]);
+    assert!(run("report", &[&scratch.recording]).ok().stderr.contains("out.1"));
     fs::write(scratch.recording.join("notes.txt"), "mine").unwrap();
     for _ in 0..2 {
         launch(&scratch, "--force", 1, 3).into_iter().for_each(|outcome| drop(outcome.ok()));
@@ -62,7 +63,8 @@ fn under_a_real_mpirun_the_ranks_merge_and_split_the_cores() {
         )
     };
     assert_eq!(mpirun("-o out").ok().stderr.lines().count(), 1);
-    assert_ne!(mpirun("-o out").code, Some(0));
+    mpirun("-o out").ok();
+    assert_eq!(summary(&scratch.path("out.1")).int("ranks"), 3);
     mpirun("--force -o out").ok();
     let jobs = table("jobs", &scratch.recording);
     assert_eq!(jobs.iter().map(|job| job.int("rank")).collect::<Vec<_>>(), [0, 1, 2]);

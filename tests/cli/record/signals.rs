@@ -1,4 +1,4 @@
-use libc::{SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
+use libc::*;
 
 use crate::programs::{JOB, Running, Scratch, signal};
 use crate::support::*;
@@ -10,6 +10,16 @@ fn a_signal_to_the_recorder_or_to_the_group_reaches_the_job_once() {
         (SIGTERM, false),
         (SIGUSR1, false),
         (SIGUSR2, false),
+        (SIGALRM, false),
+        (SIGXCPU, false),
+        (SIGXFSZ, false),
+        (SIGPIPE, false),
+        (SIGPWR, false),
+        (SIGABRT, false),
+        (SIGSEGV, false),
+        (SIGRTMIN() + 3, false),
+        (SIGRTMAX(), true),
+        (SIGALRM, true),
         (SIGINT, true),
         (SIGUSR1, true),
     ] {
@@ -24,6 +34,19 @@ fn a_signal_to_the_recorder_or_to_the_group_reaches_the_job_once() {
         let outcome = recorder.finish();
         assert_eq!((outcome.stdout.as_str(), outcome.code), ("1\n", Some(7)), "{number} {to_group}");
         assert_eq!(summary(&scratch.recording).int("exit_code"), 7);
+    }
+}
+
+#[test]
+fn whatever_signal_kills_the_job_is_recorded_and_then_kills_us() {
+    let harmless = [SIGCHLD, SIGCONT, SIGURG, SIGWINCH, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGKILL];
+    for number in (1..32).filter(|number| !harmless.contains(number)).chain([SIGRTMIN(), SIGRTMAX()]) {
+        let scratch = Scratch::new();
+        let mut recorder = Running::start(&mut scratch.record("-q", &JOB, "ready rest=60000"));
+        recorder.ready();
+        signal(recorder.1, number);
+        assert_eq!(recorder.finish().signal, Some(number));
+        assert_eq!(summary(&scratch.recording).int("exit_signal"), i64::from(number));
     }
 }
 
@@ -79,7 +102,7 @@ fn an_attached_job_is_never_signalled() {
     wait_for(|| !scratch.files().is_empty());
     signal(recorder.1, SIGINT);
     recorder.finish().ok();
-    assert!(health(&scratch.recording).is_empty());
+    assert!(health_but_for_samples(&scratch.recording).is_empty());
     assert_eq!(job.finish().code, Some(4));
 }
 
@@ -93,11 +116,10 @@ fn under_nohup_an_attached_recording_outlasts_a_hangup() {
     wait_for(|| !scratch.files().is_empty());
     signal(recorder.1, libc::SIGHUP);
     std::thread::sleep(std::time::Duration::from_secs(1));
-    // A finished recording would have nothing to put in `health`.
-    assert!(!health(&scratch.recording).is_empty());
+    assert!(scratch.report().contains("Still running"));
     job.finish().ok();
     recorder.finish().ok();
-    assert!(health(&scratch.recording).is_empty());
+    assert!(health_but_for_samples(&scratch.recording).is_empty());
 }
 
 #[test]

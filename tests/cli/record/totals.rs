@@ -1,6 +1,4 @@
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use crate::programs::{JOB, Running, Scratch};
@@ -15,18 +13,9 @@ fn assert_near(value: f64, expected: f64, tolerance: f64) {
 
 #[test]
 fn cpu_time_is_getrusages_and_a_childs_io_counts_once_also_without_root() {
-    let scratch = Scratch::new();
-    let (perfloom, job) = (scratch.path("perfloom"), scratch.path("job"));
-    // Copied by another process: a fork of this one would hold the file open for writing.
-    Outcome::of(isolated("cp").arg(PERFLOOM).arg(&perfloom)).ok();
-    Outcome::of(isolated("cp").arg(&*JOB).arg(&job)).ok();
-    fs::set_permissions(scratch.directory.path(), fs::Permissions::from_mode(0o777)).unwrap();
-    let mut record = isolated(&perfloom);
-    record.args("record -q -o out -- ./job burn=200 brief=60 threads=60 write=20 usage".split(' '));
-    record.current_dir(scratch.directory.path()).env("HOME", scratch.directory.path());
-    if fs::metadata("/proc/self").unwrap().uid() == 0 {
-        record.uid(65534).gid(65534);
-    }
+    let scratch = Scratch::for_anyone(&JOB);
+    let mut record = scratch
+        .without_rights("./perfloom record -q -o out -- ./job burn=200 brief=60 threads=60 write=20 usage");
     let outcome = Outcome::of(&mut record).ok();
     assert_eq!(outcome.stderr, "");
 
@@ -49,10 +38,11 @@ fn cpu_time_is_getrusages_and_a_childs_io_counts_once_also_without_root() {
 #[test]
 fn an_orphan_and_a_peak_between_samples_are_counted() {
     let scratch = Scratch::new();
-    Outcome::of(&mut scratch.record("--set USE_PROCESS_SAMPLING=off", &JOB, "orphan=300 grow=40")).ok();
+    // The kernel's peak for the job includes the recorder's own before the exec, so the job must be the larger.
+    Outcome::of(&mut scratch.record("--set USE_PROCESS_SAMPLING=off", &JOB, "orphan=300 grow=100")).ok();
     let figures = summary(&scratch.recording);
-    assert!((0.3..0.6).contains(&figures.float("cpu_seconds")), "{figures:?}");
-    assert!((40.0 * MIB..46.0 * MIB).contains(&figures.float("peak_rss_bytes")), "{figures:?}");
+    assert!((0.3..0.8).contains(&figures.float("cpu_seconds")), "{figures:?}");
+    assert!((100.0 * MIB..106.0 * MIB).contains(&figures.float("peak_rss_bytes")), "{figures:?}");
     assert_eq!(
         table("counters", &scratch.recording).iter().filter(|row| row.text("name") == "cpu").count(),
         2

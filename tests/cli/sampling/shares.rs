@@ -64,10 +64,16 @@ fn a_frame_larger_than_the_copy_keeps_its_callers() {
     for sampler in samplers() {
         let scratch = record(sampler, "", &SPLIT, "huge=0.5 nap=0.1");
         let functions = Functions::of("", &scratch.recording);
-        let (total, whole) = (functions.total(CPU), functions.inclusive(CPU, "main"));
+        let total = functions.total(CPU) - functions.inclusive(CPU, "(unplaced)");
+        let whole = functions.inclusive(CPU, "main");
         assert!(functions.inclusive(CPU, "huge") > 0.9 * total && whole > 0.5 * total, "{whole} of {total}");
         // The last samples come when the frame is gone, and must be counted if they are cut.
-        let cut = table("contexts", &scratch.recording).iter().any(|row| row.text("name") == "unknown entry");
+        let contexts = table("contexts", &scratch.recording);
+        let is_below_unknown_entry = |row: &Row| {
+            let mut parents = contexts.iter().filter(|parent| parent.text("context") == row.text("parent"));
+            parents.any(|parent| parent.text("name") == "unknown entry")
+        };
+        let cut = contexts.iter().any(|row| row.text("name") != "(unplaced)" && is_below_unknown_entry(row));
         assert_eq!(health(&scratch.recording).contains_key("cut_stack"), cut);
     }
 }

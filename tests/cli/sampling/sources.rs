@@ -1,8 +1,5 @@
 //! Which sampler runs, on what, and what is said when there is nothing.
 
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
-
 use super::*;
 use crate::programs::{Running, signal};
 
@@ -64,28 +61,11 @@ fn timers_do_not_harm_a_program_under_address_sanitizer() {
 
 #[test]
 fn a_user_without_privileges_can_sample() {
-    const NOBODY: u32 = 65534;
-    for sampler in samplers() {
-        // Copies, as the build directory may be closed to others.
-        let scratch = Scratch::new();
-        std::fs::set_permissions(scratch.directory.path(), std::fs::Permissions::from_mode(0o777)).unwrap();
-        Outcome::of(isolated("cp").arg(PERFLOOM).args([&*SPLIT, scratch.directory.path()])).ok();
-        let mut record = isolated(scratch.path("perfloom"));
-        record
-            .args(["record", "-q", "-o", "out", "./split_c", "split=0.3", "nap=0.3"])
-            .current_dir(scratch.directory.path());
-        record.env("HOME", scratch.directory.path()).env("PERFLOOM_SAMPLER", sampler);
-        // SAFETY: the call takes no arguments.
-        if unsafe { libc::geteuid() } == 0 {
-            record.uid(NOBODY).gid(NOBODY);
-        }
-        Outcome::of(&mut record).ok();
-        let level = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
-        if sampler == "timer" || level.trim().parse::<i32>().unwrap() <= 2 {
-            let functions = Functions::of("", &scratch.recording);
-            assert_near(functions.inclusive(CPU, "worker"), 0.3, 0.1);
-            assert_near(functions.inclusive(BLOCKED, "nap"), 0.3, 0.15);
-        }
+    let home = Scratch::for_anyone(&SPLIT);
+    for sampler in users_samplers() {
+        let functions = home.sample(sampler, "./job split=0.3 nap=0.3");
+        assert_near(functions.inclusive(CPU, "worker"), 0.3, 0.1);
+        assert_near(functions.inclusive(BLOCKED, "nap"), 0.3, 0.15);
     }
 }
 

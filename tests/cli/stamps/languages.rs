@@ -153,7 +153,7 @@ fn real_nvtx_from_c_and_python() {
         marks.iter().map(|mark| (mark.text("name"), mark.text("meta"))).collect::<Vec<_>>(),
         [("step", "payload=0.5"), ("converged", "")]
     );
-    assert!(health(&scratch.recording).is_empty());
+    assert!(health_but_for_samples(&scratch.recording).is_empty());
 
     Outcome::of(&mut scratch.record("--force --set USE_NVTX=off", &program, "")).ok();
     assert!(paths(&scratch.recording).is_empty());

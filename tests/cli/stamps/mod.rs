@@ -1,5 +1,6 @@
 //! The stamp library, inside real programs.
 
+mod agent;
 mod languages;
 mod survival;
 

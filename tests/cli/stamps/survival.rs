@@ -31,7 +31,7 @@ fn all_that_was_stamped_before_a_kill_is_there_with_or_without_record() {
             (1, "farewell", "reason=test")
         );
         assert!(marks[0].int("vm_bytes") > marks[0].int("rss_bytes") && marks[0].int("rss_bytes") > 100_000);
-        assert_eq!(health(&scratch.recording), [("unfinished_span".into(), 2)].into());
+        assert_eq!(health_but_for_samples(&scratch.recording), [("unfinished_span".into(), 2)].into());
         let report = scratch.report();
         assert!(
             report.contains("Post-mortem")
@@ -69,12 +69,12 @@ fn forks_and_threads_that_end() {
     let (scratch, outcome) = recorded("", "forks");
     outcome.ok();
     assert_eq!((count(&scratch.recording, "work"), count(&scratch.recording, "outer")), (202_000, 1));
-    assert!(health(&scratch.recording).is_empty());
+    assert!(health_but_for_samples(&scratch.recording).is_empty());
 
     let scratch = Scratch::new();
     alone(&scratch, "short-threads").ok();
     assert_eq!(count(&scratch.recording, "work"), 998);
-    assert_eq!(health(&scratch.recording), [("unfinished_span".into(), 1)].into());
+    assert_eq!(health_but_for_samples(&scratch.recording), [("unfinished_span".into(), 1)].into());
     // A page for each thread would be 2 MB.
     assert!(scratch.files()[0].metadata().unwrap().blocks() * 512 < 100_000);
 }
@@ -90,7 +90,7 @@ fn names_are_copied_whatever_they_hold() {
     for name in ["x".repeat(4096).as_str(), "", "bad \u{fffd} byte"] {
         assert!(names.iter().any(|row| row.text("name") == name), "{name}");
     }
-    assert_eq!(health(&scratch.recording), [("end_without_begin".into(), 1)].into());
+    assert_eq!(health_but_for_samples(&scratch.recording), [("end_without_begin".into(), 1)].into());
 }
 
 #[test]
@@ -102,7 +102,8 @@ fn a_host_that_closes_descriptors_and_stamps_from_a_handler_is_unharmed() {
         ("mine", 200_000)
     );
     assert!(
-        table("marks", &scratch.recording)[1].int("rss_bytes") > 0 && health(&scratch.recording).is_empty()
+        table("marks", &scratch.recording)[1].int("rss_bytes") > 0
+            && health_but_for_samples(&scratch.recording).is_empty()
     );
 }
 
@@ -175,5 +176,13 @@ fn delay_and_duration_hold_for_stamps_too() {
         ("outer", 300_000_000, 700_000_000)
     );
     assert!(spans[1..].iter().all(|span| span.int("depth") == 1) && spans.len() < 1000);
-    assert!(health(&scratch.recording).is_empty());
+    assert!(health_but_for_samples(&scratch.recording).is_empty());
+}
+
+#[test]
+fn growth_is_charged_once_and_not_to_the_spans_of_other_threads() {
+    let report = recorded("", "crowd").0.report();
+    let (_, grown) = report.split_once("Memory grew most in grow: by ").expect(&report);
+    let mebibytes: f64 = grown.split_once(" MiB").expect(&report).0.parse().unwrap();
+    assert!((190.0..=210.0).contains(&mebibytes), "{report}");
 }

@@ -1,6 +1,7 @@
 //! Perfetto's own trace processor opens what we write.
 
-use perfloom_formats::{Inputs, ReadOptions};
+use perfloom_api::Inputs;
+use perfloom_input::ReadOptions;
 
 use super::*;
 use crate::programs::STAMPING;
@@ -23,7 +24,7 @@ const PROBLEMS: &str =
 /// The edges that can be drawn, as the starts of their two spans.
 fn arrows(input: &Path) -> Vec<(i64, i64)> {
     let profile = Inputs::find(&[input.to_owned()]).unwrap().read(&ReadOptions::default()).unwrap();
-    let profile = perfloom_model::Selection { unaligned: true, ..Default::default() }.apply(profile);
+    let profile = perfloom_model::Selection { unaligned: true, ..Default::default() }.apply(profile).unwrap();
     let ends = profile
         .edges
         .rows()

@@ -1,6 +1,7 @@
 //! Chrome, Perfetto and rocpd traces, read and written.
 
 mod chrome;
+mod communication;
 mod corpus;
 mod gpu;
 mod judge;

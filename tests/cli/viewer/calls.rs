@@ -79,11 +79,16 @@ fn only_source_files_that_the_profile_names_are_served() {
     let Some(case) = corpus("hpctoolkit/v4-halo") else { return };
     let served =
         Served::start(&mut command("serve --port 0 -I", &[&case.join("program"), &case.join("database")]));
-    let texts = (0..2000).chain([u32::MAX]).map(|file| served.json(&format!("calls/source?file={file}")));
-    assert_eq!(
-        texts.filter(|text| !text.is_null()).collect::<Vec<_>>(),
-        [read(&case.join("program/halo.c"))]
-    );
+    let answers = (0..2000).chain([u32::MAX]).map(|file| served.json(&format!("calls/source?file={file}")));
+    let files: Vec<Value> = answers.filter(|excerpts| !excerpts[0].is_null()).collect();
+    assert_eq!(files.len(), 1);
+    let text = read(&case.join("program/halo.c"));
+    for excerpt in files[0].as_array().unwrap() {
+        let lines = excerpt["lines"].as_array().unwrap();
+        let expected =
+            text.lines().skip(excerpt["firstLine"].as_u64().unwrap() as usize - 1).take(lines.len());
+        assert_eq!(*lines, Vec::from_iter(expected));
+    }
     for path in ["halo.c", "api/calls/source?file=halo.c", &case.join("program/halo.c").to_string_lossy()] {
         assert_eq!(served.ask("GET", path, "").status / 100, 4, "{path}");
     }

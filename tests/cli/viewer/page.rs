@@ -84,10 +84,14 @@ fn a_recording_gets_its_page_and_still_reads() {
 /// Makes all that can be made of a profile for viewing and sharing.
 pub fn show(profile: Profile) {
     let scratch = tempfile::tempdir().unwrap();
-    let tuning =
-        perfloom_sharing::archive::Tuning { levels: 2, branch_factor: 2, min_tile_size: 100, zstd_level: 1 };
-    perfloom_sharing::archive::write(&profile, tuning, scratch.path()).unwrap();
-    perfloom_sharing::legacy::write(&profile, &[], scratch.path()).unwrap();
+    let tuning = perfloom_legion_prof::archive::Tuning {
+        levels: 2,
+        branch_factor: 2,
+        min_tile_size: 100,
+        zstd_level: 1,
+    };
+    perfloom_legion_prof::archive::write(&profile, tuning, scratch.path()).unwrap();
+    perfloom_legion_prof::legacy::write(&profile, &[], scratch.path()).unwrap();
     page::write(&Viewer::new(profile, Options::default(), Look::default()), 1 << 20, &mut std::io::sink())
         .unwrap();
 }

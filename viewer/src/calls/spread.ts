@@ -14,7 +14,7 @@ type Entry = [name: string, value: number];
 
 function entries(threads: Thread[], values: number[], byRank: boolean, hasRanks: boolean): Entry[] {
   const sums = new Map<number | null, Entry>();
-  threads.forEach(([name, rank], at) => {
+  threads.forEach(({ name, rank }, at) => {
     const key = byRank ? rank : at;
     const title = byRank ? `rank ${rank}` : hasRanks ? `rank ${rank}, ${name}` : name;
     sums.set(key, [title, (sums.get(key)?.[1] ?? 0) + (values[at] ?? 0)]);
@@ -27,7 +27,7 @@ export async function spreadPlot(tree: CallTree, node: CallNode, redraw: () => v
     tree.source.threads(),
     tree.source.spread(tree.address(node)),
   ]);
-  const hasRanks = new Set(threads.map(([, rank]) => rank)).size > 1;
+  const hasRanks = new Set(threads.map(({ rank }) => rank)).size > 1;
   const byRank = hasRanks && state.get("per") === "rank";
   const all = entries(threads, values, byRank, hasRanks);
   const higher = (a: Entry, b: Entry) => (b[1] > a[1] ? b : a);

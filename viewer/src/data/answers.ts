@@ -3,9 +3,6 @@
 import { coarser, decodeTile, halves, tileName, type WireTile } from "./decode";
 import { BUCKETS, type Interval, type Scene, type Tile, type TileKey } from "./types";
 
-/** Details are this many to a line. */
-export const ITEMS_PER_LINE = 512;
-
 /** A tile, with the time that it is for. */
 export interface Leaf extends Interval {
   tile: Tile;

@@ -1,15 +1,19 @@
 // The compact forms in which tiles and details travel.
 
-import type { Bar, Field, Item, Point, Tile, TileKey } from "./types";
+import type {
+  Bar,
+  Field,
+  Item,
+  Point,
+  Tile,
+  TileKey,
+  WireBars,
+  WireCurves,
+  WireDetails,
+  WireField,
+} from "./types";
 
-type BarColumn = "row" | "layer" | "start" | "length" | "id" | "name" | "count" | "busy" | "parent";
-
-interface WireBars extends Record<BarColumn, number[]> {
-  names: string[];
-  grain: number;
-}
-
-export type WireTile = { exact: boolean } & (WireBars | { curves: { time: number[]; value: number[] }[] });
+export type WireTile = WireBars | WireCurves;
 
 export function tileName({ lane, band, shift, index }: TileKey): string {
   return `${lane}.${band}.${shift}.${index}`;
@@ -57,22 +61,6 @@ export function decodeTile(wire: WireTile): Tile {
   return { exact: wire.exact, bars: [], curves };
 }
 
-type WireField = [key: number, text: number, tone: number, link?: number];
-
-type WireItem = Pick<Item, "lane" | "row" | "start" | "own" | "logged" | "waitCount"> &
-  Record<"title" | "name" | "category" | "length", number> & {
-    fields: WireField[];
-    waits?: [start: number, ready: number, end: number, fields: WireField[]][];
-    children?: [name: number, count: number, total: number, first: number][];
-    moreChildren?: true;
-  };
-
-export interface WireDetails {
-  first: number;
-  items: WireItem[];
-  texts: string[];
-}
-
 export function decodeItem({ first, items, texts }: WireDetails, id: number): Item {
   const wire = items[id - first];
   if (!wire) throw new Error("There is no such item.");
@@ -81,7 +69,7 @@ export function decodeItem({ first, items, texts }: WireDetails, id: number): It
     key: text(key),
     text: text(value),
     tone,
-    link,
+    link: link ?? undefined,
   });
   return {
     ...wire,

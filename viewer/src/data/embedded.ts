@@ -1,11 +1,15 @@
-import { Answers, ITEMS_PER_LINE } from "./answers";
+import { Answers } from "./answers";
 import { decodeItem } from "./decode";
 import { csv, sorted } from "./rows";
 import { breakdown, search } from "./scan";
-import { ROWS_PER_PAGE, type Scene, type Source, type TablePage } from "./types";
-
-/** Values per thread are this many nodes to a line. */
-const NODES_PER_LINE = 128;
+import {
+  ITEMS_PER_LINE,
+  NODES_PER_LINE,
+  ROWS_PER_PAGE,
+  type Scene,
+  type Source,
+  type TablePage,
+} from "./types";
 
 export function embedded(text: string): Source {
   const answers = new Answers(text);
@@ -38,7 +42,7 @@ export function embedded(text: string): Source {
         return nodes[position % NODES_PER_LINE] ?? [];
       },
       lines: (metric) => answers.read(`lines/${metric}`),
-      text: async (file) => (answers.has(`source/${file}`) ? answers.read(`source/${file}`) : null),
+      excerpts: async (file) => (answers.has(`source/${file}`) ? answers.read(`source/${file}`) : []),
     },
     async csv(name) {
       const { columns, rows } = await answers.read<TablePage>(`table/${name}`);

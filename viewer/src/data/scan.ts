@@ -1,7 +1,6 @@
 // Searching and summing a range without a server, from the finest tiles that the page holds.
 
-import { type Answers, ITEMS_PER_LINE, type Leaf } from "./answers";
-import type { WireDetails } from "./decode";
+import type { Answers, Leaf } from "./answers";
 import {
   type Area,
   type Bar,
@@ -10,7 +9,9 @@ import {
   type Found,
   type Hit,
   ITEM,
+  ITEMS_PER_LINE,
   type Scene,
+  type WireDetails,
 } from "./types";
 
 const HITS_LISTED = 500;

@@ -36,6 +36,6 @@ export const server: Source = {
     threads: () => json("calls/threads"),
     spread: ({ metric, shape, keys }) => json("calls/spread", { metric, shape, keys: keys.join() }),
     lines: (metric) => json("calls/lines", { metric }),
-    text: (file) => json("calls/source", { file }),
+    excerpts: (file) => json("calls/source", { file }),
   },
 };

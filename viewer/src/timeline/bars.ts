@@ -3,8 +3,8 @@
 
 import { pixelColor } from "../color";
 import { type Bar, ITEM, type Lane, WAITING } from "../data/types";
+import type { Canvas } from "./canvas";
 import type { Box } from "./layout";
-import type { Canvas } from "./paint";
 import type { Piece } from "./tile-cache";
 
 /** How much of its colour a span keeps. */

@@ -1,8 +1,8 @@
 import type { Lane, Point, Scale } from "../data/types";
 import { number, quantity } from "../format";
 import type { Inks } from "../theme";
+import type { Canvas } from "./canvas";
 import type { Box } from "./layout";
-import type { Canvas } from "./paint";
 import type { Piece } from "./tile-cache";
 
 type Joining = Scale["curves"][number][1];

@@ -2,20 +2,13 @@
 
 import type { Area, Interval, Place, Scene, Step } from "../data/types";
 import { duration } from "../format";
-import type { Inks } from "../theme";
 import { BarPainter, type Emphasis } from "./bars";
+import type { Canvas } from "./canvas";
 import { paintCurves } from "./curves";
 import { type Box, type Layout, type Placed, THINNEST_ROW } from "./layout";
 import { ticks } from "./ruler";
 import type { TileCache } from "./tile-cache";
 import type { Viewport } from "./viewport";
-
-export interface Canvas {
-  pen: CanvasRenderingContext2D;
-  viewport: Viewport;
-  inks: Inks;
-  bits: boolean;
-}
 
 /** What is drawn over the lanes. */
 export interface Overlays {

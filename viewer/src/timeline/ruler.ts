@@ -1,5 +1,5 @@
 import { instant } from "../format";
-import type { Canvas } from "./paint";
+import type { Canvas } from "./canvas";
 import type { Viewport } from "./viewport";
 
 /** Round times, at least about a hundred pixels apart. */

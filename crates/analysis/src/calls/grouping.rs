@@ -13,15 +13,22 @@ pub struct Group {
     pub id: u32,
     /// The member with the highest inclusive value.
     pub example: ContextId,
-    /// Of the members that have no other member above them.
+    /// The inclusive value is summed over the members that have no other member above them.
     pub inclusive: f64,
     pub exclusive: f64,
 }
 
 pub struct Grouping {
-    /// For each context: its group, and whether no other member is above it.
-    members: Vec<Option<(u32, bool)>>,
+    /// There is one entry for each context.
+    members: Vec<Option<Member>>,
     count: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Member {
+    group: u32,
+    /// Whether no other member of the group is above this one.
+    is_outermost: bool,
 }
 
 /// Functions are told apart by name and module, so an inlined copy counts with the original.
@@ -35,19 +42,22 @@ impl Grouping {
     pub fn by<K: Hash + Eq>(profile: &Profile, key: impl Fn(ContextId) -> Option<K>) -> Self {
         let mut ids: HashMap<K, u32> = HashMap::default();
         // The ancestors of the current context, and how many of them each group has.
-        let (mut open, mut open_members) = (Vec::<(ContextId, Option<u32>)>::new(), Vec::<u32>::new());
+        let mut open: Vec<(ContextId, Option<u32>)> = Vec::new();
+        let mut open_members: Vec<u32> = Vec::new();
         let mut members = Vec::with_capacity(profile.contexts.len());
         for context in profile.contexts.ids() {
             let parent = profile.contexts.parent[context].get();
-            while let Some((_, group)) = open.pop_if(|last| Some(last.0) != parent) {
-                group.into_iter().for_each(|group| open_members[group as usize] -= 1);
+            while let Some((_, group)) = open.pop_if(|(last, _)| Some(*last) != parent) {
+                if let Some(group) = group {
+                    open_members[group as usize] -= 1;
+                }
             }
             let next = ids.len() as u32;
             let group = key(context).map(|key| *ids.entry(key).or_insert(next));
             open_members.resize(ids.len(), 0);
             members.push(group.map(|group| {
                 open_members[group as usize] += 1;
-                (group, open_members[group as usize] == 1)
+                Member { group, is_outermost: open_members[group as usize] == 1 }
             }));
             open.push((context, group));
         }
@@ -56,6 +66,14 @@ impl Grouping {
 
     pub fn functions(profile: &Profile) -> Self {
         Self::by(profile, |context| function_key(profile, context))
+    }
+
+    /// The code of each binary, with or without names.
+    pub fn modules(profile: &Profile) -> Self {
+        Self::by(profile, |context| {
+            Some(profile.scope_of(context).module)
+                .filter(|&module| module != StrId::EMPTY && profile.is_frame(context))
+        })
     }
 
     /// Lines whose number is not known are left out.
@@ -71,27 +89,28 @@ impl Grouping {
         let frames = frames(profile);
         Self::by(profile, |context| {
             let parent = profile.contexts.parent[context].get()?;
-            let (caller, Scope { file, line, .. }) =
-                (frames[parent.index()].unwrap_or(parent), profile.scope_of(parent));
+            let Scope { file, line, .. } = profile.scope_of(parent);
+            let caller = frames[parent.index()].unwrap_or(parent);
+            // A caller that is no function, such as an entry, is told apart by its scope.
             let caller = function_key(profile, caller).ok_or(profile.contexts.scope[caller]);
             Some((function_key(profile, context)?, caller, file, line))
         })
     }
 
     pub fn group_of(&self, context: ContextId) -> Option<u32> {
-        self.members[context.index()].map(|member| member.0)
+        self.members[context.index()].map(|member| member.group)
     }
 
     /// Whether the context counts for its group's inclusive value.
     pub fn is_outermost(&self, context: ContextId) -> bool {
-        self.members[context.index()].is_some_and(|member| member.1)
+        self.members[context.index()].is_some_and(|member| member.is_outermost)
     }
 
     /// The groups that have values, by falling exclusive and then inclusive value.
     pub fn sums(&self, totals: &Totals) -> Vec<Group> {
         let mut groups: Vec<Option<Group>> = vec![None; self.count];
         for (at, member) in self.members.iter().enumerate().filter(|&(at, _)| totals.inclusive[at] != 0.0) {
-            let Some((id, is_outermost)) = *member else { continue };
+            let Some(Member { group: id, is_outermost }) = *member else { continue };
             let example = ContextId::new(at);
             let group = groups[id as usize].get_or_insert(Group { id, example, ..Group::default() });
             group.inclusive += if is_outermost { totals.inclusive[at] } else { 0.0 };
@@ -111,16 +130,16 @@ impl Grouping {
             (vec![Spread::default(); self.count], vec![0.0; self.count], Vec::new());
         for track in profile.shown_tracks() {
             for values in profile.propagate(profile.costs_in(track, metric)) {
-                if let Some((group, true)) = self.members[values.context.index()] {
+                if let Some(Member { group, is_outermost: true }) = self.members[values.context.index()] {
                     sums[group as usize] += values.inclusive;
                     touched.push(group as usize);
                 }
             }
             for group in touched.drain(..) {
-                Some(std::mem::take(&mut sums[group]))
-                    .filter(|&sum| sum != 0.0)
-                    .into_iter()
-                    .for_each(|sum| spreads[group].add(sum));
+                let sum = std::mem::take(&mut sums[group]);
+                if sum != 0.0 {
+                    spreads[group].add(sum);
+                }
             }
         }
         spreads

@@ -3,19 +3,20 @@
 //! [`Totals`] holds one metric's values at every context. A [`Grouping`] adds up contexts that
 //! belong together, and counts recursion once.
 
+mod excerpts;
 mod grouping;
 mod hot_path;
 mod source;
 pub(crate) mod tables;
 mod totals;
 
-use perfloom_model::vocabulary::{fact, metric};
+use perfloom_model::vocabulary::{fact, sampler};
 use perfloom_model::*;
 
+pub use excerpts::{CostlyCode, Excerpt};
 pub use grouping::{Group, Grouping};
 pub use hot_path::hot_path;
 pub(crate) use source::SourceLines;
-pub use source::source_text;
 pub use totals::{Totals, per_thread, subtree_ends};
 
 /// The metrics that have costs, the most telling first: time on a processor, then other times.
@@ -27,11 +28,10 @@ pub fn metrics(profile: &Profile) -> Vec<MetricId> {
     let mut metrics: Vec<MetricId> =
         profile.metrics.ids().filter(|metric| has_costs[metric.index()]).collect();
     metrics.sort_by_key(|&id| {
-        let name = metric_name(profile, id);
-        let is_processor_time =
-            ["CPUTIME", "REALTIME", "WALLCLOCK"].iter().any(|start| name.starts_with(start));
-        let is_hidden = matches!(profile.metrics.visibility[id], Visibility::ON_REQUEST | Visibility::NEVER);
-        (!is_processor_time, name == metric::BLOCKED_TIME, is_hidden, seconds_per_unit(name).is_none())
+        let Metric { kind, unit, visibility, .. } = profile.metrics.get(id);
+        let is_processor_time = matches!(kind, MetricKind::CPU_TIME | MetricKind::REAL_TIME);
+        let is_hidden = matches!(visibility, Visibility::ON_REQUEST | Visibility::NEVER);
+        (!is_processor_time, kind == MetricKind::BLOCKED_TIME, is_hidden, unit.seconds().is_none())
     });
     metrics
 }
@@ -40,22 +40,15 @@ pub fn metric_name(profile: &Profile, metric: MetricId) -> &str {
     &profile.strings[profile.metrics.name[metric]]
 }
 
-/// The metric with costs that has this name, or else the most telling one whose name starts so.
+/// The metric with costs that has this name, or else the most telling one whose name starts with it.
 pub fn metric_named(profile: &Profile, wanted: &str) -> Result<MetricId, String> {
-    let (metrics, name) = (metrics(profile), |metric: &MetricId| metric_name(profile, *metric));
-    let starts_so = |metric: &&MetricId| name(metric).to_lowercase().starts_with(&wanted.to_lowercase());
+    let metrics = metrics(profile);
+    let name = |metric: &MetricId| metric_name(profile, *metric);
+    let has_prefix = |metric: &&MetricId| name(metric).to_lowercase().starts_with(&wanted.to_lowercase());
     let found =
-        metrics.iter().find(|metric| name(metric) == wanted).or_else(|| metrics.iter().find(starts_so));
+        metrics.iter().find(|metric| name(metric) == wanted).or_else(|| metrics.iter().find(has_prefix));
     let known = || metrics.iter().map(name).collect::<Vec<_>>().join(", ");
     found.copied().ok_or_else(|| format!("it has no metric {wanted}; choose from {}", known()))
-}
-
-/// `None` unless the metric is a time.
-pub fn seconds_per_unit(metric: &str) -> Option<f64> {
-    [("(sec)", 1.0), ("(s)", 1.0), ("(usec)", 1e-6), ("(us)", 1e-6)]
-        .iter()
-        .find(|unit| metric.ends_with(unit.0))
-        .map(|unit| unit.1)
 }
 
 /// The function, or the code without a name, that each context lies in. Entries lie in none.
@@ -78,12 +71,9 @@ pub fn absence(profile: &Profile) -> Option<String> {
         _ if profile.frame.window_ns.is_some() && !profile.contexts.is_empty() => {
             "none lies in the trimmed window; widen it"
         }
-        (Some("none"), Some(reason)) => reason,
+        (Some(sampler::NONE), Some(reason)) => reason,
         (Some(_), _) if profile.is_blank() => {
             "nothing at all was measured; check any delay, duration or trim"
-        }
-        (Some("timer"), _) => {
-            "the job used too little CPU time, or is linked statically; run it for longer, or raise --freq"
         }
         (Some(_), _) => "the job used too little CPU time; run it for longer, or raise --freq",
         (None, _) if profile.sampled_tracks().next().is_some() => {

@@ -69,6 +69,16 @@ pub fn functions(profile: &Profile) -> RecordBatch {
         .finish()
 }
 
+pub fn modules(profile: &Profile) -> RecordBatch {
+    let rows = rows(profile, &Grouping::modules(profile));
+    Table::of_metric(profile, &rows)
+        .text("module", |row| profile.base_name(row.scope.module))
+        .values()
+        .spread(|row| row.spread)
+        .text("path", |row| &profile.strings[row.scope.module])
+        .finish()
+}
+
 pub fn contexts(profile: &Profile) -> RecordBatch {
     let mut rows = rows(profile, &Grouping::by(profile, Some));
     rows.chunk_by_mut(|a, b| a.metric == b.metric)
@@ -138,35 +148,40 @@ pub fn lines(profile: &Profile) -> RecordBatch {
 
 /// The total of each thread that has one.
 pub fn thread_totals(profile: &Profile, metric: MetricId) -> impl Iterator<Item = (TrackId, f64)> {
-    let total = move |track| (track, profile.costs_in(track, metric).fold(0.0, |sum, cost| sum + cost.1));
-    profile.shown_tracks().map(total).filter(|total| total.1 != 0.0)
+    let total = move |track| (track, profile.costs_in(track, metric).fold(0.0, |sum, (_, cost)| sum + cost));
+    profile.shown_tracks().map(total).filter(|&(_, total)| total != 0.0)
 }
 
 pub fn threads(profile: &Profile) -> RecordBatch {
-    let of_metric = |metric| thread_totals(profile, metric).map(move |(track, total)| (metric, track, total));
-    let rows: Vec<(MetricId, TrackId, f64)> = metrics(profile).into_iter().flat_map(of_metric).collect();
+    struct ThreadTotal {
+        metric: MetricId,
+        track: TrackId,
+        total: f64,
+    }
+    let of_metric = |metric| {
+        thread_totals(profile, metric).map(move |(track, total)| ThreadTotal { metric, track, total })
+    };
+    let rows: Vec<ThreadTotal> = metrics(profile).into_iter().flat_map(of_metric).collect();
     Table::of(&rows)
-        .text("metric", |row| metric_name(profile, row.0))
-        .int("thread", |row| profile.fact(row.1, thread::NUMBER)?.as_f64().map(|number| number as u64))
-        .int("rank", |row| profile.tracks.rank[row.1])
-        .float("total", |row| row.2)
-        .id("track", |row| row.1)
+        .text("metric", |row| metric_name(profile, row.metric))
+        .int("thread", |row| profile.fact(row.track, thread::NUMBER)?.as_f64().map(|number| number as u64))
+        .int("rank", |row| profile.tracks.rank[row.track])
+        .float("total", |row| row.total)
+        .id("track", |row| row.track)
         .text("name", |row| {
-            profile
-                .fact(row.1, thread::IDENTITY)
-                .and_then(Value::as_text)
-                .unwrap_or(profile.track_name(row.1))
+            let identity = profile.fact(row.track, thread::IDENTITY).and_then(Value::as_text);
+            identity.unwrap_or(profile.track_name(row.track))
         })
         .finish()
 }
 
 pub fn metric_list(profile: &Profile) -> RecordBatch {
-    let spread = |metric| (metric, Spread::of(thread_totals(profile, metric).map(|total| total.1)));
+    let spread = |metric| (metric, Spread::of(thread_totals(profile, metric).map(|(_, total)| total)));
     let rows: Vec<(MetricId, Spread)> = metrics(profile).into_iter().map(spread).collect();
     Table::of(&rows)
-        .text("metric", |row| metric_name(profile, row.0))
-        .float("total", |row| row.1.sum)
-        .spread(|row| row.1)
-        .text("description", |row| &profile.strings[profile.metrics.description[row.0]])
+        .text("metric", |&(metric, _)| metric_name(profile, metric))
+        .float("total", |(_, spread)| spread.sum)
+        .spread(|&(_, spread)| spread)
+        .text("description", |&(metric, _)| &profile.strings[profile.metrics.description[metric]])
         .finish()
 }

@@ -4,27 +4,29 @@ use std::ops::Range;
 
 use perfloom_model::*;
 
-/// The vectors go by context.
+/// The vectors are indexed by context.
 pub struct Totals {
     pub inclusive: Vec<f64>,
-    /// Up to any call or inlined call.
+    /// An exclusive value takes in the loops and lines below a context, but no call or inlined call.
     pub exclusive: Vec<f64>,
     pub total: f64,
 }
 
 impl Totals {
-    /// Of any costs, in any order.
+    /// The costs may come in any order, and a context may have several.
     pub fn of(profile: &Profile, costs: impl IntoIterator<Item = (ContextId, f64)>) -> Self {
         let mut points = vec![0.0; profile.contexts.len()];
-        costs.into_iter().for_each(|(context, value)| points[context.index()] += value);
+        for (context, value) in costs {
+            points[context.index()] += value;
+        }
         let mut totals = Self {
             inclusive: vec![0.0; points.len()],
             exclusive: vec![0.0; points.len()],
             total: points.iter().sum(),
         };
-        for values in profile.propagate(profile.contexts.ids().zip(points).filter(|point| point.1 != 0.0)) {
-            (totals.inclusive[values.context.index()], totals.exclusive[values.context.index()]) =
-                (values.inclusive, values.exclusive);
+        for values in profile.propagate(profile.contexts.ids().zip(points).filter(|&(_, cost)| cost != 0.0)) {
+            totals.inclusive[values.context.index()] = values.inclusive;
+            totals.exclusive[values.context.index()] = values.exclusive;
         }
         totals
     }
@@ -56,7 +58,10 @@ pub fn per_thread(profile: &Profile, metric: MetricId, subtrees: &[Range<u32>]) 
             .is_some_and(|subtree| subtree.start <= context.0)
     };
     let cost = |track| {
-        profile.costs_in(track, metric).filter(|cost| is_inside(cost.0)).fold(0.0, |sum, cost| sum + cost.1)
+        profile
+            .costs_in(track, metric)
+            .filter(|&(context, _)| is_inside(context))
+            .fold(0.0, |sum, (_, cost)| sum + cost)
     };
     profile.sampled_tracks().map(|track| (track, cost(track))).collect()
 }

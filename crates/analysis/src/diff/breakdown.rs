@@ -3,8 +3,8 @@
 
 use foldhash::HashMap;
 
-use super::Unit;
 use super::noise::Amount;
+use super::noise::Unit;
 
 pub const ROOT: usize = 0;
 
@@ -13,7 +13,7 @@ const NAMES_SHOWN: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Node {
-    /// It comes before its children.
+    /// A parent comes before its children.
     pub parent: usize,
     pub name: usize,
 }
@@ -22,6 +22,8 @@ pub struct Node {
 pub struct Tree {
     pub names: Vec<String>,
     pub nodes: Vec<Node>,
+    /// The name that stands in for time without samples, if any run has such time.
+    pub unplaced: Option<usize>,
     name_index: HashMap<String, usize>,
     node_index: HashMap<(usize, usize), usize>,
 }
@@ -62,7 +64,7 @@ impl Tree {
         &self.names[self.nodes[node].name]
     }
 
-    /// As `main;solve;dot`.
+    /// The path to a node, written as `main;solve;dot`.
     pub fn path(&self, node: usize) -> String {
         let mut names: Vec<&str> =
             self.lineage(node).take(NAMES_SHOWN + 1).map(|it| self.title(it)).collect();
@@ -82,17 +84,27 @@ impl Tree {
 
     /// By name, the sum of `amounts` over the nodes that have no other of their name above them.
     pub fn outermost_by_name(&self, amounts: &[Amount]) -> Vec<Amount> {
-        let (mut sums, mut open) = (vec![Amount::default(); self.names.len()], vec![0; self.names.len()]);
-        let (children, mut pending) = (self.children(), vec![(ROOT, 1)]);
-        while let Some((node, step)) = pending.pop() {
-            let name = self.nodes[node].name;
-            if open[name] == 0 {
-                sums[name] += amounts[node];
-            }
-            open[name] += step;
-            if step == 1 {
-                pending.push((node, -1));
-                pending.extend(children[node].iter().map(|&child| (child, 1)));
+        enum Visit {
+            Enter(usize),
+            Leave(usize),
+        }
+        let children = self.children();
+        let mut sums = vec![Amount::default(); self.names.len()];
+        // For each name, this counts the nodes of that name on the path to the current one.
+        let mut open = vec![0; self.names.len()];
+        let mut pending = vec![Visit::Enter(ROOT)];
+        while let Some(visit) = pending.pop() {
+            match visit {
+                Visit::Enter(node) => {
+                    let name = self.nodes[node].name;
+                    if open[name] == 0 {
+                        sums[name] += amounts[node];
+                    }
+                    open[name] += 1;
+                    pending.push(Visit::Leave(node));
+                    pending.extend(children[node].iter().copied().map(Visit::Enter));
+                }
+                Visit::Leave(node) => open[self.nodes[node].name] -= 1,
             }
         }
         sums
@@ -109,10 +121,10 @@ pub enum Source {
 /// One run's figures. Names and nodes that only later runs have are missing at the end.
 #[derive(Default)]
 pub struct Values {
-    /// These two by name.
+    /// `own` and `inclusive` are indexed by name.
     pub own: Vec<Amount>,
     pub inclusive: Vec<Amount>,
-    /// By node, with all below it.
+    /// The inclusive amount of each node.
     pub paths: Vec<Amount>,
     pub samples: f64,
 }
@@ -128,7 +140,13 @@ pub struct Breakdown {
 impl Breakdown {
     pub fn new(metric: &str, unit: Unit, source: Source) -> Self {
         let (names, nodes) = (vec!["all".to_owned()], vec![Node { parent: ROOT, name: 0 }]);
-        let tree = Tree { names, nodes, name_index: HashMap::default(), node_index: HashMap::default() };
+        let tree = Tree {
+            names,
+            nodes,
+            unplaced: None,
+            name_index: HashMap::default(),
+            node_index: HashMap::default(),
+        };
         Self { metric: metric.to_owned(), unit, source, tree, runs: Vec::new() }
     }
 

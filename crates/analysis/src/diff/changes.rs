@@ -3,9 +3,10 @@
 use foldhash::HashSet;
 
 use super::breakdown::{Breakdown, ROOT, Source, Values};
+use super::comparison::{Comparison, Thresholds};
+use super::noise::Unit;
 use super::noise::{Amount, Estimate, deviations};
 use super::totals::FIGURES;
-use super::{Comparison, Thresholds, Unit};
 
 /// A machine's speed wanders, and that slows all parts alike. So up to this much of a part's change
 /// counts as noise, as far as the rest of the run changed in the same way.
@@ -15,7 +16,7 @@ const MOST_DRIFT: f64 = 0.1;
 const INHERITED: f64 = 0.75;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum ChangeKind {
     Total,
     Span,
     Function,
@@ -25,7 +26,7 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
     Same,
-    /// Beyond the noise, but a small share of the whole.
+    /// The change is beyond the noise, but is a small share of the whole.
     Minor,
     /// Time went between a function and its callees, as when one is inlined.
     Moved,
@@ -51,13 +52,13 @@ pub(super) struct Change<'a> {
     pub estimate: Estimate,
     pub noise: f64,
     pub verdict: Verdict,
-    /// It does not just repeat another row, as the callers of what changed do.
-    pub is_telling: bool,
+    /// Whether the row does not just repeat another row, as the callers of what changed do.
+    pub is_informative: bool,
 }
 
 impl<'a> Change<'a> {
     fn new(subject: Subject<'a>, estimate: Estimate) -> Self {
-        Self { subject, estimate, noise: 0.0, verdict: Verdict::Same, is_telling: true }
+        Self { subject, estimate, noise: 0.0, verdict: Verdict::Same, is_informative: true }
     }
 
     fn judge(&mut self, noise: f64, smallest: f64) {
@@ -66,11 +67,23 @@ impl<'a> Change<'a> {
         self.verdict = match (new - base).abs() {
             size if size <= noise => Verdict::Same,
             size if size < smallest => Verdict::Minor,
-            _ if base == 0.0 && self.kind() != Kind::Total => Verdict::New,
-            _ if new == 0.0 && self.kind() != Kind::Total => Verdict::Gone,
+            _ if base == 0.0 && self.kind() != ChangeKind::Total => Verdict::New,
+            _ if new == 0.0 && self.kind() != ChangeKind::Total => Verdict::Gone,
             _ if new > base => Verdict::More,
             _ => Verdict::Less,
         };
+    }
+
+    /// Time that lacks samples in one run may have them in another, with no change in the program. So a change is
+    /// slack as far as the other kind of time changed the opposite way. The arguments are those two changes.
+    fn allow_for_unplaced(&mut self, unplaced: f64, placed: f64) {
+        let (of, name) = match self.subject {
+            Subject::Figure(_) | Subject::Path(_, ROOT) => return,
+            Subject::Own(of, name) | Subject::Inclusive(of, name) => (of, name),
+            Subject::Path(of, node) => (of, of.tree.nodes[node].name),
+        };
+        let of_other_kind = if of.tree.unplaced == Some(name) { placed } else { unplaced };
+        self.estimate.slack += (-of_other_kind * self.estimate.change().signum()).max(0.0);
     }
 
     pub fn breakdown(&self) -> Option<&'a Breakdown> {
@@ -88,12 +101,12 @@ impl<'a> Change<'a> {
         self.breakdown().map(|breakdown| breakdown.source)
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> ChangeKind {
         match self.subject {
-            Subject::Figure(_) | Subject::Path(_, ROOT) => Kind::Total,
-            Subject::Path(..) => Kind::Path,
-            _ if self.source() == Some(Source::Spans) => Kind::Span,
-            _ => Kind::Function,
+            Subject::Figure(_) | Subject::Path(_, ROOT) => ChangeKind::Total,
+            Subject::Path(..) => ChangeKind::Path,
+            _ if self.source() == Some(Source::Spans) => ChangeKind::Span,
+            _ => ChangeKind::Function,
         }
     }
 
@@ -113,11 +126,13 @@ impl<'a> Change<'a> {
     }
 
     pub fn metric(&self) -> &'a str {
-        self.measure().0
+        let (metric, _) = self.measure();
+        metric
     }
 
     pub fn unit(&self) -> Unit {
-        self.measure().1
+        let (_, unit) = self.measure();
+        unit
     }
 
     pub fn is_marked(&self) -> bool {
@@ -128,7 +143,7 @@ impl<'a> Change<'a> {
 pub struct Changes<'a> {
     pub(super) comparison: &'a Comparison,
     pub(super) thresholds: Thresholds,
-    /// By kind. Totals keep their order, and the rest have the largest change first.
+    /// The rows are sorted by kind. Totals keep their order, and the rest have the largest change first.
     pub(super) rows: Vec<Change<'a>>,
 }
 
@@ -136,21 +151,23 @@ impl Comparison {
     /// Each side must have a run.
     pub fn changes(&self, thresholds: Thresholds) -> Changes<'_> {
         let mut rows = Vec::new();
-        for figure in (0..FIGURES.len()).filter(|&at| self.runs.iter().all(|run| run.1.figures[at].is_some()))
+        for figure in
+            (0..FIGURES.len()).filter(|&at| self.runs.iter().all(|run| run.totals.figures[at].is_some()))
         {
-            let estimate = self.estimate(|run| self.runs[run].1.figures[figure].unwrap_or_default());
+            let estimate = self.estimate(|run| self.runs[run].totals.figures[figure].unwrap_or_default());
             let mut row = Change::new(Subject::Figure(figure), estimate);
             row.judge(estimate.noise(0.0, 0.0), 0.0);
             rows.push(row);
         }
         // Spans and waits may cover little of a run, and are then held against its wall time.
         let wall =
-            self.estimate(|run| self.runs[run].1.figures[super::totals::WALL_TIME].unwrap_or_default());
+            self.estimate(|run| self.runs[run].totals.figures[super::totals::WALL_TIME].unwrap_or_default());
         for breakdown in &self.breakdowns {
             let least_whole = if breakdown.source == Source::Samples { 0.0 } else { wall.base };
             rows.extend(self.parts(breakdown, least_whole, thresholds.min_share));
         }
-        let size = |row: &Change| if row.kind() == Kind::Total { 0.0 } else { row.estimate.change().abs() };
+        let size =
+            |row: &Change| if row.kind() == ChangeKind::Total { 0.0 } else { row.estimate.change().abs() };
         rows.sort_by(|a, b| a.kind().cmp(&b.kind()).then(size(b).total_cmp(&size(a))));
         Changes { comparison: self, thresholds, rows }
     }
@@ -166,6 +183,12 @@ impl Comparison {
         let mut paths = rows(Subject::Path, |values| &values.paths, of.tree.nodes.len());
         let whole = paths[ROOT].estimate;
         let smallest = min_share * whole.base.max(least_whole);
+        if let Some(name) = of.tree.unplaced {
+            let unplaced = own[name].estimate.change();
+            for row in [&mut own, &mut inclusive, &mut paths].into_iter().flatten() {
+                row.allow_for_unplaced(unplaced, whole.change() - unplaced);
+            }
+        }
 
         // A chain of callers has the same figures all along, and is one chance of a false alarm.
         let estimates = own.iter().chain(&inclusive).chain(&paths).map(|row| row.estimate);
@@ -188,13 +211,13 @@ impl Comparison {
             let is_repeated =
                 own.verdict == inclusive.verdict && inner.change() / outer.change() >= INHERITED;
             let is_nearly_all = outer.base >= 0.9 * whole.base && of.source != Source::Spans;
-            inclusive.is_telling = !is_repeated && !is_nearly_all && outer.change() != inner.change();
+            inclusive.is_informative = !is_repeated && !is_nearly_all && outer.change() != inner.change();
         }
         for node in 1..paths.len() {
             let (below, parent) = (paths[node], of.tree.nodes[node].parent);
             let above = &mut paths[parent];
             let inherits = below.estimate.change() / above.estimate.change() >= INHERITED;
-            above.is_telling &= parent == ROOT || !inherits || (above.is_marked() && !below.is_marked());
+            above.is_informative &= parent == ROOT || !inherits || (above.is_marked() && !below.is_marked());
         }
         let all = own.into_iter().skip(1).chain(inclusive.into_iter().skip(1)).chain(paths);
         all.filter(|row| row.estimate.larger() != 0.0).collect()

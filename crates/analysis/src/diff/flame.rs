@@ -4,7 +4,7 @@
 use std::io::{self, Write};
 
 use super::breakdown::{Breakdown, ROOT};
-use super::changes::{Change, Changes, Kind, Subject, Verdict};
+use super::changes::{Change, ChangeKind, Changes, Subject, Verdict};
 use super::gate::Outcome;
 use crate::printable;
 
@@ -41,7 +41,7 @@ fn weight(row: &Change) -> f64 {
 struct Graph<'a> {
     number: usize,
     of: &'a Breakdown,
-    /// By node, those that are drawn.
+    /// The row of each node, if the node is drawn.
     rows: Vec<Option<&'a Change<'a>>>,
     children: Vec<Vec<usize>>,
 }
@@ -77,10 +77,10 @@ impl Changes<'_> {
         let mut paths: Vec<(usize, &Change)> = (self.rows.iter().filter(|row| row.is_of(of)))
             .filter_map(|row| if let Subject::Path(_, node) = row.subject { Some((node, row)) } else { None })
             .collect();
-        paths.sort_by(|a, b| weight(b.1).total_cmp(&weight(a.1)).then(a.0.cmp(&b.0)));
-        let least = paths.first().map_or(0.0, |widest| NARROWEST * weight(widest.1));
+        paths.sort_by(|(a_node, a), (b_node, b)| weight(b).total_cmp(&weight(a)).then(a_node.cmp(b_node)));
+        let least = paths.first().map_or(0.0, |(_, widest)| NARROWEST * weight(widest));
         let mut rows = vec![None; of.tree.nodes.len()];
-        for (node, row) in paths.into_iter().take(MOST_FRAMES).take_while(|path| weight(path.1) >= least) {
+        for (node, row) in paths.into_iter().take(MOST_FRAMES).take_while(|(_, row)| weight(row) >= least) {
             rows[node] = Some(row);
         }
         Graph { number, of, rows, children: of.tree.children() }
@@ -125,7 +125,7 @@ impl Changes<'_> {
             writeln!(out, "</figure></section>")?;
         }
 
-        for section in self.sections(&Kind::ALL) {
+        for section in self.sections(&ChangeKind::ALL) {
             write!(out, "<section><h2>{}</h2><table>", escaped(&section.heading))?;
             write!(out, "<tr><th>base<th>new<th>change<th>noise<th>verdict<th>name")?;
             for (name, row) in section.rows {

@@ -2,8 +2,8 @@
 
 use arrow_array::RecordBatch;
 
-use super::Unit;
-use super::changes::{Change, Changes, Kind, Subject, Verdict};
+use super::changes::{Change, ChangeKind, Changes, Subject, Verdict};
+use super::noise::Unit;
 use crate::report::page::{Page, TOP};
 use crate::table::Table;
 use crate::units::{bytes, count, duration};
@@ -11,7 +11,7 @@ use crate::units::{bytes, count, duration};
 /// A longer path loses its start, as its end says more.
 const PATH_WIDTH: usize = 60;
 
-impl Kind {
+impl ChangeKind {
     pub const ALL: [Self; 4] = [Self::Total, Self::Span, Self::Function, Self::Path];
 
     pub fn name(self) -> &'static str {
@@ -28,7 +28,7 @@ impl Change<'_> {
     fn part(&self) -> &'static str {
         match self.subject {
             Subject::Own(..) => "self",
-            _ if self.kind() == Kind::Total => "",
+            _ if self.kind() == ChangeKind::Total => "",
             _ => "inclusive",
         }
     }
@@ -64,7 +64,7 @@ impl Change<'_> {
 
     fn short_name(&self) -> String {
         let name = self.name();
-        match name.char_indices().nth_back(PATH_WIDTH).filter(|_| self.kind() == Kind::Path) {
+        match name.char_indices().nth_back(PATH_WIDTH).filter(|_| self.kind() == ChangeKind::Path) {
             Some((at, _)) => format!("...{}", name[at..].split_once(';').map_or(&name[at..], |(_, end)| end)),
             None => name,
         }
@@ -80,7 +80,7 @@ impl Change<'_> {
     pub(super) fn sentence(&self) -> String {
         let (kind, name) = (self.kind(), self.short_name());
         match kind {
-            Kind::Total => format!("total {name}: {}", self.figures()),
+            ChangeKind::Total => format!("total {name}: {}", self.figures()),
             _ => format!("{} {name}, {} {}: {}", kind.name(), self.part(), self.metric(), self.figures()),
         }
     }
@@ -102,7 +102,7 @@ pub(super) struct Section<'a> {
 }
 
 impl Changes<'_> {
-    pub fn table(&self, kinds: &[Kind]) -> RecordBatch {
+    pub fn table(&self, kinds: &[ChangeKind]) -> RecordBatch {
         let rows: Vec<&Change> = self.rows.iter().filter(|row| kinds.contains(&row.kind())).collect();
         let fails = self.failing();
         Table::of(&rows)
@@ -125,20 +125,23 @@ impl Changes<'_> {
             .finish()
     }
 
-    pub(super) fn sections(&self, kinds: &[Kind]) -> Vec<Section<'_>> {
-        let totals = self.rows.iter().filter(|row| row.kind() == Kind::Total && kinds.contains(&Kind::Total));
+    pub(super) fn sections(&self, kinds: &[ChangeKind]) -> Vec<Section<'_>> {
+        let totals = self
+            .rows
+            .iter()
+            .filter(|row| row.kind() == ChangeKind::Total && kinds.contains(&ChangeKind::Total));
         let rows = totals.map(|row| (row.name(), row)).collect();
         let mut sections = vec![Section { heading: "Totals".to_owned(), rows, left_out: 0 }];
         for of in &self.comparison.breakdowns {
-            for &kind in Kind::ALL[1..].iter().filter(|kind| kinds.contains(kind)) {
+            for &kind in ChangeKind::ALL[1..].iter().filter(|kind| kinds.contains(kind)) {
                 let is_nested = |row: &Change| match row.subject {
                     Subject::Path(of, node) => {
-                        of.tree.lineage(node).nth(1).is_some() || kinds == [Kind::Path]
+                        of.tree.lineage(node).nth(1).is_some() || kinds == [ChangeKind::Path]
                     }
                     _ => true,
                 };
                 let mut rows: Vec<&Change> = (self.rows.iter())
-                    .filter(|row| row.kind() == kind && row.is_of(of) && row.is_telling && is_nested(row))
+                    .filter(|row| row.kind() == kind && row.is_of(of) && row.is_informative && is_nested(row))
                     .collect();
                 rows.sort_by_key(|row| !row.is_marked());
                 let left_out = rows.iter().skip(TOP).filter(|row| row.is_marked()).count();
@@ -148,8 +151,8 @@ impl Changes<'_> {
                 };
                 sections.push(Section {
                     heading: match kind {
-                        Kind::Span => "Spans, by self time".to_owned(),
-                        Kind::Function => format!("Functions, by self {}", of.metric),
+                        ChangeKind::Span => "Spans, by self time".to_owned(),
+                        ChangeKind::Function => format!("Functions, by self {}", of.metric),
                         _ => format!("Call paths, by inclusive {}", of.metric),
                     },
                     rows: rows.into_iter().take(TOP).map(|row| (named(row), row)).collect(),
@@ -161,7 +164,7 @@ impl Changes<'_> {
         sections
     }
 
-    pub fn text(&self, kinds: &[Kind]) -> String {
+    pub fn text(&self, kinds: &[ChangeKind]) -> String {
         let mut page = Page::default();
         for section in self.sections(kinds) {
             page.heading(&section.heading);

@@ -2,10 +2,16 @@
 
 use std::ops::AddAssign;
 
-use super::{Comparison, Side};
-
 /// How often sampling alone may make anything in one comparison look slower.
 const FALSE_ALARMS: f64 = 0.003;
+
+/// What a compared figure is counted in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Seconds,
+    Bytes,
+    Events,
+}
 
 /// One figure of one run.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,9 +35,9 @@ impl AddAssign for Amount {
 pub struct Estimate {
     pub base: f64,
     pub new: f64,
-    /// Of the difference.
+    /// The standard deviation of the difference.
     pub deviation: f64,
-    /// That of the side with the higher value.
+    /// The slack of the side with the higher value.
     pub slack: f64,
     /// The difference that the spread among runs can explain.
     pub spread: f64,
@@ -42,7 +48,7 @@ impl Estimate {
         self.new - self.base
     }
 
-    /// Infinite for what is new.
+    /// The change as a share of the base, which is infinite for what is new.
     pub fn growth(&self) -> f64 {
         if self.change() == 0.0 { 0.0 } else { self.change() / self.base.abs() }
     }
@@ -57,30 +63,8 @@ impl Estimate {
     }
 }
 
-impl Comparison {
-    /// `amount` gives the figure of a run, by its number.
-    pub(super) fn estimate(&self, amount: impl Fn(usize) -> Amount) -> Estimate {
-        let (mut variance, mut squares, mut inverse_counts) = (0.0, 0.0, 0.0);
-        let [base, new] = [Side::Base, Side::New].map(|side| {
-            let (mut sum, count) = (Amount::default(), self.runs_of(side).count() as f64);
-            self.runs_of(side).for_each(|run| sum += amount(run));
-            let mean = sum.value / count;
-            squares += self.runs_of(side).map(|run| (amount(run).value - mean).powi(2)).sum::<f64>();
-            variance += sum.variance / (count * count);
-            inverse_counts += 1.0 / count;
-            (mean, sum.slack / count)
-        });
-        let spread = match self.runs.len() - 2 {
-            0 => 0.0,
-            freedom => student(freedom) * (squares / freedom as f64 * inverse_counts).sqrt(),
-        };
-        let slack = if new.0 >= base.0 { new.1 } else { base.1 };
-        Estimate { base: base.0, new: new.0, deviation: variance.sqrt(), slack, spread }
-    }
-}
-
 /// The 97.5th percentile of Student's distribution.
-fn student(freedom: usize) -> f64 {
+pub fn student(freedom: usize) -> f64 {
     let exact = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306];
     exact.get(freedom - 1).copied().unwrap_or(1.96 + 2.7 / freedom as f64)
 }

@@ -6,9 +6,9 @@
 
 use perfloom_model::*;
 
-use super::Unit;
 use super::breakdown::{Breakdown, ROOT, Source, Tree, Values};
 use super::noise::Amount;
+use super::noise::Unit;
 
 /// With fewer costs than this, the small ones may well be many samples each.
 const TELLING_COSTS: usize = 20;
@@ -52,6 +52,9 @@ fn nodes(profile: &Profile, tree: &mut Tree) -> Vec<usize> {
         let mut node = parent.get().map_or(ROOT, |parent| nodes[parent.index()]);
         if profile.is_frame(context) {
             let name = *names[scope.index()].get_or_insert_with(|| tree.name(&profile.scope_title(scope)));
+            if profile.scopes.mechanism[scope] == Mechanism::UNPLACED {
+                tree.unplaced = Some(name);
+            }
             node = tree.child(node, name);
         }
         nodes.push(node);
@@ -81,7 +84,7 @@ pub fn measure(profile: &Profile, metric: MetricId, scale: f64, into: &mut Break
             let (node, value) = (nodes[context.index()], sample.value * scale);
             if into.source == Source::Blocked {
                 // A wait is one sample, whose ends are as vague as the looks are rare. They grow rarer with time.
-                moves.add_end(node, value.min((sample.time as f64 / 1e11).clamp(0.01, 0.5)));
+                moves.add_end(node, value.min((sample.time.0 as f64 / 1e11).clamp(0.01, 0.5)));
             } else if last[0].is_none() {
                 moves.add_end(node, value);
             } else {
@@ -105,9 +108,9 @@ pub fn measure(profile: &Profile, metric: MetricId, scale: f64, into: &mut Break
         all.map(|(context, cost)| (nodes[context.index()], cost * scale))
             .filter(|&(_, cost)| cost > 0.0 && cost.is_finite())
     };
-    let period = period(costs().map(|cost| cost.1).collect(), into.unit);
+    let period = period(costs().map(|(_, cost)| cost).collect(), into.unit);
     costs().for_each(|(node, value)| own[node].value += value);
-    let sum: f64 = costs().map(|cost| cost.1).sum();
+    let sum: f64 = costs().map(|(_, cost)| cost).sum();
     samples += sum / period;
     untimed.retain(|&track| profile.costs_in(track, metric).next().is_some());
 

@@ -4,6 +4,7 @@ use perfloom_model::vocabulary::{fact, metric};
 use perfloom_model::*;
 
 use super::*;
+use crate::Options;
 use crate::sketch::{Sketch, lines};
 
 const PERIOD: f64 = 0.005;
@@ -33,7 +34,7 @@ fn simulated(steps: &[(&str, f64)], rounds: u32, mut seed: u64) -> Builder {
         for (&(stack, seconds), &context) in steps.iter().zip(&contexts) {
             let seconds = seconds * length / all;
             let mut sample = |time: f64, metric: MetricId, value| {
-                let (time, context, metric) = ((time * 1e9) as Nanos, context.into(), metric.into());
+                let (time, context, metric) = (Logged((time * 1e9) as Nanos), context.into(), metric.into());
                 builder.add_sample(Sample { track, time, context, metric, value });
             };
             if stack.ends_with("sleep") {
@@ -60,7 +61,7 @@ fn compared(base: Vec<Profile>, new: Vec<Profile>) -> Comparison {
 }
 
 fn outcome(base: &[(&str, f64)], new: &[(&str, f64)], rounds: u32, seed: u64) -> Outcome {
-    let run = |steps, seed| vec![simulated(steps, rounds, seed).finish()];
+    let run = |steps, seed| vec![simulated(steps, rounds, seed).finish().unwrap()];
     compared(run(base, 2 * seed), run(new, 2 * seed + 1)).changes(GATE).outcome()
 }
 
@@ -128,12 +129,15 @@ fn it_never_passes_on_nothing() {
     let reason = |outcome| if let Outcome::Undecided(why) = outcome { why } else { panic!("{outcome:?}") };
     assert!(reason(outcome(&[("main;a", 0.2)], &[("main;a", 0.2)], 1, 0)).contains("too few samples"));
     assert!(reason(outcome(&[("main;a", 2.0)], &[("main;b", 4.0)], 1, 0)).contains("nothing in common"));
-    let empty = compared(vec![Profile::empty()], vec![Profile::empty()]);
+    let empty = compared(vec![Profile::default()], vec![Profile::default()]);
     assert!(reason(empty.changes(GATE).outcome()).contains("nothing in common"));
 
     let mut crashed = simulated(&[("main;a", 1.0)], 1, 0);
     crashed.fact(TrackId(0), fact::EXIT_SIGNAL, Value::Int(11));
-    let crashed = compared(vec![simulated(&[("main;a", 2.0)], 1, 0).finish()], vec![crashed.finish()]);
+    let crashed = compared(
+        vec![simulated(&[("main;a", 2.0)], 1, 0).finish().unwrap()],
+        vec![crashed.finish().unwrap()],
+    );
     assert!(reason(crashed.changes(GATE).outcome()).contains("signal 11"));
 }
 
@@ -148,13 +152,14 @@ fn the_spread_among_runs_is_allowed_for() {
     // The pooled variance is 2, so the difference of the means has a standard error of its root.
     let noise = 4.303 * 2f64.sqrt();
     let row = format!("span,span time,self,seconds,100,120,20,20,{noise},slower,1,a");
-    assert_eq!(lines(&steady.changes(GATE).table(&[Kind::Span]))[0], row);
+    assert_eq!(lines(&steady.changes(GATE).table(&[ChangeKind::Span]))[0], row);
 }
 
 #[test]
 fn a_little_over_the_limit_takes_more_than_one_run_a_side() {
-    let runs =
-        |seconds, count| (0..count).map(|seed| simulated(&[("main;a", seconds)], 1, seed).finish()).collect();
+    let runs = |seconds, count| {
+        (0..count).map(|seed| simulated(&[("main;a", seconds)], 1, seed).finish().unwrap()).collect()
+    };
     let outcome = |count| compared(runs(10.0, count), runs(11.2, count)).changes(GATE).outcome();
     assert!(matches!(outcome(1), Outcome::Passed(caveats) if caveats[0].contains("+12.0%")));
     assert!(culprits(outcome(2)).contains(&"function a".to_owned()));
@@ -162,11 +167,22 @@ fn a_little_over_the_limit_takes_more_than_one_run_a_side() {
 
 #[test]
 fn recursion_counts_once() {
-    let run = || vec![simulated(&[("main;a;a;b;a", 1.0)], 1, 0).finish()];
+    let run = || vec![simulated(&[("main;a;a;b;a", 1.0)], 1, 0).finish().unwrap()];
     let comparison = compared(run(), run());
-    let rows = lines(&comparison.changes(GATE).table(&[Kind::Function, Kind::Path]));
+    let rows = lines(&comparison.changes(GATE).table(&[ChangeKind::Function, ChangeKind::Path]));
     assert!(
         rows.iter().all(|row| (row.split(',').nth(4).unwrap().parse::<f64>().unwrap() - 1.0).abs() < 0.01)
     );
     assert!(rows.last().unwrap().ends_with(",main;a;b;a"), "{rows:?}");
+}
+
+#[test]
+fn time_that_lacks_samples_in_one_run_is_no_change_in_the_program() {
+    let whole = [("main;solve", 1.0), ("main;write", 1.0)];
+    let in_part = [("main;solve", 0.7), ("(unplaced)", 0.3), ("main;write", 1.0)];
+    assert!(passes(&outcome(&whole, &in_part, 1, 0)) && passes(&outcome(&in_part, &whole, 1, 0)));
+
+    // Where that time comes on top, it is named.
+    let more = |unplaced| [("main;solve", 4.0), ("(unplaced)", unplaced)];
+    assert_eq!(culprits(outcome(&more(0.3), &more(0.6), 1, 0)), ["function (unplaced)"]);
 }

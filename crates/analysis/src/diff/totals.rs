@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use perfloom_model::vocabulary::{counter, fact, metric};
+use perfloom_model::vocabulary::{HIDDEN_WAITS, counter, fact};
 use perfloom_model::*;
 
-use super::Unit;
 use super::noise::Amount;
-use crate::calls::metric_name;
+use super::noise::Unit;
 use crate::memories::memories;
 use crate::resources::{Job, jobs, most, sum};
 
@@ -32,16 +31,24 @@ pub struct Totals {
     /// Seconds in which threads were ready to run and had no core.
     pub starved_in_all: f64,
     /// How its jobs ended, if not well.
-    pub mishaps: BTreeSet<String>,
+    pub bad_endings: BTreeSet<String>,
 }
 
-/// The time that all threads waited for a core, and how much of the wall time that may have cost. It is
-/// what remains of a thread's life after running and being blocked, so both must have been sampled. Unlike
-/// the kernel's count, it includes what a virtual machine's host took.
-fn sampled_starvation(profile: &Profile, cpu_seconds: Option<f64>, wall: f64) -> Option<(f64, f64)> {
-    let id = |name| profile.metrics.ids().find(|&metric| metric_name(profile, metric) == name);
-    let (running, blocked) = (id(metric::CPU_TIME)?, id(metric::BLOCKED_TIME)?);
-    if profile.health.kind.iter().any(|&kind| &profile.strings[kind] == "hidden_waits") {
+/// Seconds that threads waited for a core.
+#[derive(Default)]
+struct Starvation {
+    /// The sum over all threads.
+    in_all: f64,
+    /// How much of the wall time the waiting may have cost.
+    of_wall: f64,
+}
+
+/// A thread waited for a core in what remains of its life after running and being blocked, so both must have
+/// been sampled. Unlike the kernel's count, this includes the time that a virtual machine's host took.
+fn sampled_starvation(profile: &Profile, cpu_seconds: Option<f64>, wall: f64) -> Option<Starvation> {
+    let running = profile.seconds_of_kind(MetricKind::CPU_TIME)?;
+    let blocked = profile.seconds_of_kind(MetricKind::BLOCKED_TIME)?;
+    if profile.health.kind.iter().any(|&kind| &profile.strings[kind] == HIDDEN_WAITS) {
         return None;
     }
     let (mut all, mut longest, mut ran) = (0.0, 0f64, 0.0);
@@ -50,24 +57,29 @@ fn sampled_starvation(profile: &Profile, cpu_seconds: Option<f64>, wall: f64) ->
         for Sample { time, metric, value, .. } in
             profile.samples_of(track).map(|row| profile.samples.get(row))
         {
-            let time = time as f64 / 1e9;
+            let time = time.0 as f64 / 1e9;
             let (from, to) = match metric.get() {
                 Some(metric) if metric == running => (time - value, time),
                 Some(metric) if metric == blocked => (time, time + value),
                 _ => continue,
             };
-            (start, end, explained) = (start.min(from), end.max(to), explained + value);
+            start = start.min(from);
+            end = end.max(to);
+            explained += value;
             ran += if metric.get() == Some(running) { value } else { 0.0 };
         }
         let rest = (end - start - explained).max(0.0);
-        (all, longest) = (all + rest, longest.max(rest));
+        all += rest;
+        longest = longest.max(rest);
     }
     // Perf events take no samples in the kernel.
-    let all = (all - cpu_seconds.map_or(0.0, |cpu| (cpu - ran).max(0.0))).max(0.0);
-    (all > 0.0).then(|| (all, (wall * all / (all + ran)).max(longest).min(all)))
+    let unsampled = cpu_seconds.map_or(0.0, |cpu| (cpu - ran).max(0.0));
+    let in_all = (all - unsampled).max(0.0);
+    let of_wall = (wall * in_all / (in_all + ran)).max(longest).min(in_all);
+    (in_all > 0.0).then_some(Starvation { in_all, of_wall })
 }
 
-fn mishap(job: &Job) -> Option<String> {
+fn bad_ending(job: &Job) -> Option<String> {
     let number = |key| job.number(key).filter(|&number| number != 0.0);
     (number(fact::EXIT_SIGNAL).map(|signal| format!("was ended by signal {signal}")))
         .or_else(|| number(fact::EXIT_CODE).map(|code| format!("exited with status {code}")))
@@ -79,9 +91,9 @@ impl Totals {
         let (jobs, wall) = (jobs(profile), profile.duration() as f64 / 1e9);
         let cpu = sum(&jobs, Job::cpu_seconds);
         let queued = sum(&jobs, |job| job.amount(counter::QUEUED)).unwrap_or(0.0) / 1e9;
-        let (sampled, of_wall) = sampled_starvation(profile, cpu, wall).unwrap_or_default();
-        let starved_in_all = queued.max(sampled);
-        let starved = (wall * queued / (queued + cpu.unwrap_or(0.0))).min(queued).max(of_wall);
+        let sampled = sampled_starvation(profile, cpu, wall).unwrap_or_default();
+        let starved_in_all = queued.max(sampled.in_all);
+        let starved = (wall * queued / (queued + cpu.unwrap_or(0.0))).min(queued).max(sampled.of_wall);
         let blur = if cpu.is_some() || !profile.samples.is_empty() { BLUR_SECONDS } else { 0.0 };
         let allocated = memories(profile).iter().map(|memory| memory.peak_bytes as f64).reduce(f64::max);
         let figures = [
@@ -93,7 +105,7 @@ impl Totals {
         Self {
             figures: figures.map(|(value, slack)| Some(Amount { value: value?, variance: 0.0, slack })),
             starved_in_all,
-            mishaps: jobs.iter().filter_map(mishap).collect(),
+            bad_endings: jobs.iter().filter_map(bad_ending).collect(),
         }
     }
 }

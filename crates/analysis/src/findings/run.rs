@@ -1,12 +1,16 @@
 //! What several rules need to know of a run, worked out once, and the words that they share.
 
+use perfloom_model::vocabulary::counter;
 use perfloom_model::*;
 
 use super::cores::Cores;
 use super::exposure::Overhead;
-use super::{Finding, LEAST_SHARE};
+use super::finding::{Finding, LEAST_SHARE};
 use crate::Options;
 use crate::critical_path::{self, Step};
+use crate::graph::Graph;
+use crate::mpi::Communication;
+use crate::mpi::call_sites::Site;
 use crate::resources::{self, Job};
 use crate::units::{duration, fitted, percent};
 use crate::work::{Work, Worker};
@@ -17,16 +21,23 @@ const LEAST_SAMPLED_COST: f64 = 1e8;
 /// A longer name is cut, so that a message stays a few lines.
 const NAME_WIDTH: usize = 100;
 
+/// The analysis of a run's measured MPI calls.
+pub struct MpiRun {
+    pub graph: Graph,
+    pub communication: Communication,
+}
+
 pub struct Run<'a> {
     pub profile: &'a Profile,
     pub options: &'a Options,
     pub work: Work<'a>,
     pub jobs: Vec<Job<'a>>,
     pub cores: Option<Cores>,
-    /// Empty unless the profile says what its spans waited for.
+    /// The critical path, which is empty unless the profile says what its spans waited for.
     pub path: Vec<Step>,
-    /// Of a task-based runtime.
+    /// What a task-based runtime's own work cost, if the run has such a runtime.
     pub overhead: Option<Overhead>,
+    pub mpi: Option<MpiRun>,
     /// What earlier rules found.
     pub found: Vec<Finding>,
     has_ranks: bool,
@@ -34,15 +45,33 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn of(profile: &'a Profile, options: &'a Options) -> Self {
-        let (work, jobs) = (Work::of(profile), resources::jobs(profile));
-        let path = || if profile.edges.is_empty() { Vec::new() } else { critical_path::steps(profile) };
+        let work = Work::of(profile);
+        let jobs = resources::jobs(profile);
+        let mpi = Graph::of_mpi_run(profile)
+            .map(|graph| MpiRun { communication: Communication::of(profile, &graph), graph });
+        let path = || match &mpi {
+            Some(mpi) => critical_path::steps_in_graph(profile, &mpi.graph),
+            None if profile.edges.is_empty() => Vec::new(),
+            None => critical_path::steps(profile),
+        };
         let (path, overhead) = rayon::join(path, || Overhead::of(&work));
-        let (cores, has_ranks) = (Cores::of(&work, &jobs), profile.ranks().len() > 1);
-        Self { profile, options, work, jobs, cores, path, overhead, found: Vec::new(), has_ranks }
+        let cores = Cores::of(&work, &jobs);
+        let has_ranks = profile.ranks().len() > 1;
+        Self { profile, options, work, jobs, cores, path, overhead, mpi, found: Vec::new(), has_ranks }
     }
 
     pub fn length(&self) -> f64 {
         self.work.length as f64
+    }
+
+    /// The measured MPI calls, if several ranks made them. The rules that guess at waits between ranks are then silent.
+    pub fn mpi_between_ranks(&self) -> Option<&MpiRun> {
+        self.mpi.as_ref().filter(|mpi| mpi.communication.rank_count > 1)
+    }
+
+    /// The longest that any rank queued for a core. Meanwhile the others wait for it through no fault of the program.
+    pub fn most_queued(&self) -> f64 {
+        resources::most(&self.jobs, |job| job.amount(counter::QUEUED)).unwrap_or(0.0)
     }
 
     /// Whether a cost is large enough to be a finding.
@@ -51,12 +80,29 @@ impl<'a> Run<'a> {
         cost > 0.0 && cost >= LEAST_SHARE * self.length() && (!is_sampled || cost >= LEAST_SAMPLED_COST)
     }
 
-    /// For example `solve (called from step)`.
+    /// Names a function and its caller, as in `solve (called from step)`.
     pub fn function(&self, context: ContextId) -> String {
-        let name = |context| short(&self.profile.scope_title(self.profile.contexts.scope[context]));
+        let name = |context| short_name(&self.profile.scope_title(self.profile.contexts.scope[context]));
         let caller = self.work.sampling.as_ref().and_then(|sampling| sampling.caller(self.profile, context));
-        let caller = caller.map(name).filter(|caller| *caller != name(context));
-        name(context) + &caller.map(|caller| format!(" (called from {caller})")).unwrap_or_default()
+        let callee = name(context);
+        match caller.map(name) {
+            Some(caller) if caller != callee => format!("{callee} (called from {caller})"),
+            _ => callee,
+        }
+    }
+
+    /// Names an MPI call and what is known of its site, as in `MPI_Recv (called from halo at mesh.c:40)`.
+    pub fn call_site(&self, site: &Site) -> String {
+        let strings = &self.profile.strings;
+        let call = short_name(&strings[site.call]);
+        let function =
+            (site.function != StrId::EMPTY).then(|| format!(" from {}", short_name(&strings[site.function])));
+        let line = (site.line > 0)
+            .then(|| format!(" at {}:{}", short_name(self.profile.base_name(site.file)), site.line));
+        match function.unwrap_or_default() + &line.unwrap_or_default() {
+            place if place.is_empty() => call,
+            place => format!("{call} (called{place})"),
+        }
     }
 
     /// The cost that these rules have found.
@@ -64,12 +110,12 @@ impl<'a> Run<'a> {
         self.found.iter().filter(|finding| rules.contains(&finding.rule)).map(|finding| finding.cost).sum()
     }
 
-    /// For example `1.20 s (40% of the run)`.
+    /// Words a time with its share of the run, as in `1.20 s (40% of the run)`.
     pub fn share(&self, time: f64) -> String {
-        format!("{} ({:.0}% of the run)", lasting(time), percent(time, self.length()).min(100.0))
+        format!("{} ({:.0}% of the run)", format_time(time), percent(time, self.length()).min(100.0))
     }
 
-    /// For example ` on rank 3`, where there are several.
+    /// Names a track's rank, as in ` on rank 3`. The text is empty if the run has only one rank.
     pub fn on_rank(&self, track: TrackId) -> String {
         let rank = self.profile.tracks.rank[track].get().filter(|_| self.has_ranks);
         rank.map(|rank| format!(" on rank {rank}")).unwrap_or_default()
@@ -78,14 +124,15 @@ impl<'a> Run<'a> {
     pub fn title(&self, worker: &Worker) -> String {
         let Track { kind, name, group, .. } = self.profile.tracks.get(worker.track());
         let is_device = kind == TrackKind::GPU_STREAM && group != StrId::EMPTY;
-        short(&self.profile.strings[if is_device { group } else { name }]) + &self.on_rank(worker.track())
+        short_name(&self.profile.strings[if is_device { group } else { name }])
+            + &self.on_rank(worker.track())
     }
 }
 
-pub fn lasting(time: f64) -> String {
+pub fn format_time(time: f64) -> String {
     duration(time as Nanos)
 }
 
-pub fn short(name: &str) -> String {
+pub fn short_name(name: &str) -> String {
     fitted(name, NAME_WIDTH)
 }

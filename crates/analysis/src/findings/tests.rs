@@ -1,12 +1,15 @@
 //! Faults planted in runs that are small enough to work out their costs by hand.
 
+use std::ops::Range;
+
 use perfloom_model::vocabulary::fact;
 use perfloom_model::*;
 
 use super::verdict;
 use crate::Options;
+use crate::balance::Balance;
 use crate::sketch::Sketch;
-use crate::work::{Balance, Work};
+use crate::work::Work;
 
 fn found(run: Sketch) -> Vec<(&'static str, Nanos)> {
     let options = Options { slow_message: 20, ..Options::default() };
@@ -18,7 +21,7 @@ fn found(run: Sketch) -> Vec<(&'static str, Nanos)> {
 }
 
 /// `count` spans called `name#N`, one every `period`.
-fn repeated(name: &str, count: i64, period: Nanos, (start, end): (Nanos, Nanos)) -> String {
+fn repeated(name: &str, count: i64, period: Nanos, Range { start, end }: Range<Nanos>) -> String {
     let spans = (0..count).map(|at| format!("{name}#{at} {}..{}", at * period + start, at * period + end));
     spans.collect::<Vec<_>>().join(",")
 }
@@ -78,8 +81,8 @@ fn tasks(length: Nanos) -> Sketch {
     let period = 9 + length;
     let mut run = Sketch::of(&format!(
         "p0: {}; p1: {}",
-        repeated("task", 40, period, (9, period)),
-        repeated("map", 40, period, (0, 9))
+        repeated("task", 40, period, 9..period),
+        repeated("map", 40, period, 0..9)
     ));
     run.builder.tracks.group[2] = StrId::EMPTY;
     run.role("map", Role::RUNTIME);
@@ -101,11 +104,8 @@ fn a_debug_build_is_reported_however_little_it_cost() {
 
 #[test]
 fn small_kernels_cost_their_launches() {
-    let mut run = Sketch::of(&format!(
-        "t0: {}; g0: {}",
-        repeated("call", 40, 10, (0, 9)),
-        repeated("k", 40, 10, (9, 10))
-    ));
+    let mut run =
+        Sketch::of(&format!("t0: {}; g0: {}", repeated("call", 40, 10, 0..9), repeated("k", 40, 10, 9..10)));
     (0..40).for_each(|at| {
         _ = run.edge(EdgeKind::LAUNCH, &format!("call#{at}"), at * 10 + 9, &format!("k#{at}"))
     });

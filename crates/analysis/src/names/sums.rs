@@ -3,7 +3,28 @@
 use perfloom_model::*;
 use serde::{Deserialize, Serialize};
 
-use super::Totals;
+#[derive(Clone, Copy, Debug)]
+pub struct Totals {
+    /// The first label of the group.
+    pub label: LabelId,
+    pub count: u64,
+    pub total: Nanos,
+    pub self_time: Nanos,
+    pub min: Nanos,
+    pub max: Nanos,
+    squared_deviations: f64,
+}
+
+impl Totals {
+    pub fn mean(&self) -> f64 {
+        self.total as f64 / self.count as f64
+    }
+
+    /// The sample form, as Legion Prof has it.
+    pub fn standard_deviation(&self) -> f64 {
+        (self.squared_deviations / self.count.saturating_sub(1).max(1) as f64).sqrt()
+    }
+}
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Sums {
@@ -18,7 +39,7 @@ pub struct Sums {
 impl Sums {
     const NONE: Self = Self { count: 0, total: 0, self_time: 0, min: Nanos::MAX, max: 0, squares: 0 };
 
-    /// Of the shown spans, by label.
+    /// The sums of the shown spans, indexed by label.
     pub fn by_label(profile: &Profile) -> Vec<Self> {
         let (spans, mut all) = (&profile.spans, vec![Self::NONE; profile.labels.len()]);
         profile.shown_spans().for_each(|span| {
@@ -35,7 +56,8 @@ impl Sums {
         self.count += other.count;
         self.total += other.total;
         self.self_time = self.self_time.saturating_add(other.self_time);
-        (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
         self.squares = self.squares.saturating_add(other.squares);
     }
 
@@ -56,7 +78,9 @@ fn nearly_equal_long_spans_keep_their_deviation() {
     let mut builder = Builder::default();
     let clock = builder.clock(Rank(0));
     let (track, label) = (builder.process(None, "p", clock), builder.label("a", "", Role::WORK));
-    [1, 2, 2, 6].into_iter().for_each(|extra| _ = builder.span(track, label, 0, (1 << 50) + extra));
-    let totals = Sums::by_label(&builder.finish())[0].totals(label).unwrap();
+    [1, 2, 2, 6]
+        .into_iter()
+        .for_each(|extra| _ = builder.span(track, label, Logged(0), Logged((1 << 50) + extra)));
+    let totals = Sums::by_label(&builder.finish().unwrap())[0].totals(label).unwrap();
     assert_eq!(totals.standard_deviation(), (14.75f64 / 3.0).sqrt());
 }

@@ -3,10 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use perfloom_model::vocabulary::metric::BLOCKED_TIME;
 use perfloom_model::*;
 
-use super::calls::{LEAST_PERCENT, amount, place, title};
+use super::call_words::{LEAST_PERCENT, amount, place, title};
 use super::page::{Page, share};
 use crate::calls;
 use crate::units::{fitted, percent};
@@ -16,9 +15,9 @@ const ROWS: usize = 5;
 /// What lies above one context, or is that context.
 #[derive(Clone, Copy, Default)]
 struct Lineage {
-    /// The nearest whose source was found.
+    /// The nearest context whose source was found.
     in_source: Option<ContextId>,
-    /// The nearest in another module.
+    /// The nearest context in another module.
     elsewhere: Option<ContextId>,
     /// The outermost frame that is below both.
     call: Option<ContextId>,
@@ -32,10 +31,16 @@ fn lineages(profile: &Profile, frames: &[Option<ContextId>]) -> Vec<Lineage> {
         let parent = profile.contexts.parent[context].get();
         let mut lineage = parent.map(|parent| lineages[parent.index()]).unwrap_or_default();
         if let Some(parent) = parent.filter(|&parent| module(parent) != module(context)) {
-            (lineage.elsewhere, lineage.call) = (module(parent).and(Some(parent)), None);
+            // The agent stands in for the calls of OpenMP's runtime, whose own frames may have no names.
+            let is_waiting = |frame| profile.scope_of(frame).activity == Activity::THREAD_WAIT;
+            if !(lineage.call.is_some_and(is_waiting) && is_waiting(context)) {
+                lineage.elsewhere = module(parent).is_some().then_some(parent);
+                lineage.call = None;
+            }
         }
         if has_source.contains(&profile.scope_of(context).file) {
-            (lineage.in_source, lineage.call) = (Some(context), None);
+            lineage.in_source = Some(context);
+            lineage.call = None;
         } else if profile.is_frame(context) {
             lineage.call.get_or_insert(context);
         }
@@ -61,13 +66,14 @@ pub fn write(profile: &Profile, metric: MetricId, page: &mut Page) {
         });
         *waits.entry([title(profile, call), origin.unwrap_or_default()]).or_default() += value;
     }
+    let unit = profile.metrics.unit[metric];
     let total: f64 = by_context.values().sum();
     let mut waits: Vec<_> =
-        waits.into_iter().filter(|wait| percent(wait.1, total) >= LEAST_PERCENT).collect();
-    waits.sort_by(|a, b| b.1.total_cmp(&a.1));
-    page.heading(&format!("Off the CPU: {} blocked, summed over threads", amount(BLOCKED_TIME, total)));
+        waits.into_iter().filter(|&(_, time)| percent(time, total) >= LEAST_PERCENT).collect();
+    waits.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+    page.heading(&format!("Off the CPU: {} blocked, summed over threads", amount(unit, total)));
     let rows = waits.into_iter().take(ROWS).map(|([call, origin], value)| {
-        [amount(BLOCKED_TIME, value), share(percent(value, total)), fitted(&call, 44), origin]
+        [amount(unit, value), share(percent(value, total)), fitted(&call, 44), origin]
     });
     page.table(["blocked", "share", "<in", "<from"], rows);
 }

@@ -7,33 +7,39 @@ use perfloom_model::{Clock, ClockMethod, Nanos, Profile};
 use super::page::{Page, share};
 use crate::messages::{self, Pair};
 use crate::units::{bytes, count, counted, duration, percent};
-use crate::{Options, clocks, copies, memories};
+use crate::{Options, clocks, copies, graph, memories};
 
 const TOP: usize = 4;
 
 pub fn messages(profile: &Profile, options: &Options, page: &mut Page) {
     let pairs = messages::pairs(profile, options);
     let sum = |count: fn(&Pair) -> u64| pairs.iter().map(count).sum::<u64>();
-    let (all, slow, skewed) = (sum(|pair| pair.count), sum(|pair| pair.slow), sum(|pair| pair.skewed));
+    let (all, slow, skewed) =
+        (sum(|pair| pair.count), sum(|pair| pair.latencies.slow), sum(|pair| pair.skewed));
     if all == 0 {
         return;
     }
     page.heading(&format!("Messages between ranks: {}", count(all)));
-    if let Some(worst) =
-        pairs.iter().filter(|pair| pair.mean_latency().is_some()).max_by_key(|pair| pair.max_latency)
-    {
+    let timed = pairs.iter().filter(|pair| pair.mean_latency().is_some());
+    if graph::has_mpi_calls(profile) {
+        // The time of an MPI message is in the section on waits, apart from that of its late receiver.
+        let moved = pairs.iter().filter_map(|pair| pair.bytes).fold(0, u64::saturating_add);
+        let kept = if profile.call_gaps.is_empty() { "" } else { ", in the stretches that were kept" };
+        page.line(&format!("They carried {}{kept}.", bytes(moved as f64)));
+    } else if let Some(worst) = timed.max_by_key(|pair| pair.latencies.longest) {
         page.line(&format!(
             "{} ({}) took {} or more; the longest took {}, from rank {} to rank {}.",
             count(slow),
             share(percent(slow as f64, all as f64)),
             duration(options.slow_message),
-            duration(worst.max_latency),
+            duration(worst.latencies.longest),
             worst.from.get().unwrap_or_default(),
             worst.to
         ));
     }
     let clocks: Vec<Clock> = clocks::shown(profile).into_iter().map(|(clock, _)| clock).collect();
-    if clocks.iter().any(|clock| clock.method != ClockMethod::AS_LOGGED) {
+    let is_one_clock = skewed == 0 && clocks.iter().all(|clock| clock.error == 0);
+    if !is_one_clock && clocks.iter().any(|clock| clock.method != ClockMethod::AS_LOGGED) {
         let moved: Nanos = clocks.iter().map(|clock| clock.offset.abs()).max().unwrap_or(0);
         page.line(&format!(
             "The ranks' clocks were aligned, by up to {}: {} arrived before being sent, and now {} do.",

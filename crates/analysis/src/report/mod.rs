@@ -1,20 +1,26 @@
 //! The one-page verdict for a terminal. A section appears only if the profile has its data.
 
 mod blocked;
+mod call_words;
 mod calls;
 mod data;
+mod debug_info;
 mod findings;
+mod killed;
+mod last_stacks;
+mod openmp;
 pub(crate) mod page;
 mod post_mortem;
 mod resources;
+mod signals;
 mod stamps;
 mod time;
+mod waits;
 
 use perfloom_model::{Profile, TrackKind};
 
 use perfloom_model::vocabulary::fact;
 
-use crate::critical_path::Step;
 use crate::findings::{Finding, Verdict, verdict};
 use crate::resources::{Job, most};
 use crate::units::{counted, duration, fitted};
@@ -23,23 +29,31 @@ use page::Page;
 pub use page::Section;
 
 pub fn text(profile: &Profile, options: &Options) -> String {
-    let Verdict { findings, path } = verdict(profile, options);
-    compose(profile, options, &path, Some(&findings)).text()
+    let verdict = verdict(profile, options);
+    compose(profile, options, &verdict, Some(&verdict.findings)).text()
 }
 
 /// For the viewer, which shows the findings in its own way.
 pub fn without_findings(profile: &Profile, options: &Options, verdict: &Verdict) -> Vec<Section> {
-    compose(profile, options, &verdict.path, None).sections
+    compose(profile, options, verdict, None).sections
 }
 
-fn compose(profile: &Profile, options: &Options, path: &[Step], found: Option<&[Finding]>) -> Page {
+fn compose(profile: &Profile, options: &Options, verdict: &Verdict, found: Option<&[Finding]>) -> Page {
     let mut page = Page::default();
     let jobs = crate::resources::jobs(profile);
     headline(profile, &jobs, &mut page);
-    found.into_iter().for_each(|found| findings::findings(profile, found, &mut page));
+    if let Some(found) = found {
+        findings::findings(profile, found, &mut page);
+    }
+    last_stacks::crashes(profile, &jobs, &mut page);
     post_mortem::write(profile, &jobs, &mut page);
+    killed::write(&jobs, &mut page);
     resources::overview(profile, &jobs, &mut page);
-    findings::efficiency(profile, &mut page);
+    findings::efficiency(profile, verdict.communication.as_ref(), &mut page);
+    if let Some(communication) = &verdict.communication {
+        waits::write(profile, communication, &mut page);
+    }
+    openmp::write(profile, &mut page);
     resources::ranks(profile, &jobs, &mut page);
     resources::busiest(profile, &jobs, &mut page);
     calls::write(profile, &jobs, &mut page);
@@ -47,7 +61,7 @@ fn compose(profile: &Profile, options: &Options, path: &[Step], found: Option<&[
     stamps::tree(profile, options, &mut page);
     stamps::marks(profile, options, &mut page);
     time::utilization(profile, &mut page);
-    time::critical_path(profile, path, &mut page);
+    time::critical_path(profile, &verdict.path, &mut page);
     data::messages(profile, options, &mut page);
     data::copies(profile, &mut page);
     data::memories(profile, &mut page);
@@ -81,7 +95,7 @@ fn headline(profile: &Profile, jobs: &[Job], page: &mut Page) {
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
     page.heading(&format!("{}: {}", profile.frame.formats.join(" + "), parts.join(", ")));
-    if let Some(command) = profile.facts_named("command").find_map(|(_, value)| value.as_text()) {
+    if let Some(command) = profile.facts_named(fact::COMMAND).find_map(|(_, value)| value.as_text()) {
         page.line(&fitted(command, 110));
     }
 }

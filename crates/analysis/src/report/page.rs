@@ -13,6 +13,7 @@ const CELL_WIDTH: usize = 72;
 
 /// All its text is printable.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Section {
     heading: String,
@@ -21,8 +22,9 @@ pub struct Section {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "kind", rename_all = "lowercase")]
-enum Block {
+pub enum Block {
     Line {
         text: String,
     },
@@ -41,17 +43,19 @@ enum Block {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
-struct Column {
+pub struct Column {
     title: &'static str,
     is_numeric: bool,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Figure {
     pub title: &'static str,
     pub text: String,
-    /// Its course over the run, for a terminal. The viewer has charts.
+    /// The figure's course over the run, for a terminal. The viewer has charts.
     #[serde(skip)]
     pub bars: Option<String>,
 }

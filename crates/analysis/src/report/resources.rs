@@ -1,10 +1,11 @@
 //! The sections on CPU, memory and I/O.
 
-use perfloom_model::vocabulary::{counter, fact};
+use perfloom_model::vocabulary::{counter, fact, process};
 use perfloom_model::*;
 
 use super::page::{Figure, Page, share};
 use crate::curves::{Curve, slices_of};
+use crate::limits::Host;
 use crate::resources::{Job, fill_factor, most, sum};
 use crate::units::{bytes, count, duration, percent};
 
@@ -24,7 +25,7 @@ fn spark(profile: &Profile, jobs: &[Job], name: &str, full: f64) -> Option<Strin
         let map = profile.time_map(job.track);
         for (start, end, mean) in curve.intervals() {
             intervals += 1;
-            for (at, share) in slices_of((map.place(start), map.place(end)), width, SPARK_COLUMNS) {
+            for (at, share) in slices_of(map.place(start)..map.place(end), width, SPARK_COLUMNS) {
                 columns[at] += mean * share;
             }
         }
@@ -53,10 +54,14 @@ pub fn overview(profile: &Profile, jobs: &[Job], page: &mut Page) {
     if let Some(peak) = most(jobs, Job::peak_rss) {
         let whose =
             if jobs.iter().filter_map(Job::peak_rss).count() > 1 { " on the largest rank" } else { "" };
-        let limit = most(jobs, |job| job.number(fact::MEMORY_LIMIT));
-        let of_limit =
-            limit.map(|limit| format!(", {} of the limit of {}", share(percent(peak, limit)), bytes(limit)));
-        let text = format!("peak {}{whose}{}", bytes(peak), of_limit.unwrap_or_default());
+        let mut text = format!("peak {}{whose}", bytes(peak));
+        let fullest = Host::all(jobs).iter().filter_map(Host::peak).fold(peak, f64::max);
+        if fullest > peak {
+            text += &format!(", {} on the fullest host", bytes(fullest));
+        }
+        if let Some(limit) = most(jobs, |job| job.number(fact::MEMORY_LIMIT)) {
+            text += &format!(", {} of the limit of {}", share(percent(fullest, limit)), bytes(limit));
+        }
         add("Memory", text, spark(profile, jobs, counter::RSS, 0.0));
     }
     let moved =
@@ -93,7 +98,7 @@ pub fn ranks(profile: &Profile, jobs: &[Job], page: &mut Page) {
     if busiest.len() < 2 {
         return;
     }
-    busiest.sort_by(|a, b| b.1.total_cmp(&a.1));
+    busiest.sort_by(|(_, a), (_, b)| b.total_cmp(a));
     let all = busiest.len();
     // The busiest and the idlest tell most about balance.
     busiest.drain(TOP.min(all)..all.saturating_sub(TOP).max(TOP.min(all)));
@@ -132,11 +137,13 @@ pub fn busiest(profile: &Profile, jobs: &[Job], page: &mut Page) {
         if !is_shown || tracks.len() < 2 {
             continue;
         }
-        tracks.sort_by(|a, b| b.1.total_cmp(&a.1));
+        tracks.sort_by(|(_, a), (_, b)| b.total_cmp(a));
         page.heading(&format!("Busiest {what}, of {} that were seen to run", count(tracks.len() as u64)));
         let rows = tracks.iter().take(TOP).map(|&(track, cpu)| {
-            let rss = Curve::of(profile, track, counter::PROCESS_RSS)
-                .map(|rss| format!(", up to {}", bytes(rss.max())));
+            let charged = profile.fact(track, process::PEAK_RSS).and_then(Value::as_f64);
+            let sampled = Curve::of(profile, track, counter::PROCESS_RSS).map(Curve::max);
+            let rss =
+                sampled.map(|sampled| format!(", up to {}", bytes(charged.unwrap_or(sampled).min(sampled))));
             [
                 seconds(cpu),
                 share(percent(cpu, all)),

@@ -46,9 +46,10 @@ fn paths(profile: &Profile) -> Vec<Node> {
             });
             node_of.push(at);
             let node = &mut nodes[at];
-            (node.calls, node.longest) = (node.calls + 1, node.longest.max(end - start));
-            (node.total, node.self_time) =
-                (node.total.saturating_add(end - start), node.self_time.saturating_add(self_time));
+            node.calls += 1;
+            node.longest = node.longest.max(end - start);
+            node.total = node.total.saturating_add(end - start);
+            node.self_time = node.self_time.saturating_add(self_time);
         }
     }
     nodes

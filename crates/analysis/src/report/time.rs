@@ -94,6 +94,13 @@ pub fn utilization(profile: &Profile, page: &mut Page) {
     page.table(["busy", "tracks", "<group", "<"], rows);
 }
 
+/// A step of the critical path, with the label that it is charged to.
+struct ChargedStep {
+    label: LabelId,
+    state: State,
+    time: Nanos,
+}
+
 pub fn critical_path(profile: &Profile, steps: &[Step], page: &mut Page) {
     if let Some(reason) = &profile.frame.no_causes {
         page.heading("Critical path");
@@ -111,22 +118,21 @@ pub fn critical_path(profile: &Profile, steps: &[Step], page: &mut Page) {
 
     page.heading("Critical path by name");
     let mut first_labels = foldhash::HashMap::default();
-    let charged: Vec<(LabelId, State, Nanos)> = (steps.iter().filter(|step| step.state != State::Shutdown))
-        .filter_map(|step| {
-            let label = profile.spans.label[step.span?];
-            let Label { name, variant, category, .. } = profile.labels.get(label);
-            Some((
-                *first_labels.entry((name, variant, category)).or_insert(label),
-                step.state,
-                step.end - step.start,
-            ))
-        })
-        .collect();
-    let names = ranked(charged.iter().map(|&(label, _, time)| (label, time)));
+    let charge = |step: &Step| {
+        let label = profile.spans.label[step.span?];
+        let Label { name, variant, category, .. } = profile.labels.get(label);
+        // Labels that read alike count as the first of them.
+        let label = *first_labels.entry((name, variant, category)).or_insert(label);
+        Some(ChargedStep { label, state: step.state, time: step.end - step.start })
+    };
+    let charged: Vec<ChargedStep> =
+        steps.iter().filter(|step| step.state != State::Shutdown).filter_map(charge).collect();
+    let names = ranked(charged.iter().map(|step| (step.label, step.time)));
     let rows = names.iter().take(TOP).map(|&(label, total)| {
-        let states = ranked(charged.iter().filter(|step| step.0 == label).map(|step| (step.1, step.2)));
+        let of_label = charged.iter().filter(|step| step.label == label);
+        let (main_state, time_in_state) = ranked(of_label.map(|step| (step.state, step.time)))[0];
         let (time, part) = timed(total);
-        let mostly = format!("{} {:.0}%", states[0].0.name(), percent(states[0].1 as f64, total as f64));
+        let mostly = format!("{} {:.0}%", main_state.name(), percent(time_in_state as f64, total as f64));
         [time, part, mostly, title(profile, label)]
     });
     page.table(["time", "share", "<mostly", "<name"], rows);

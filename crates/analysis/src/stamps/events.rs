@@ -1,23 +1,29 @@
-//! One row per tagged event, with the columns of Opticks' event summary.
+//! One row per tagged event: its time, its memory, its counts and the steps of its launches.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arrow_array::RecordBatch;
+use perfloom_model::meaning::stamps::{EventCounts, EventTag, LaunchStep, StampName};
 use perfloom_model::{Nanos, Profile, TrackId};
 
-use super::ranges::{RangeSpec, Ranges};
-use super::{Tag, by_track, measured};
+use super::placed::{PlacedMark, by_track};
+use super::range_spec::RangeSpec;
+use super::ranges::Ranges;
 use crate::Options;
 use crate::table::Table;
 
-/// The label of each timed step of a launch, and the two marks that Opticks puts around it.
-const STEPS: [(&str, &str, &str); 3] = [
-    ("upload genstep slice", "PRUP", "PREL"),
-    ("simulate slice", "PREL", "POST"),
-    ("download slice", "POST", "DOWN"),
-];
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct EventKey {
+    track: TrackId,
+    tag: EventTag,
+}
 
-const COUNTED_KEYS: [&str; 3] = ["numGenstepCollected", "numPhotonCollected", "numHit"];
+impl EventKey {
+    fn of(profile: &Profile, mark: &PlacedMark) -> Option<Self> {
+        let tag = StampName::parse(&profile.strings[mark.name]).event?;
+        Some(Self { track: mark.track, tag })
+    }
+}
 
 #[derive(Default)]
 struct Event {
@@ -25,63 +31,66 @@ struct Event {
     end: Nanos,
     rss_at_start: Option<i64>,
     rss_at_end: Option<i64>,
-    counts: [i64; 3],
+    counts: EventCounts,
     launches: u64,
-    steps: [Nanos; 3],
+    /// By [`LaunchStep`].
+    step_times: [Nanos; LaunchStep::ALL.len()],
+}
+
+impl Event {
+    fn time_in(&self, step: LaunchStep) -> Nanos {
+        self.step_times[step as usize]
+    }
+}
+
+/// The ranges of the steps of launches, for events that have these letters.
+fn step_specs(letters: BTreeSet<char>) -> Vec<RangeSpec> {
+    let spec = |letter: char, step: LaunchStep| {
+        let [begin, end] = step.mark_patterns(letter);
+        RangeSpec::new(&begin, &end, step.label())
+    };
+    letters.into_iter().flat_map(|letter| LaunchStep::ALL.map(|step| spec(letter, step))).collect()
 }
 
 pub fn table(profile: &Profile, options: &Options) -> RecordBatch {
-    let mut events: BTreeMap<(TrackId, Tag), Event> = BTreeMap::new();
+    let mut events: BTreeMap<EventKey, Event> = BTreeMap::new();
     for mark in by_track(profile).flatten() {
-        let (Some(tag), _) = Tag::split(&profile.strings[mark.name]) else { continue };
-        let event = events.entry((mark.track, tag)).or_insert(Event {
-            start: mark.time,
-            end: mark.time,
-            ..Event::default()
-        });
-        (event.start, event.end) = (event.start.min(mark.time), event.end.max(mark.time));
-        event.rss_at_start = event.rss_at_start.or(measured(mark.rss_bytes));
-        event.rss_at_end = measured(mark.rss_bytes).or(event.rss_at_end);
-        for (key, value) in profile.strings[mark.meta].split(',').filter_map(|pair| pair.split_once('=')) {
-            if let Some(counted) = COUNTED_KEYS.iter().position(|counted| *counted == key.trim()) {
-                event.counts[counted] =
-                    event.counts[counted].saturating_add(value.trim().parse().unwrap_or(0));
-            }
-        }
+        let Some(key) = EventKey::of(profile, &mark) else { continue };
+        let event =
+            events.entry(key).or_insert(Event { start: mark.time, end: mark.time, ..Event::default() });
+        event.start = event.start.min(mark.time);
+        event.end = event.end.max(mark.time);
+        event.rss_at_start = event.rss_at_start.or(mark.rss_bytes);
+        event.rss_at_end = mark.rss_bytes.or(event.rss_at_end);
+        event.counts.add(&profile.strings[mark.meta]);
     }
 
-    let letters: std::collections::BTreeSet<char> = events.keys().map(|(_, tag)| tag.letter).collect();
-    let usual = letters.iter().flat_map(|letter| {
-        STEPS.map(|(label, begin, end)| {
-            format!("{letter}%0.3d_QSim__simulate_{begin}:{letter}%0.3d_QSim__simulate_{end} ## {label}\n")
-        })
-    });
-    let specs = options.ranges.clone().unwrap_or_else(|| RangeSpec::parse(&usual.collect::<String>()));
+    let letters = events.keys().map(|key| key.tag.letter).collect();
+    let specs = options.ranges.clone().unwrap_or_else(|| step_specs(letters));
     for range in Ranges::of(profile, Some(&specs)).ranges {
-        let event = Tag::split(&profile.strings[range.begin.name])
-            .0
-            .and_then(|tag| events.get_mut(&(range.begin.track, tag)));
-        if let Some((event, step)) = event.zip(STEPS.iter().position(|step| step.0 == range.label)) {
-            event.steps[step] = event.steps[step].saturating_add(range.duration());
-            event.launches += u64::from(step == 1);
+        let event = EventKey::of(profile, &range.begin).and_then(|key| events.get_mut(&key));
+        let step = LaunchStep::ALL.into_iter().find(|step| step.label() == range.label);
+        if let Some((event, step)) = event.zip(step) {
+            event.step_times[step as usize] = event.time_in(step).saturating_add(range.duration());
+            event.launches += u64::from(step == LaunchStep::Simulate);
         }
     }
 
-    let rows: Vec<((TrackId, Tag), Event)> = events.into_iter().collect();
+    let rows: Vec<(EventKey, Event)> = events.into_iter().collect();
     Table::of(&rows)
-        .id("track", |((track, _), _)| *track)
-        .text("tag", |((_, tag), _)| tag.letter.to_string())
-        .int("event", |((_, tag), _)| tag.index)
+        .id("track", |(key, _)| key.track)
+        .text("tag", |(key, _)| key.tag.letter.to_string())
+        .int("event", |(key, _)| key.tag.index)
         .int("start_ns", |(_, event)| event.start)
         .int("end_ns", |(_, event)| event.end)
         .int("rss_bytes", |(_, event)| event.rss_at_start)
         .int("rss_change_bytes", |(_, event)| Some(event.rss_at_end? - event.rss_at_start?))
-        .int("gensteps", |(_, event)| event.counts[0])
-        .int("photons", |(_, event)| event.counts[1])
-        .int("hits", |(_, event)| event.counts[2])
+        .int("gensteps", |(_, event)| event.counts.gensteps)
+        .int("photons", |(_, event)| event.counts.photons)
+        .int("hits", |(_, event)| event.counts.hits)
         .int("launches", |(_, event)| event.launches)
-        .int("upload_ns", |(_, event)| event.steps[0])
-        .int("simulate_ns", |(_, event)| event.steps[1])
-        .int("download_ns", |(_, event)| event.steps[2])
+        .int("upload_ns", |(_, event)| event.time_in(LaunchStep::Upload))
+        .int("simulate_ns", |(_, event)| event.time_in(LaunchStep::Simulate))
+        .int("download_ns", |(_, event)| event.time_in(LaunchStep::Download))
         .finish()
 }

@@ -2,11 +2,19 @@
 
 use arrow_array::RecordBatch;
 use foldhash::HashMap;
+use perfloom_model::meaning::stamps::StampName;
 use perfloom_model::{Nanos, Profile};
 
-use super::{Tag, by_track};
+use super::placed::by_track;
 use crate::Options;
 use crate::table::Table;
+
+struct Juncture<'a> {
+    name: &'a str,
+    /// `None` if the name was never stamped.
+    time: Option<Nanos>,
+    since_previous: Option<Nanos>,
+}
 
 /// With no names given, all that belong to no event are listed, by time.
 pub fn table(profile: &Profile, options: &Options) -> RecordBatch {
@@ -22,20 +30,21 @@ pub fn table(profile: &Profile, options: &Options) -> RecordBatch {
         listed.extend(
             firsts
                 .iter()
-                .filter(|(name, _)| Tag::split(name).0.is_none())
+                .filter(|(name, _)| StampName::parse(name).event.is_none())
                 .map(|(&name, &time)| (Some(time), name)),
         );
         listed.sort_unstable();
     }
     let mut previous = None;
-    let rows: Vec<(&str, Option<Nanos>, Option<Nanos>)> = listed
-        .into_iter()
-        .map(|(time, name)| (name, time, time.and_then(|time| Some(time - previous.replace(time)?))))
-        .collect();
+    let juncture = |(time, name): (Option<Nanos>, _)| {
+        let since_previous = time.and_then(|time| Some(time - previous.replace(time)?));
+        Juncture { name, time, since_previous }
+    };
+    let rows: Vec<Juncture> = listed.into_iter().map(juncture).collect();
     Table::of(&rows)
-        .text("name", |row| row.0)
-        .int("time_ns", |row| row.1)
-        .int("since_previous_ns", |row| row.2)
-        .int("since_first_ns", |row| Some(row.1? - earliest))
+        .text("name", |row| row.name)
+        .int("time_ns", |row| row.time)
+        .int("since_previous_ns", |row| row.since_previous)
+        .int("since_first_ns", |row| Some(row.time? - earliest))
         .finish()
 }

@@ -1,14 +1,14 @@
 //! How much the resident size grows from one event to the next.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use perfloom_model::{Mark, Nanos, Profile, TrackId};
+use perfloom_model::meaning::stamps::StampName;
+use perfloom_model::{Profile, TrackId};
 
-use super::{Tag, by_track};
+use super::placed::{PlacedMark, by_track};
 use crate::curves::slope;
-
-/// What Opticks stamps as each event begins.
-const EVENT_BEGIN: &str = "setIndex";
+use crate::growth::Reading;
 
 pub struct Leak<'a> {
     /// The stamp that is taken to begin an event, less its tag.
@@ -16,33 +16,43 @@ pub struct Leak<'a> {
     pub events: usize,
     pub bytes_per_event: f64,
     pub track: TrackId,
-    /// The logged time and the RSS at which each event after the first began.
-    pub floors: Vec<(Nanos, f64)>,
+    /// The RSS with which each event after the first began.
+    pub floors: Vec<Reading>,
 }
 
-/// The position of a stamp's first mark, and each of its marks with its event's number.
-type Recurrence<'a> = (usize, Vec<(f64, &'a Mark)>);
+/// The marks of one stamp.
+struct Recurrence {
+    begins_event: bool,
+    /// The position of the first among all marks of the track.
+    first: usize,
+    /// For each mark, the number of its event and the RSS.
+    readings: Vec<(f64, Reading)>,
+}
 
-/// The least-squares slope of RSS against the event's number, with the first event left out as
-/// warm-up. Events begin at `setIndex`, or failing that at the stamp that recurs most.
-fn on_track<'a>(profile: &'a Profile, marks: &[Mark]) -> Option<Leak<'a>> {
-    let mut series: BTreeMap<(&str, Option<char>), Recurrence> = BTreeMap::new();
-    for (position, mark) in marks.iter().enumerate().filter(|(_, mark)| mark.rss_bytes >= 0) {
-        let (tag, name) = Tag::split(&profile.strings[mark.name]);
-        let (_, points) = series.entry((name, tag.map(|tag| tag.letter))).or_insert((position, Vec::new()));
-        points.push((tag.map_or(points.len() as f64, |tag| tag.index as f64), mark));
+/// The least-squares slope of RSS against the event's number, with the first event left out as warm-up.
+/// Events begin at the stamp whose name says so, or failing that at the one that recurs most.
+fn on_track<'a>(profile: &'a Profile, marks: &[PlacedMark]) -> Option<Leak<'a>> {
+    let mut stamps: BTreeMap<(&str, Option<char>), Recurrence> = BTreeMap::new();
+    for (position, mark) in marks.iter().enumerate() {
+        let Some(rss_bytes) = mark.rss_bytes else { continue };
+        let name = StampName::parse(&profile.strings[mark.name]);
+        let stamp = stamps.entry((name.untagged, name.event.map(|tag| tag.letter))).or_insert_with(|| {
+            Recurrence { begins_event: name.begins_event(), first: position, readings: Vec::new() }
+        });
+        let event = name.event.map_or(stamp.readings.len() as f64, |tag| tag.index as f64);
+        stamp.readings.push((event, Reading { time: mark.logged, bytes: rss_bytes as f64 }));
     }
-    let fitness = |((name, _), (first, points)): &(&(&str, _), &(usize, Vec<_>))| {
-        (name.contains(EVENT_BEGIN), points.len(), std::cmp::Reverse(*first))
-    };
-    let (&(stamp, _), (_, points)) = series.iter().max_by_key(fitness)?;
-    let later = || points[1..].iter().map(|&(event, mark)| (event, mark.time, mark.rss_bytes as f64));
+    let fitness = |stamp: &Recurrence| (stamp.begins_event, stamp.readings.len(), Reverse(stamp.first));
+    let (&(name, _), stamp) = stamps.iter().max_by_key(|(_, stamp)| fitness(stamp))?;
+    let after_warm_up = &stamp.readings[1..];
+    let sizes: Vec<(f64, f64)> =
+        after_warm_up.iter().map(|&(event, reading)| (event, reading.bytes)).collect();
     Some(Leak {
-        stamp,
-        events: points.len(),
-        bytes_per_event: slope(&later().map(|(event, _, rss)| (event, rss)).collect::<Vec<_>>())?,
+        stamp: name,
+        events: stamp.readings.len(),
+        bytes_per_event: slope(&sizes)?,
         track: marks[0].track,
-        floors: later().map(|(_, time, rss)| (time, rss)).collect(),
+        floors: after_warm_up.iter().map(|&(_, reading)| reading).collect(),
     })
 }
 

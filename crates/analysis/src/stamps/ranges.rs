@@ -1,69 +1,21 @@
 //! Intervals between pairs of marks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arrow_array::RecordBatch;
 use foldhash::HashMap;
-use perfloom_model::{Mark, Nanos, Profile};
-use perfloom_recording::sprof::IndexFormat;
+use perfloom_model::meaning::stamps::UsualRange;
+use perfloom_model::{Nanos, Profile};
 
-use super::{Tag, by_track, measured};
+use super::placed::{PlacedMark, by_track};
+use super::range_spec::{Pattern, RangeSpec};
 use crate::Options;
 use crate::table::Table;
 
-/// A name, in which a printf field stands for any index.
-#[derive(Clone, Debug)]
-enum Pattern {
-    Exact(String),
-    Indexed(IndexFormat),
-}
-
-impl Pattern {
-    fn new(text: &str) -> Self {
-        IndexFormat::parse(text).map_or_else(|| Self::Exact(text.to_owned()), Self::Indexed)
-    }
-
-    fn name(&self, index: i64) -> String {
-        match self {
-            Self::Exact(name) => name.clone(),
-            Self::Indexed(format) => format.format(index),
-        }
-    }
-}
-
-/// Which two marks bound a range.
-#[derive(Clone, Debug)]
-pub struct RangeSpec {
-    begin: Pattern,
-    end: Pattern,
-    label: String,
-}
-
-impl RangeSpec {
-    /// Reads lines of the form `<begin>:<end> ## <label>`, and skips those without a colon.
-    pub fn parse(text: &str) -> Vec<Self> {
-        let lines = text
-            .trim_start_matches('\u{feff}')
-            .split(['\n', '\r'])
-            .map(str::trim)
-            .filter(|line| !line.starts_with('#'));
-        let specs = lines.filter_map(|line| {
-            let (names, label) =
-                line.split_once("##").map_or((line, ""), |(names, label)| (names.trim(), label.trim()));
-            // A `::` belongs to a name.
-            let is_single = |at: &usize| !names[..*at].ends_with(':') && !names[at + 1..].starts_with(':');
-            let colon = names.match_indices(':').map(|(at, _)| at).find(is_single)?;
-            let (begin, end) = (Pattern::new(names[..colon].trim()), Pattern::new(names[colon + 1..].trim()));
-            Some(Self { begin, end, label: if label.is_empty() { names } else { label }.to_owned() })
-        });
-        specs.collect()
-    }
-}
-
 pub struct Range {
     pub label: String,
-    pub begin: Mark,
-    pub end: Mark,
+    pub begin: PlacedMark,
+    pub end: PlacedMark,
 }
 
 impl Range {
@@ -74,14 +26,14 @@ impl Range {
 
 #[derive(Default)]
 pub struct Ranges {
-    /// By start.
+    /// The ranges are sorted by start.
     pub ranges: Vec<Range>,
     /// Per label, the marks that found no partner, as when a job dies inside a range.
     pub unmatched: BTreeMap<String, u64>,
 }
 
 impl Ranges {
-    /// Without `specs`, each `X_HEAD` pairs with its `X_TAIL`, under the label `X` less its tag.
+    /// Without `specs`, the ranges are those that the marks' own names bound.
     pub fn of(profile: &Profile, specs: Option<&[RangeSpec]>) -> Self {
         let mut all = Self::default();
         for marks in by_track(profile) {
@@ -93,19 +45,14 @@ impl Ranges {
             let mut pair = |label: &str, begin: &str, end: &str, in_order: bool| {
                 let [begins, ends] =
                     [begin, end].map(|name| by_name.get(name).map_or(&[][..], Vec::as_slice));
-                all.add(
-                    label,
-                    &marks,
-                    pair_up(begins, ends, in_order),
-                    if begin == end { begins.len() } else { begins.len() + ends.len() },
-                );
+                let candidates = if begin == end { begins.len() } else { begins.len() + ends.len() };
+                all.add(label, &marks, pair_up(begins, ends, in_order), candidates);
             };
             let Some(specs) = specs else {
-                let stems = by_name
-                    .keys()
-                    .filter_map(|name| name.strip_suffix("_HEAD").or_else(|| name.strip_suffix("_TAIL")));
-                for stem in stems.collect::<std::collections::BTreeSet<_>>() {
-                    pair(Tag::split(stem).1, &format!("{stem}_HEAD"), &format!("{stem}_TAIL"), false);
+                let usual: BTreeSet<UsualRange> =
+                    by_name.keys().filter_map(|name| UsualRange::of_mark(name)).collect();
+                for range in usual {
+                    pair(range.label(), &range.begin_name(), &range.end_name(), false);
                 }
                 continue;
             };
@@ -129,7 +76,7 @@ impl Ranges {
         all
     }
 
-    fn add(&mut self, label: &str, marks: &[Mark], mut pairs: Vec<(usize, usize)>, candidates: usize) {
+    fn add(&mut self, label: &str, marks: &[PlacedMark], mut pairs: Vec<(usize, usize)>, candidates: usize) {
         pairs.retain(|&(begin, end)| marks[begin].time <= marks[end].time);
         let unmatched = candidates.saturating_sub(2 * pairs.len()) as u64;
         if unmatched > 0 {
@@ -151,9 +98,12 @@ impl Ranges {
                 totals.push(Totals { label: &range.label, count: 0, total: 0, min: Nanos::MAX, max: 0 });
                 totals.len() - 1
             });
-            let (sums, duration) = (&mut totals[position], range.duration());
-            (sums.count, sums.total) = (sums.count + 1, sums.total.saturating_add(duration));
-            (sums.min, sums.max) = (sums.min.min(duration), sums.max.max(duration));
+            let sums = &mut totals[position];
+            let duration = range.duration();
+            sums.count += 1;
+            sums.total = sums.total.saturating_add(duration);
+            sums.min = sums.min.min(duration);
+            sums.max = sums.max.max(duration);
         }
         totals
     }
@@ -203,9 +153,7 @@ pub fn list(profile: &Profile, options: &Options) -> RecordBatch {
         .text("end", |range| text(range.end.name))
         .int("start_ns", |range| range.begin.time)
         .int("end_ns", |range| range.end.time)
-        .int("rss_change_bytes", |range| {
-            Some(measured(range.end.rss_bytes)? - measured(range.begin.rss_bytes)?)
-        })
+        .int("rss_change_bytes", |range| Some(range.end.rss_bytes? - range.begin.rss_bytes?))
         .text("meta", |range| {
             [range.begin.meta, range.end.meta]
                 .map(text)

@@ -10,7 +10,7 @@ use super::TrackRows;
 /// Everything with one name below one path of names.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Branch {
-    /// It precedes its children.
+    /// A parent precedes its children.
     pub parent: Option<usize>,
     pub name: StrId,
     pub count: u64,
@@ -33,7 +33,8 @@ impl Breakdown {
             self.branches.push(Branch { parent, name, count: 0, total: 0, waiting: 0 });
         }
         let branch = &mut self.branches[position];
-        (branch.count, branch.total) = (branch.count + 1, branch.total.saturating_add(time));
+        branch.count += 1;
+        branch.total = branch.total.saturating_add(time);
         position
     }
 
@@ -45,10 +46,10 @@ impl Breakdown {
         let (open, starting) = rows.overlapping(profile, window);
         for (span, row) in open.into_iter().chain(starting) {
             let parent = spans.parent[span].get().and_then(|parent| {
-                holders[..row as usize].iter().rev().flatten().find(|holder| holder.0 == parent)
+                holders[..row as usize].iter().rev().flatten().find(|&&(holder, _)| holder == parent)
             });
             let (name, time) = (labels.name[spans.label[span]], at(spans.end[span]) - at(spans.start[span]));
-            let branch = self.add(parent.map(|holder| holder.1), name, time);
+            let branch = self.add(parent.map(|&(_, branch)| branch), name, time);
             holders[row as usize] = Some((span, branch));
             for wait in ids::<WaitId>(rows.waits_in(profile, span, window)) {
                 let waiting = &mut self.branches[branch].waiting;

@@ -4,9 +4,7 @@ use std::borrow::Cow;
 
 use perfloom_model::*;
 
-use super::Placer;
-use crate::causes;
-use crate::lifecycle::{self, Derived};
+use crate::lifecycle::{self, Derived, Interval};
 use crate::timeline::Timeline;
 use crate::units::{bytes, duration};
 
@@ -16,7 +14,7 @@ pub enum Worded<'a> {
     Int(i64),
     Unsigned(u64),
     Bytes(u64),
-    /// It runs backwards where clocks disagree.
+    /// An interval runs backwards where clocks disagree.
     Interval(Nanos, Nanos),
     Link(Cow<'a, str>, SpanId),
 }
@@ -45,10 +43,10 @@ pub fn title(profile: &Profile, span: SpanId) -> Cow<'_, str> {
     if variant != StrId::EMPTY {
         title = format!("{title} [{}]", &profile.strings[variant]).into();
     }
-    match profile.attributes_of(span).next() {
-        Some(("Task ID", Value::Unsigned(id))) => format!("{title} <{id}>").into(),
-        Some(("Instance ID", Value::Text(id))) => format!("{title} {id}").into(),
-        Some(("Call", Value::Int(number))) => format!("{title} {number}").into(),
+    match profile.span_identifier(span) {
+        Some(Value::Unsigned(id)) => format!("{title} <{id}>").into(),
+        Some(Value::Text(id)) => format!("{title} {id}").into(),
+        Some(Value::Int(number)) => format!("{title} {number}").into(),
         _ => title,
     }
 }
@@ -58,6 +56,14 @@ fn latency_tone(latency: Nanos) -> Tone {
         ..0 => Tone::Doubtful,
         0..100_000 => Tone::Plain,
         100_000..1_000_000 => Tone::Slow,
+        _ => Tone::VerySlow,
+    }
+}
+
+fn bandwidth_tone(bytes_per_second: f64) -> Tone {
+    match bytes_per_second {
+        1e10.. => Tone::Plain,
+        1e9.. => Tone::Slow,
         _ => Tone::VerySlow,
     }
 }
@@ -90,21 +96,23 @@ fn cause_words(kind: EdgeKind) -> &'static str {
     }
 }
 
-/// It indexes each track that it is asked about, so keep one for many spans of a track.
-pub struct Describer<'a>(Timeline<'a>);
+/// A describer indexes each track that it is asked about, so keep one for many spans of a track.
+pub struct Describer<'a> {
+    timeline: Timeline<'a>,
+}
 
 impl<'a> Describer<'a> {
     pub fn new(profile: &'a Profile) -> Self {
-        Self(Timeline::new(profile))
+        Self { timeline: Timeline::new(profile) }
     }
 
     fn cause(&self, edge: Edge) -> (Worded<'a>, Tone) {
-        let (profile, words) = (self.0.profile, cause_words(edge.kind));
+        let (profile, words) = (self.timeline.profile, cause_words(edge.kind));
         let value = match (edge.source.get(), &profile.strings[edge.note]) {
             (Some(source), _) => {
-                let (name, track) = (title(profile, source), causes::track(profile, &edge));
-                let (time, place) =
-                    (duration(Placer::of(profile, track).at(edge.time)), profile.track_name(track));
+                let name = title(profile, source);
+                let time = duration(profile.place(profile.edge_time(&edge)).max(0));
+                let place = profile.track_name(profile.spans.track[source]);
                 Worded::Link(format!("{words} {name} at {time} on {place}").into(), source)
             }
             (None, "") => Worded::Text(words.into()),
@@ -118,22 +126,19 @@ impl<'a> Describer<'a> {
         (value, tone)
     }
 
-    fn word(&self, span: SpanId, key: &'a str, derived: Derived) -> Field<'a> {
-        let profile = self.0.profile;
-        let at = |track, logged| Placer::of(profile, track).at(logged);
-        let own = profile.spans.track[span];
+    fn word(&self, key: &'a str, derived: Derived) -> Field<'a> {
+        let profile = self.timeline.profile;
+        let at = |time| profile.place(time).max(0);
         let (value, tone) = match derived {
             Derived::Bytes(size) => (Worded::Bytes(size), Tone::Plain),
-            Derived::BytesPerSecond(rate) => (
-                Worded::Text(format!("{}/s", bytes(rate)).into()),
-                [Tone::VerySlow, Tone::Slow, Tone::Plain]
-                    [usize::from(rate >= 1e9) + usize::from(rate >= 1e10)],
-            ),
+            Derived::BytesPerSecond(rate) => {
+                (Worded::Text(format!("{}/s", bytes(rate)).into()), bandwidth_tone(rate))
+            }
             Derived::Link(other) => (Worded::Link(title(profile, other), other), Tone::Plain),
             Derived::Cause(edge) => self.cause(edge),
-            Derived::Deferral(from, to) => (Worded::Interval(at(own, from), at(own, to)), Tone::Plain),
-            Derived::Latency((track, from), to) => {
-                let (from, to) = (at(track, from), at(own, to));
+            Derived::Deferral(Interval { from, to }) => (Worded::Interval(at(from), at(to)), Tone::Plain),
+            Derived::Latency(Interval { from, to }) => {
+                let (from, to) = (at(from), at(to));
                 (Worded::Interval(from, to), latency_tone(to - from))
             }
         };
@@ -141,7 +146,7 @@ impl<'a> Describer<'a> {
     }
 
     pub fn span(&self, span: SpanId) -> Vec<Field<'a>> {
-        let profile = self.0.profile;
+        let profile = self.timeline.profile;
         let logged = profile.attributes_of(span).map(|(key, value)| {
             let value = match value {
                 Value::Link(text, Some(other)) => Worded::Link(text.into(), other),
@@ -154,29 +159,29 @@ impl<'a> Describer<'a> {
             plain(key, value)
         });
         let mut fields: Vec<Field> = logged.collect();
-        lifecycle::of_span(&self.0, span, &mut |key, derived| fields.push(self.word(span, key, derived)));
+        lifecycle::of_span(&self.timeline, span, &mut |key, derived| fields.push(self.word(key, derived)));
         fields
     }
 
     /// Where a wait began, and what ended it.
     pub fn blocked(&self, wait: WaitId) -> Vec<Field<'a>> {
-        let profile = self.0.profile;
+        let profile = self.timeline.profile;
         let Wait { span, ready, provenance, backtrace, .. } = profile.waits.get(wait);
         let texts = [("Provenance", provenance), ("Backtrace", backtrace)];
         let texts = texts.into_iter().filter(|&(_, text)| text != StrId::EMPTY);
         let mut fields: Vec<Field> =
             texts.map(|(key, text)| plain(key, Worded::Text(profile.strings[text].into()))).collect();
-        let put = &mut |key, derived| fields.push(self.word(span, key, derived));
+        let put = &mut |key, derived| fields.push(self.word(key, derived));
         lifecycle::of_cause(profile, span, Some(wait), Some(ready), put);
         fields
     }
 
     /// What held the track after a wait was over.
     pub fn queued(&self, wait: WaitId) -> Vec<Field<'a>> {
-        let Wait { span, ready, end, .. } = self.0.profile.waits.get(wait);
+        let Wait { span, ready, end, .. } = self.timeline.profile.waits.get(wait);
         let mut fields = Vec::new();
-        let put = &mut |key, derived| fields.push(self.word(span, key, derived));
-        lifecycle::of_queue(&self.0, self.0.profile.spans.track[span], ready, end, put);
+        let put = &mut |key, derived| fields.push(self.word(key, derived));
+        lifecycle::of_queue(&self.timeline, self.timeline.profile.spans.track[span], ready, end, put);
         fields
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use perfloom_model::*;
 
 use super::{Cells, TrackRows, busy};
-use crate::memories::live_bytes;
+use crate::memories::{live_bytes, running_totals};
 
 #[derive(Clone)]
 pub struct Group {
@@ -63,16 +63,13 @@ impl Group {
             let levels = live_bytes(profile, track);
             for &(time, bytes) in &levels {
                 changes.push((time.max(0), i128::from(bytes) - i128::from(before)));
-                (before, size) = (bytes, size.max(bytes));
+                before = bytes;
+                size = size.max(bytes);
             }
             room += if levels.is_empty() { 0.0 } else { size as f64 };
         }
-        changes.sort_by_key(|change| change.0);
-        let mut held = 0;
-        let levels = changes.chunk_by(|a, b| a.0 == b.0).map(|at_once| {
-            held += at_once.iter().map(|change| change.1).sum::<i128>();
-            (at_once[0].0, held as f64)
-        });
+        changes.sort_by_key(|&(time, _)| time);
+        let levels = running_totals(&changes).map(|(time, held)| (time, held as f64));
         (levels.collect(), room)
     }
 }

@@ -22,12 +22,15 @@ impl<F: FnMut(Nanos, Nanos)> Tally<F> {
         if self.running > 0 && time > self.since {
             (self.report)(self.since, time);
         }
-        (self.running, self.since) = (self.running + by, time.max(self.since));
+        self.running += by;
+        self.since = self.since.max(time);
     }
 
     #[inline]
-    fn settle(&mut self, until: Nanos) {
-        while let Some(&Reverse((time, by))) = self.pending.peek().filter(|next| next.0.0 <= until) {
+    fn advance_to(&mut self, until: Nanos) {
+        while let Some(&Reverse((time, by))) = self.pending.peek()
+            && time <= until
+        {
             self.pending.pop();
             self.change(time, by);
         }
@@ -53,7 +56,7 @@ pub fn busy(profile: &Profile, rows: &TrackRows, window: &Range<Nanos>, report: 
     for span in ids::<SpanId>(starting) {
         if spans.depth[span] == 0 {
             let start = at(spans.start[span]);
-            tally.settle(start);
+            tally.advance_to(start);
             tally.change(start, 1);
             tally.pending.push(Reverse((at(spans.end[span]), -1)));
         }
@@ -63,7 +66,7 @@ pub fn busy(profile: &Profile, rows: &TrackRows, window: &Range<Nanos>, report: 
             }
         }
     }
-    tally.settle(window.end);
+    tally.advance_to(window.end);
 }
 
 /// Sums the time that intervals cover in each cell between ascending `edges`.

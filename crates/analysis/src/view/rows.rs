@@ -20,7 +20,7 @@ impl Placer {
     }
 
     #[inline]
-    pub fn at(self, logged: Nanos) -> Nanos {
+    pub fn at(self, logged: Logged) -> Nanos {
         self.0.place(logged).max(0)
     }
 
@@ -31,13 +31,14 @@ impl Placer {
     }
 
     /// Those of `rows` whose entry in `times`, which is sorted there, is placed within `window`.
-    pub fn within(self, times: &[Nanos], rows: Range<usize>, window: &Range<Nanos>) -> Range<usize> {
+    pub fn within(self, times: &[Logged], rows: Range<usize>, window: &Range<Nanos>) -> Range<usize> {
         let first_from = |time| rows.start + times[rows.clone()].partition_point(|&at| self.at(at) < time);
         first_from(window.start)..first_from(window.end)
     }
 }
 
-/// Hands out the lowest free row to intervals that come in order of start.
+/// Hands out the lowest free row to intervals that come in order of start. It only compares their times,
+/// which may be all placed or all logged.
 #[derive(Default)]
 pub struct Packer {
     ends: Vec<Nanos>,
@@ -79,8 +80,8 @@ impl Packer {
 
 /// The sweep at one span. It yields that span and the later ones, each with its row.
 pub struct Cursor<'a> {
-    starts: &'a [Nanos],
-    ends: &'a [Nanos],
+    starts: &'a [Logged],
+    ends: &'a [Logged],
     depths: &'a [u32],
     parents: &'a [Maybe<SpanId>],
     rest: Range<usize>,
@@ -90,15 +91,15 @@ pub struct Cursor<'a> {
 
 impl Cursor<'_> {
     /// The spans already passed that still hold a row and whose logged end passes `is_late`.
-    fn holding(&self, is_late: impl Fn(Nanos) -> bool) -> Vec<(SpanId, u32)> {
+    fn holding(&self, is_late: impl Fn(Logged) -> bool) -> Vec<(SpanId, u32)> {
         let rows = self.holders.iter().zip(&self.packer.ends).zip(0..);
-        rows.filter(|&((_, &end), _)| end != Nanos::MIN && is_late(end))
+        rows.filter(|&((_, &end), _)| end != Nanos::MIN && is_late(Logged(end)))
             .map(|((&span, _), row)| (span, row))
             .collect()
     }
 
     #[inline]
-    fn seat(&mut self, span: SpanId, row: usize) {
+    fn set_holder(&mut self, span: SpanId, row: usize) {
         if row >= self.holders.len() {
             self.holders.resize(row + 1, span);
         }
@@ -116,14 +117,14 @@ impl Iterator for Cursor<'_> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let at = self.rest.next()?;
-        let (span, start, depth) = (SpanId::new(at), self.starts[at], self.depths[at] as usize);
+        let (span, start, depth) = (SpanId::new(at), self.starts[at].0, self.depths[at] as usize);
         // A child goes below its parent, whose row is at least its depth.
         let parent_row = self.parents[at].get().and_then(|parent| {
             let is_parent = |&row: &usize| self.holders[row] == parent && self.packer.ends[row] > start;
             (depth - 1..self.holders.len()).find(is_parent)
         });
-        let row = self.packer.take(parent_row.map_or(depth, |row| row + 1), start, self.ends[at]);
-        self.seat(span, row);
+        let row = self.packer.take(parent_row.map_or(depth, |row| row + 1), start, self.ends[at].0);
+        self.set_holder(span, row);
         Some((span, row as u32))
     }
 }
@@ -179,8 +180,8 @@ impl TrackRows {
         if let Some(saved) = self.checkpoint_by(span) {
             cursor.rest.start = saved.next;
             for &(span, row) in &saved.open {
-                cursor.packer.hold(row as usize, spans.end[span]);
-                cursor.seat(span, row as usize);
+                cursor.packer.hold(row as usize, spans.end[span].0);
+                cursor.set_holder(span, row as usize);
             }
         }
         cursor.advance_to(span);
@@ -223,7 +224,7 @@ impl TrackRows {
         let from = saved.map_or(self.spans.start, |saved| saved.next);
         let held = saved.into_iter().flat_map(|saved| &saved.open).map(|(span, _)| span.index());
         // Placing keeps order, so this spares nearly all ends from being placed.
-        let last_start = (*profile.spans.start)[from..first].last().copied().unwrap_or(Nanos::MIN);
+        let last_start = (*profile.spans.start)[from..first].last().copied().unwrap_or(Logged::MIN);
         let later = (from..).zip(&ends[from..first]).filter(move |&(_, &end)| end > last_start);
         let open = held.chain(later.map(|(span, _)| span));
         open.filter(move |&span| self.placer.at(ends[span]) > time).map(SpanId::new)
@@ -274,7 +275,7 @@ mod tests {
             let listed: Vec<_> = times.iter().map(|(at, long)| format!("a {at}..{}", at + long)).collect();
             let profile = Sketch::of(&format!("p0: {}", listed.join(","))).finish();
             let (mut ends, mut expected) = (Vec::new(), Vec::new());
-            for (span, Span { start, end, .. }) in profile.spans.ids().zip(profile.spans.rows()) {
+            for (span, Span { start: Logged(start), end: Logged(end), .. }) in profile.spans.ids().zip(profile.spans.rows()) {
                 let row = ends.iter().position(|&taken| taken <= start).unwrap_or(ends.len());
                 ends.resize(ends.len().max(row + 1), 0);
                 ends[row] = end;
@@ -286,7 +287,7 @@ mod tests {
             let (mut found, starting) = rows.overlapping(&profile, &(from..from + 300));
             let first = rows.starting_in(&profile, &(from..from + 300)).start;
             let open: BTreeSet<SpanId> = rows.open_at(&profile, from, first).collect();
-            let begun = expected.iter().map(|&(span, _)| span).filter(|&span| profile.spans.start[span] < from);
+            let begun = expected.iter().map(|&(span, _)| span).filter(|&span| profile.spans.start[span].0 < from);
             prop_assert_eq!(open, begun.collect());
             found.extend(starting);
             found.sort();

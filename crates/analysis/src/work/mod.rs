@@ -1,63 +1,27 @@
 //! Who did the work, and what else their time went to. Efficiencies and findings both start here.
 
-mod activity;
-mod balance;
+mod measured_locks;
 mod sampled;
 mod spanned;
+mod time_use;
+mod worker;
 
 use perfloom_model::vocabulary::counter;
 use perfloom_model::*;
 
 use crate::curves::Curve;
-pub use activity::{Activity, Times};
-pub use balance::{Balance, Party};
 pub use sampled::{Measure, Sampling};
-use spanned::Labels;
-
-/// A thread with less useful time than this share of the busiest one's is a helper, not a worker.
-const WORKER_SHARE: f64 = 0.05;
-
-/// A thread, a processor, or a device with all its streams. Times are in nanoseconds.
-#[derive(Clone)]
-pub struct Worker {
-    pub tracks: Vec<TrackId>,
-    pub times: Times,
-    /// The part of `times` that it spent on a processor.
-    pub on_cpu: Times,
-    /// The placed times between which it was seen.
-    pub life: (Nanos, Nanos),
-}
-
-impl Worker {
-    fn busy(tracks: Vec<TrackId>, times: Times, life: (Nanos, Nanos)) -> Self {
-        Self { tracks, times, on_cpu: times, life }
-    }
-
-    pub fn track(&self) -> TrackId {
-        self.tracks[0]
-    }
-
-    pub fn useful(&self) -> f64 {
-        self.times[Activity::Work]
-    }
-}
-
-/// A function or a span name, and the time that one worker gave it.
-#[derive(Clone)]
-pub struct Site {
-    pub name: String,
-    pub time: f64,
-    /// Its costliest call path, with the metric that shows the cost; or its longest span.
-    pub context: Option<(ContextId, MetricId)>,
-    pub span: Option<SpanId>,
-}
+use spanned::LabelUses;
+pub use time_use::{TimeUse, Times};
+pub use worker::{Site, Worker, working};
+use worker::{clamped_nanos, cpu_nanos};
 
 pub struct Work<'a> {
     pub profile: &'a Profile,
-    /// The length of the run. Call paths without times give that of their longest thread.
+    /// The length of the run. If call paths have no times, it is the total of the longest thread.
     pub length: Nanos,
     pub sampling: Option<Sampling>,
-    pub labels: Labels,
+    pub labels: LabelUses,
     pub threads: Vec<Worker>,
     /// Whether the threads' times are measured use of a CPU, and not only the extent of spans.
     pub is_measured: bool,
@@ -67,64 +31,59 @@ pub struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub fn of(profile: &'a Profile) -> Self {
-        let (sampling, labels) = (Sampling::of(profile), Labels::of(profile));
+        let sampling = Sampling::of(profile);
+        let labels = LabelUses::of(profile);
+
+        // The threads' times come from the most detailed source that the profile has.
         let mut threads = sampling.as_ref().map(|sampling| sampling.threads(profile)).unwrap_or_default();
+        measured_locks::correct(profile, &mut threads);
         if threads.is_empty() {
-            threads = monitored(profile, counter::THREAD_CPU);
+            threads = monitored_workers(profile, counter::THREAD_CPU);
         }
         let mut is_measured = !threads.is_empty();
         if threads.is_empty() {
             threads = labels.workers(profile, TrackKind::THREAD);
         }
         if threads.is_empty() {
-            (threads, is_measured) = (monitored(profile, counter::CPU), true);
+            threads = monitored_workers(profile, counter::CPU);
+            is_measured = true;
         }
-        let longest = || threads.iter().map(|thread| nanos(thread.times.total())).max().unwrap_or(0);
-        let length = Some(profile.duration()).filter(|&length| length > 0).unwrap_or_else(longest);
-        let (processors, devices) = (labels.workers(profile, TrackKind::PROCESSOR), labels.devices(profile));
+
+        let length = match profile.duration() {
+            duration if duration > 0 => duration,
+            _ => threads.iter().map(|thread| clamped_nanos(thread.times.total())).max().unwrap_or(0),
+        };
+        let processors = labels.workers(profile, TrackKind::PROCESSOR);
+        let devices = labels.devices(profile);
         Self { profile, length, sampling, labels, threads, is_measured, processors, devices }
     }
 
-    /// What the run's work was meant for: devices, or else a runtime's processors, or else threads.
-    pub fn engines(&self) -> &[Worker] {
+    /// The workers that the run's work was meant for: devices, or else a runtime's processors, or else threads.
+    pub fn main_workers(&self) -> &[Worker] {
         let has_work = |workers: &&Vec<Worker>| workers.iter().any(|worker| worker.useful() > 0.0);
         [&self.devices, &self.processors].into_iter().find(has_work).unwrap_or(&self.threads)
     }
 
-    /// Where the time that `worker` spent in `activity` went, most first.
-    pub fn sites(&self, worker: &Worker, activity: Activity) -> Vec<Site> {
-        let sampled = self.sampling.as_ref().map(|sampling| sampling.sites(self.profile, worker, activity));
-        let mut sites = (sampled.filter(|sites| !sites.is_empty()))
-            .unwrap_or_else(|| self.labels.sites(self.profile, worker, activity));
+    /// Where the time that `worker` spent in `time_use` went, most first.
+    pub fn sites(&self, worker: &Worker, time_use: TimeUse) -> Vec<Site> {
+        let sampled = self.sampling.as_ref().map(|sampling| sampling.sites(self.profile, worker, time_use));
+        let mut sites = match sampled {
+            Some(sites) if !sites.is_empty() => sites,
+            _ => self.labels.sites(self.profile, worker, time_use),
+        };
         sites.sort_by(|a, b| b.time.total_cmp(&a.time).then_with(|| a.name.cmp(&b.name)));
         sites
     }
 }
 
-/// Those that did a real share of the work.
-pub fn working<'a>(workers: impl IntoIterator<Item = &'a Worker> + Clone) -> Vec<&'a Worker> {
-    let most = workers.clone().into_iter().map(Worker::useful).fold(0.0, f64::max);
-    workers
-        .into_iter()
-        .filter(|worker| worker.useful() > 0.0 && worker.useful() >= WORKER_SHARE * most)
-        .collect()
-}
-
-/// The tracks that have this counter of CPU use. Without call paths, all of that counts as useful.
-fn monitored(profile: &Profile, name: &str) -> Vec<Worker> {
+/// A worker for each track that has this counter of CPU use. Without call paths, all CPU time counts as useful.
+fn monitored_workers(profile: &Profile, counter_name: &str) -> Vec<Worker> {
     let worker = |track| {
-        let (curve, map) = (Curve::of(profile, track, name)?, profile.time_map(track));
-        let life = [curve.points().next()?, curve.points().next_back()?].map(|point| map.place(point.time));
-        Some(Worker::busy(vec![track], Times::only(Activity::Work, cpu_nanos(curve)), life.into()))
+        let curve = Curve::of(profile, track, counter_name)?;
+        let map = profile.time_map(track);
+        let (first, last) = (curve.points().next()?, curve.points().next_back()?);
+        let times = Times::only(TimeUse::Work, cpu_nanos(curve));
+        Some(Worker::never_blocked(vec![track], times, map.place(first.time)..map.place(last.time)))
     };
     profile.shown_tracks().filter_map(worker).collect()
-}
-
-/// Costs in a damaged file may be any number at all.
-fn nanos(time: f64) -> Nanos {
-    (time as Nanos).clamp(0, TIME_LIMIT)
-}
-
-fn cpu_nanos(percent: Curve) -> f64 {
-    percent.integral() * 1e7
 }

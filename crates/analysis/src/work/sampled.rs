@@ -1,26 +1,28 @@
 //! Threads' times from their call paths.
 
 use foldhash::HashMap;
-use perfloom_model::vocabulary::{counter, metric, thread};
+use perfloom_model::vocabulary::{counter, thread};
 use perfloom_model::*;
 use rayon::prelude::*;
 
-use super::activity::{self, Activity, Times};
-use super::{Site, Worker, cpu_nanos, nanos};
-use crate::calls::{metric_name, metrics, seconds_per_unit};
+use super::time_use::{TimeUse, Times};
+use super::worker::{Site, Worker, clamped_nanos, cpu_nanos};
+use crate::calls::metrics;
 use crate::curves::Curve;
 
-/// What the path to one context says.
+/// What the call path to one context says about the time that is spent there.
 #[derive(Clone, Copy, Default)]
-pub struct Reading {
-    activity: Activity,
+pub struct PathSummary {
+    time_use: TimeUse,
     /// The innermost frame of the program's own code.
-    pub own: Option<ContextId>,
-    /// The frame with which the activity began, unless that is work.
+    pub own_frame: Option<ContextId>,
+    /// The frame at which `time_use` began, such as a call of `MPI_Wait`. Work has none.
     call: Option<ContextId>,
-    /// It is work that a parallel runtime handed out.
-    pub is_in_region: bool,
-    is_in_system: bool,
+    /// Whether the context is work that a parallel runtime handed out.
+    pub is_in_parallel_region: bool,
+    is_in_system_library: bool,
+    /// Whether the context stands in for time without samples, of whose use nothing is known.
+    is_unplaced: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,105 +33,136 @@ pub enum Measure {
     Wall,
 }
 
-pub struct Sampling {
-    /// The metrics that are times of threads, each with its nanoseconds per unit.
-    pub metrics: Vec<(MetricId, Measure, f64)>,
-    readings: Vec<Reading>,
+/// A metric that is a time of threads.
+#[derive(Clone, Copy)]
+pub struct TimeMetric {
+    pub id: MetricId,
+    measure: Measure,
+    nanos_per_unit: f64,
 }
 
-fn readings(profile: &Profile) -> Vec<Reading> {
-    let of_scope = |scope: Scope| {
-        let library = profile.base_name(scope.module);
-        (activity::of_name(&profile.strings[scope.name], library), activity::is_system(library))
-    };
-    let mut kinds = vec![None; profile.scopes.len()];
-    let mut readings: Vec<Reading> = Vec::with_capacity(profile.contexts.len());
-    for context in profile.contexts.ids() {
-        let parent = profile.contexts.parent[context].get();
-        let mut reading = parent.map(|parent| readings[parent.index()]).unwrap_or_default();
-        if parent.is_some() && profile.is_frame(context) {
-            let scope = profile.contexts.scope[context];
-            let (named, is_system) =
-                *kinds[scope.index()].get_or_insert_with(|| of_scope(profile.scopes.get(scope)));
-            reading.is_in_system = is_system;
-            // The outermost call says what is going on. Only a parallel runtime calls the program back.
-            match (reading.activity, named) {
-                (Activity::Work, Some(activity))
-                | (Activity::Runtime, Some(activity @ Activity::Lock))
-                | (Activity::Mpi, Some(activity @ Activity::MpiSetup)) => {
-                    (reading.activity, reading.call) = (activity, Some(context));
-                }
-                (outer @ (Activity::Work | Activity::Runtime), None) if !is_system => {
-                    let is_in_region = reading.is_in_region || outer == Activity::Runtime;
-                    reading = Reading { own: Some(context), is_in_region, ..Reading::default() };
-                }
-                _ => {}
-            }
-        }
-        readings.push(reading);
+/// The time that one metric found at one context.
+#[derive(Clone, Copy)]
+pub struct TimedCost {
+    pub metric: MetricId,
+    pub measure: Measure,
+    pub context: ContextId,
+    pub nanos: f64,
+}
+
+impl TimeMetric {
+    fn cost(self, context: ContextId, value: f64) -> TimedCost {
+        TimedCost { metric: self.id, measure: self.measure, context, nanos: value * self.nanos_per_unit }
     }
-    readings
+}
+
+pub struct Sampling {
+    pub metrics: Vec<TimeMetric>,
+    /// There is one summary for each context.
+    paths: Vec<PathSummary>,
+}
+
+impl PathSummary {
+    /// Extends the path by `frame`, whose scope is `scope`.
+    fn enter(&mut self, frame: ContextId, scope: Scope) {
+        let is_system = scope.is_system != 0;
+        self.is_in_system_library = is_system;
+        // The outermost call says what is going on. Only a parallel runtime calls the program back.
+        match (self.time_use, TimeUse::of(scope.activity, scope.mechanism)) {
+            (outer @ (TimeUse::Work | TimeUse::Runtime), TimeUse::Work) if !is_system => {
+                let is_in_parallel_region = self.is_in_parallel_region || outer == TimeUse::Runtime;
+                *self = Self { own_frame: Some(frame), is_in_parallel_region, ..Self::default() };
+            }
+            (_, TimeUse::Work) => {}
+            (TimeUse::Work, inner)
+            | (TimeUse::Runtime, inner @ TimeUse::Lock)
+            | (TimeUse::Mpi, inner @ TimeUse::MpiSetup) => {
+                self.time_use = inner;
+                self.call = Some(frame);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A context comes after its parent, so one pass extends each parent's summary.
+fn summarize_paths(profile: &Profile) -> Vec<PathSummary> {
+    let mut paths: Vec<PathSummary> = Vec::with_capacity(profile.contexts.len());
+    for context in profile.contexts.ids() {
+        let Some(parent) = profile.contexts.parent[context].get() else {
+            paths.push(PathSummary::default());
+            continue;
+        };
+        let mut path = paths[parent.index()];
+        let scope = profile.scope_of(context);
+        if scope.mechanism == Mechanism::UNPLACED {
+            path.is_unplaced = true;
+        } else if profile.is_frame(context) {
+            path.enter(context, scope);
+        }
+        paths.push(path);
+    }
+    paths
+}
+
+/// The frames that name a [`Site`], and the metric that found time there.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct SiteKey {
+    own_frame: Option<ContextId>,
+    call: Option<ContextId>,
+    metric: MetricId,
 }
 
 impl Sampling {
     /// `None` unless call paths were measured in time.
     pub fn of(profile: &Profile) -> Option<Self> {
-        let mut timed: Vec<(MetricId, Measure, f64)> = Vec::new();
+        let mut timed: Vec<TimeMetric> = Vec::new();
         for id in metrics(profile) {
-            let name = metric_name(profile, id);
-            let measure = match name {
-                metric::BLOCKED_TIME => Measure::Blocked,
-                _ if name.starts_with("CPUTIME") => Measure::Cpu,
-                _ if ["REALTIME", "WALLCLOCK", "WALLTIME"].iter().any(|start| name.starts_with(start)) => {
-                    Measure::Wall
-                }
+            let measure = match profile.metrics.kind[id] {
+                MetricKind::BLOCKED_TIME => Measure::Blocked,
+                MetricKind::CPU_TIME => Measure::Cpu,
+                MetricKind::REAL_TIME | MetricKind::TRACED_TIME => Measure::Wall,
                 _ => continue,
             };
+            let Some(seconds) = profile.metrics.unit[id].seconds() else { continue };
             // Two metrics of the same time would count it twice.
             if measure == Measure::Blocked || timed.is_empty() {
-                timed.extend(seconds_per_unit(name).map(|seconds| (id, measure, seconds * 1e9)));
+                timed.push(TimeMetric { id, measure, nanos_per_unit: seconds * 1e9 });
             }
         }
-        (!timed.is_empty()).then(|| Self { metrics: timed, readings: readings(profile) })
+        (!timed.is_empty()).then(|| Self { metrics: timed, paths: summarize_paths(profile) })
     }
 
-    pub fn reading(&self, context: ContextId) -> &Reading {
-        &self.readings[context.index()]
+    pub fn path_to(&self, context: ContextId) -> &PathSummary {
+        &self.paths[context.index()]
     }
 
-    pub fn activity(&self, context: ContextId, measure: Measure) -> Activity {
-        match (self.reading(context).activity, measure) {
-            (Activity::Work, Measure::Blocked) => Activity::Sleep,
-            (Activity::Io | Activity::Sleep, Measure::Cpu) => Activity::Work,
-            (activity, _) => activity,
+    pub fn time_use(&self, cost: &TimedCost) -> TimeUse {
+        match (self.path_to(cost.context).time_use, cost.measure) {
+            (TimeUse::Work, Measure::Blocked) => TimeUse::Sleep,
+            (TimeUse::Io | TimeUse::Sleep, Measure::Cpu) => TimeUse::Work,
+            (time_use, _) => time_use,
         }
     }
 
-    /// Every cost of `track`, in nanoseconds.
-    pub fn costs<'a>(
-        &'a self,
-        profile: &'a Profile,
-        track: TrackId,
-    ) -> impl Iterator<Item = (MetricId, Measure, ContextId, f64)> + 'a {
-        self.metrics.iter().flat_map(move |&(metric, measure, unit)| {
-            profile
-                .costs_in(track, metric)
-                .map(move |(context, cost)| (metric, measure, context, cost * unit))
+    /// Every cost of `track` that is a time.
+    pub fn costs<'a>(&'a self, profile: &'a Profile, track: TrackId) -> impl Iterator<Item = TimedCost> + 'a {
+        self.metrics.iter().flat_map(move |&metric| {
+            profile.costs_in(track, metric.id).map(move |(context, value)| metric.cost(context, value))
         })
     }
 
-    /// The samples of `track` that carry a cost: each one's placed time, and its nanoseconds.
+    /// The samples of `track` that carry a cost that is a time, each with its placed time.
     pub fn samples<'a>(
         &'a self,
         profile: &'a Profile,
         track: TrackId,
-    ) -> impl Iterator<Item = (Nanos, Measure, ContextId, f64)> + 'a {
+    ) -> impl Iterator<Item = (Nanos, TimedCost)> + 'a {
         let map = profile.time_map(track);
         profile.samples_of(track).filter_map(move |row| {
             let sample = profile.samples.get(row);
-            let &(_, measure, unit) =
-                self.metrics.iter().find(|known| Some(known.0) == sample.metric.get())?;
-            Some((map.place(sample.time), measure, sample.context.get()?, sample.value * unit))
+            let metric = self.metrics.iter().find(|metric| Some(metric.id) == sample.metric.get())?;
+            Some((map.place(sample.time), metric.cost(sample.context.get()?, sample.value)))
         })
     }
 
@@ -146,61 +179,70 @@ impl Sampling {
 
     fn thread(&self, profile: &Profile, track: TrackId) -> Worker {
         let [mut on_cpu, mut blocked, mut in_system] = [Times::default(); 3];
-        for (_, measure, context, time) in self.costs(profile, track) {
-            let activity = self.activity(context, measure);
-            if measure == Measure::Blocked {
-                blocked[activity] += time;
+        let mut unplaced = 0.0;
+        for cost in self.costs(profile, track) {
+            let time_use = self.time_use(&cost);
+            let path = self.path_to(cost.context);
+            if cost.measure == Measure::Blocked {
+                blocked[time_use] += cost.nanos;
+            } else if path.is_unplaced {
+                unplaced += cost.nanos;
             } else {
-                on_cpu[activity] += time;
-                in_system[activity] += if self.reading(context).is_in_system { time } else { 0.0 };
+                on_cpu[time_use] += cost.nanos;
+                if path.is_in_system_library {
+                    in_system[time_use] += cost.nanos;
+                }
             }
         }
-        // Samples miss time in the kernel. It is entered from the C library, so it is shared out as
-        // the samples there are.
+        // The time that samples miss is mostly spent in the kernel. The kernel is entered from the C library,
+        // so that time is divided in proportion to the samples in system libraries.
         let monitored = Curve::of(profile, track, counter::THREAD_CPU).map_or(0.0, cpu_nanos);
-        let unsampled = (monitored - on_cpu.total()).max(0.0);
-        let candidates = [in_system, on_cpu].into_iter().find(|times| times.total() > 0.0);
-        let shares = candidates.unwrap_or(Times::only(Activity::Work, 1.0));
+        let unsampled = (monitored - on_cpu.total()).max(unplaced);
+        let weights = [in_system, on_cpu].into_iter().find(|times| times.total() > 0.0);
+        let weights = weights.unwrap_or(Times::only(TimeUse::Work, 1.0));
         let on_cpu =
-            Times(std::array::from_fn(|at| on_cpu.0[at] + unsampled * shares.0[at] / shares.total()));
+            on_cpu.zip_with(weights, |sampled, weight| sampled + unsampled * weight / weights.total());
+        let times = on_cpu.zip_with(blocked, |on_cpu, blocked| on_cpu + blocked);
 
-        let (map, mut samples) = (profile.time_map(track), profile.samples_of(track));
-        let first = samples.next().map(|row| map.place(profile.samples.time[row]));
-        let last = samples.next_back().map(|row| map.place(profile.samples.time[row])).or(first);
-        let times = Times(std::array::from_fn(|at| on_cpu.0[at] + blocked.0[at]));
-        let (first, last) = first.zip(last).unwrap_or_default();
-        let life = (first, last.max(first + nanos(times.total())));
-        Worker { tracks: vec![track], times, on_cpu, life }
+        let map = profile.time_map(track);
+        let mut sample_times = profile.samples_of(track).map(|row| map.place(profile.samples.time[row]));
+        let first = sample_times.next().unwrap_or(0);
+        let last = sample_times.next_back().unwrap_or(first);
+        let lifetime = first..last.max(first + clamped_nanos(times.total()));
+        Worker { tracks: vec![track], times, on_cpu, lifetime }
     }
 
-    /// Work goes by the program's own function, and anything else by the call and its caller.
-    pub(super) fn sites(&self, profile: &Profile, worker: &Worker, activity: Activity) -> Vec<Site> {
-        let mut by_place: HashMap<(Option<ContextId>, Option<ContextId>, MetricId), f64> = HashMap::default();
-        for (metric, measure, context, time) in self.costs(profile, worker.track()) {
-            if self.activity(context, measure) == activity {
-                let Reading { own, call, .. } = *self.reading(context);
-                let call = call.filter(|_| activity != Activity::Work || own.is_none());
-                *by_place.entry((own, call, metric)).or_default() += time;
+    /// Work is named by the program's own function. Any other use is named by the call and its caller.
+    pub(super) fn sites(&self, profile: &Profile, worker: &Worker, time_use: TimeUse) -> Vec<Site> {
+        let mut times: HashMap<SiteKey, f64> = HashMap::default();
+        for cost in self.costs(profile, worker.track()) {
+            if self.time_use(&cost) == time_use {
+                let PathSummary { own_frame, call, .. } = *self.path_to(cost.context);
+                let call = call.filter(|_| time_use != TimeUse::Work || own_frame.is_none());
+                *times.entry(SiteKey { own_frame, call, metric: cost.metric }).or_default() += cost.nanos;
             }
         }
-        let mut places: Vec<_> = by_place.into_iter().collect();
-        places.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        // The costliest path comes first, so that it stands for all paths of its name.
+        let mut times: Vec<(SiteKey, f64)> = times.into_iter().collect();
+        times.sort_by(|(a, a_time), (b, b_time)| b_time.total_cmp(a_time).then(a.cmp(b)));
         let title = |context: ContextId| profile.scope_title(profile.contexts.scope[context]);
         let mut by_name: HashMap<String, Site> = HashMap::default();
-        for ((own, call, metric), time) in places {
-            let name = match (call.map(title), own.map(title)) {
+        for (SiteKey { own_frame, call, metric }, time) in times {
+            let name = match (call.map(title), own_frame.map(title)) {
                 (Some(call), Some(own)) => format!("{call}, called from {own}"),
                 (Some(only), None) | (None, Some(only)) => only.into_owned(),
                 (None, None) => continue,
             };
-            let context = call.or(own).map(|context| (context, metric));
-            by_name.entry(name.clone()).or_insert(Site { name, time: 0.0, context, span: None }).time += time;
+            let context = call.or(own_frame).map(|context| (context, metric));
+            let site = by_name.entry(name.clone()).or_insert(Site { name, time: 0.0, context, span: None });
+            site.time += time;
         }
         by_name.into_values().collect()
     }
 
     /// The innermost frame of the program's own code above `context`.
     pub fn caller(&self, profile: &Profile, context: ContextId) -> Option<ContextId> {
-        self.reading(profile.contexts.parent[context].get()?).own
+        let parent = profile.contexts.parent[context].get()?;
+        self.path_to(parent).own_frame
     }
 }

@@ -4,9 +4,13 @@
 //! instant those are difference constraints, whose solution is the shortest paths from and to the
 //! reference. A correction is a straight line, so bounds at a few instants bound it at all others.
 
+use super::correction::{Correction, DRIFT_LIMIT};
 use super::links::{Link, Links};
-use super::{DRIFT_LIMIT, Line, ROUNDING};
-use crate::{Clock, Nanos};
+use crate::tables::Clock;
+use crate::time::Nanos;
+
+/// Placing a time rounds it, at both ends of a message.
+const ROUNDING: f64 = 2.0;
 
 const INSTANTS: usize = 9;
 
@@ -87,12 +91,12 @@ impl Bounds {
     }
 
     /// The correction that takes `clock` to the middle of its range, if that has two sides.
-    pub fn middle(&self, clock: usize) -> Option<Line> {
+    pub fn middle(&self, clock: usize) -> Option<Correction> {
         let [first, last] = [self.instants.first()?.time, self.instants.last()?.time];
         let [early, late] =
             [first, last].map(|time| self.at(clock, time)).map(|(back, on)| (on - back) / 2.0);
         let slope = if first < last { (late - early) / (last - first) as f64 } else { 0.0 };
-        (early + late).is_finite().then_some(Line { pivot: first, shift: early, slope })
+        (early + late).is_finite().then_some(Correction { pivot: first, shift: early, slope })
     }
 
     /// The most by which `clock` can be off its reference, at any time from zero to `end`.

@@ -2,22 +2,41 @@
 
 use foldhash::HashMap;
 
-use crate::*;
+use crate::clock::TimeMap;
+use crate::ids::Id;
+use crate::operations::Operations;
+use crate::profile::Profile;
+use crate::tables::Clock;
+use crate::time::{Logged, Nanos};
+
+/// When a message was sent, on its sender's clock, and when it arrived, on its receiver's.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Flight {
+    sent: Logged,
+    received: Logged,
+}
+
+/// A message from one clock to another.
+struct Crossing {
+    sender: usize,
+    receiver: usize,
+    flight: Flight,
+}
 
 /// The messages from one clock to another.
 pub struct Link {
     pub sender: usize,
     pub receiver: usize,
-    /// The lower hull of their logged `(sent, received)`, by time. Clocks are straight lines, so
+    /// The lower hull of their times, in order of sending. Clocks are straight lines, so
     /// however they are set, the fastest message is one of these.
-    hull: Vec<(Nanos, Nanos)>,
+    hull: Vec<Flight>,
 }
 
 impl Link {
     /// When each message of the hull was sent on the shared timeline, and how long it took.
     pub fn placed(&self, clocks: &[Clock]) -> impl Iterator<Item = (Nanos, Nanos)> + use<'_> {
         let [sender, receiver] = [self.sender, self.receiver].map(|clock| TimeMap::new(clocks[clock]));
-        self.hull.iter().map(move |&(sent, received)| {
+        self.hull.iter().map(move |&Flight { sent, received }| {
             let sent = sender.place(sent);
             (sent, receiver.place(received) - sent)
         })
@@ -28,14 +47,14 @@ impl Link {
     }
 }
 
-fn lower_hull(mut points: Vec<(Nanos, Nanos)>) -> Vec<(Nanos, Nanos)> {
+fn lower_hull(mut points: Vec<Flight>) -> Vec<Flight> {
     points.sort_unstable();
-    points.dedup_by_key(|point| point.0);
-    let mut hull: Vec<(Nanos, Nanos)> = Vec::new();
+    points.dedup_by_key(|point| point.sent);
+    let mut hull: Vec<Flight> = Vec::new();
     for point in points {
         while let [.., a, b] = hull[..]
-            && i128::from(b.0 - a.0) * i128::from(point.1 - a.1)
-                <= i128::from(b.1 - a.1) * i128::from(point.0 - a.0)
+            && i128::from(b.sent - a.sent) * i128::from(point.received - a.received)
+                <= i128::from(b.received - a.received) * i128::from(point.sent - a.sent)
         {
             hull.pop();
         }
@@ -44,29 +63,56 @@ fn lower_hull(mut points: Vec<(Nanos, Nanos)>) -> Vec<(Nanos, Nanos)> {
     hull
 }
 
-/// The sender's clock, the receiver's and the message, where those are two clocks of ranks in the
-/// input. What others logged about an absent rank has no clock worth correcting.
-fn crossing(profile: &Profile) -> impl Iterator<Item = (usize, usize, Message)> {
+/// No member leaves a barrier or an all-reduce before all have entered, as if each had sent the others a message.
+/// Only those to and from the first member are taken, which keeps their number linear.
+fn collective_crossings<'a>(
+    profile: &'a Profile,
+    operations: &'a Operations,
+) -> impl Iterator<Item = Crossing> + 'a {
+    let Profile { collectives, spans, .. } = profile;
+    let crossing = |from: u32, to: u32| {
+        let (entry, exit) = (collectives.span[from as usize], collectives.span[to as usize]);
+        let exit = collectives.completed_in[to as usize].get().unwrap_or(exit);
+        Crossing {
+            sender: profile.clock_of(entry).index(),
+            receiver: profile.clock_of(exit).index(),
+            flight: Flight { sent: spans.start[entry], received: spans.end[exit] },
+        }
+    };
+    operations.synchronizing(profile).flat_map(move |rows| {
+        rows[1..].iter().flat_map(move |&other| [crossing(rows[0], other), crossing(other, rows[0])])
+    })
+}
+
+/// The messages between two clocks of ranks in the input, with those that collectives imply.
+/// What others logged about an absent rank has no clock worth correcting.
+fn crossings<'a>(profile: &'a Profile, operations: &'a Operations) -> impl Iterator<Item = Crossing> + 'a {
     let mut is_present = vec![false; profile.clocks.len()];
     for track in profile.tracks.rows().filter(|track| track.kind.is_rank()) {
         is_present[track.clock.index()] = true;
     }
-    profile.messages.rows().filter_map(move |message| {
-        let sender = message.sender.get()?.index();
-        let receiver = profile.tracks.clock[profile.spans.track[message.span]].index();
-        (sender != receiver && is_present[sender] && is_present[receiver])
-            .then_some((sender, receiver, message))
-    })
+    let of_messages = profile.messages.rows().filter_map(|message| {
+        let flight = Flight { sent: message.sent.on_its_clock(), received: message.received };
+        Some(Crossing {
+            sender: message.sender.get()?.index(),
+            receiver: profile.clock_of(message.span).index(),
+            flight,
+        })
+    });
+    of_messages.chain(collective_crossings(profile, operations)).filter(
+        move |&Crossing { sender, receiver, .. }| {
+            sender != receiver && is_present[sender] && is_present[receiver]
+        },
+    )
 }
 
 /// How many messages would arrive before they were sent.
-pub fn impossible(profile: &Profile, clocks: &[Clock]) -> usize {
+pub fn impossible(profile: &Profile, operations: &Operations, clocks: &[Clock]) -> usize {
     let place = |clock: usize, time| TimeMap::new(clocks[clock]).place(time);
-    crossing(profile)
-        .filter(|&(sender, receiver, message)| {
-            place(receiver, message.received) < place(sender, message.sent)
-        })
-        .count()
+    let is_impossible = |Crossing { sender, receiver, flight }: &Crossing| {
+        place(*receiver, flight.received) < place(*sender, flight.sent)
+    };
+    crossings(profile, operations).filter(is_impossible).count()
 }
 
 pub struct Links {
@@ -81,10 +127,10 @@ pub struct Links {
 }
 
 impl Links {
-    pub fn of(profile: &Profile) -> Self {
-        let mut by_pair: HashMap<(usize, usize), Vec<(Nanos, Nanos)>> = HashMap::default();
-        for (sender, receiver, message) in crossing(profile) {
-            by_pair.entry((sender, receiver)).or_default().push((message.sent, message.received));
+    pub fn of(profile: &Profile, operations: &Operations) -> Self {
+        let mut by_pair: HashMap<(usize, usize), Vec<Flight>> = HashMap::default();
+        for Crossing { sender, receiver, flight } in crossings(profile, operations) {
+            by_pair.entry((sender, receiver)).or_default().push(flight);
         }
         let link = |((sender, receiver), points)| Link { sender, receiver, hull: lower_hull(points) };
         let mut links: Vec<Link> = by_pair.into_iter().map(link).collect();

@@ -5,37 +5,48 @@
 //! error is its distance from the far side of its range, and so a bound and not an estimate.
 
 mod bounds;
+mod correction;
+mod exits;
 mod links;
 mod repair;
 
-use crate::*;
+use crate::clock::TimeMap;
+use crate::codes::{ClockMethod, Role};
+use crate::ids::Id;
+use crate::operations::Operations;
+use crate::profile::Profile;
+use crate::tables::Clock;
+use crate::time::{Logged, Nanos, TIME_LIMIT};
 use bounds::Bounds;
 use links::Links;
-
-/// Real clocks drift by parts in ten thousand. The bounds assume no more than this.
-const DRIFT_LIMIT: f64 = 0.01;
 
 /// Each round of centring is made from times that the round before placed better.
 const ROUNDS: usize = 3;
 
-/// Placing a time rounds it, at both ends of a message.
-const ROUNDING: f64 = 2.0;
-
-/// Corrects the clocks of `profile` by its messages, and works out their errors.
+/// Corrects the clocks of `profile` by its messages and MPI collectives, and works out their errors.
 pub fn correct_clocks(profile: &mut Profile) {
-    let links = Links::of(profile);
+    // The ranks of one host share its clock.
+    if profile.clocks.error.iter().all(|&error| error == 0) && !profile.call_totals.is_empty() {
+        return;
+    }
+    let operations = Operations::of(profile);
+    let links = Links::of(profile, &operations);
     if links.is_empty() {
         return;
     }
     let mut clocks: Vec<Clock> = profile.clocks.rows().collect();
-    let impossible = links::impossible(profile, &clocks);
-    if impossible > 0 {
+    let impossible = links::impossible(profile, &operations, &clocks);
+    let is_mpi_run_off = profile.labels.role.contains(&Role::MPI_CALL)
+        && (impossible > 0 || exits::disagree(profile, &operations, &clocks));
+    if is_mpi_run_off && let Some(corrected) = exits::corrected(profile, &operations, &links, &clocks) {
+        clocks = with_zero_at_start(profile, corrected);
+    } else if impossible > 0 {
         let corrected = corrected(&links, clocks.clone());
-        if links::impossible(profile, &corrected) < impossible {
-            clocks = restarted(profile, corrected);
+        if links::impossible(profile, &operations, &corrected) < impossible {
+            clocks = with_zero_at_start(profile, corrected);
         }
     }
-    set_clocks(profile, &clocks);
+    profile.clocks = clocks.iter().copied().collect();
 
     let (bounds, end) = (Bounds::of(&links, &clocks), profile.duration());
     let first = links.references().next();
@@ -44,15 +55,7 @@ pub fn correct_clocks(profile: &mut Profile) {
         let error = bounds.as_ref().filter(|_| is_tied_to_first).and_then(|bounds| bounds.error(at, end));
         clock.error = error.map_or(-1, |error| (error.ceil() as Nanos).min(TIME_LIMIT));
     }
-    set_clocks(profile, &clocks);
-}
-
-fn set_clocks(profile: &mut Profile, clocks: &[Clock]) {
-    let mut draft = ClockDraft::default();
-    for &clock in clocks {
-        draft.push(clock);
-    }
-    profile.clocks = draft.finish();
+    profile.clocks = clocks.iter().copied().collect();
 }
 
 fn corrected(links: &Links, mut clocks: Vec<Clock>) -> Vec<Clock> {
@@ -61,7 +64,9 @@ fn corrected(links: &Links, mut clocks: Vec<Clock>) -> Vec<Clock> {
     for _ in 0..ROUNDS {
         let Some(bounds) = Bounds::of(links, &clocks) else { break };
         for (at, clock) in clocks.iter_mut().enumerate() {
-            bounds.middle(at).into_iter().for_each(|line| line.apply(clock));
+            if let Some(correction) = bounds.middle(at) {
+                correction.apply(clock);
+            }
         }
     }
     if !repair::push_offsets(links, &mut clocks) {
@@ -80,8 +85,8 @@ fn corrected(links: &Links, mut clocks: Vec<Clock>) -> Vec<Clock> {
 }
 
 /// Moves the timeline's zero, so that the corrected clocks start at zero as the old ones did.
-fn restarted(profile: &mut Profile, mut clocks: Vec<Clock>) -> Vec<Clock> {
-    let mut first_times = vec![Nanos::MAX; clocks.len()];
+fn with_zero_at_start(profile: &mut Profile, mut clocks: Vec<Clock>) -> Vec<Clock> {
+    let mut first_times = vec![Logged::MAX; clocks.len()];
     let spans = profile.tracks.ids().filter_map(|track| {
         profile.spans_of(track).next().map(|span| (profile.tracks.clock[track], profile.spans.start[span]))
     });
@@ -93,7 +98,7 @@ fn restarted(profile: &mut Profile, mut clocks: Vec<Clock>) -> Vec<Clock> {
         first_times[clock.index()] = first_times[clock.index()].min(time);
     }
     let earliest = |clocks: &mut dyn Iterator<Item = Clock>| {
-        let used = clocks.zip(&first_times).filter(|&(_, &time)| time < Nanos::MAX);
+        let used = clocks.zip(&first_times).filter(|&(_, &time)| time < Logged::MAX);
         used.map(|(clock, &time)| TimeMap::new(clock).place(time)).min().unwrap_or(0)
     };
     let (before, now) = (earliest(&mut profile.clocks.rows()), earliest(&mut clocks.iter().copied()));
@@ -103,23 +108,4 @@ fn restarted(profile: &mut Profile, mut clocks: Vec<Clock>) -> Vec<Clock> {
     }
     profile.frame.epoch_ns = profile.frame.epoch_ns.map(|epoch| epoch.saturating_sub(shift));
     clocks
-}
-
-/// A correction: a placed time `t` moves by `shift + slope * (t - pivot)`.
-#[derive(Clone, Copy, Debug, Default)]
-struct Line {
-    pivot: Nanos,
-    shift: f64,
-    slope: f64,
-}
-
-impl Line {
-    fn apply(self, clock: &mut Clock) {
-        let drift = (clock.drift + self.slope * (1.0 + clock.drift)).clamp(-DRIFT_LIMIT, DRIFT_LIMIT);
-        // Whatever the drift came to, the time at the pivot moves by `shift`.
-        let logged = TimeMap::new(*clock).logged(self.pivot);
-        let moved = (self.shift - (drift - clock.drift) * logged as f64).round() as Nanos;
-        clock.offset = clock.offset.saturating_add(moved).clamp(-TIME_LIMIT, TIME_LIMIT);
-        clock.drift = drift;
-    }
 }

@@ -1,10 +1,11 @@
 //! The steps before and after centring: a rough start, and ways to mend what centring leaves.
 
-use super::Line;
+use super::correction::Correction;
 use super::links::Links;
-use crate::{Clock, Nanos, TIME_LIMIT};
+use crate::tables::Clock;
+use crate::time::{Nanos, TIME_LIMIT};
 
-fn shift(clock: &mut Clock, by: Nanos) {
+pub fn shift(clock: &mut Clock, by: Nanos) {
     clock.offset = clock.offset.saturating_add(by).clamp(-TIME_LIMIT, TIME_LIMIT);
 }
 
@@ -60,7 +61,7 @@ pub fn relax(links: &Links, clocks: &mut [Clock]) {
             let step =
                 (OVERSHOOT * -latency as f64 / free.clone().count() as f64 + 1.0) / (1.0 + lever * lever);
             for (clock, sign) in free {
-                Line { pivot, shift: sign * step, slope: sign * step * lever / half }
+                Correction { pivot, shift: sign * step, slope: sign * step * lever / half }
                     .apply(&mut moved[clock]);
             }
         }

@@ -1,6 +1,5 @@
 //! The calling-context engine, which serves our own samples and those of other profilers.
 
-mod copy;
 mod propagate;
 mod spread;
 mod tree;
@@ -8,12 +7,15 @@ mod tree;
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::profile::equal_range;
-use crate::*;
-pub(crate) use copy::Regraft;
+use crate::codes::{MetricKind, Relation, ScopeKind, Unit};
+use crate::ids::*;
+use crate::profile::Profile;
+use crate::sort::equal_range;
+use crate::source_files::{NoText, SourceFile};
+use crate::tables::Scope;
+use crate::vocabulary;
 pub use propagate::Propagated;
 pub use spread::Spread;
-pub(crate) use tree::CallIndex;
 pub use tree::Step;
 
 /// The last part of a path.
@@ -46,6 +48,12 @@ impl Profile {
         })
     }
 
+    /// The first metric of this kind whose values are seconds.
+    pub fn seconds_of_kind(&self, kind: MetricKind) -> Option<MetricId> {
+        let metrics = &self.metrics;
+        metrics.ids().find(|&metric| metrics.kind[metric] == kind && metrics.unit[metric] == Unit::SECONDS)
+    }
+
     pub fn scope_of(&self, context: ContextId) -> Scope {
         self.scopes.get(self.contexts.scope[context])
     }
@@ -63,7 +71,7 @@ impl Profile {
 
     /// A scope as people would name it, such as `solve`, `loop at mesh.c:40` or `libm.so.6+0x1124`.
     pub fn scope_title(&self, scope: ScopeId) -> Cow<'_, str> {
-        let Scope { kind, name, module, file, line, address } = self.scopes.get(scope);
+        let Scope { kind, name, module, file, line, address, .. } = self.scopes.get(scope);
         let (module, file) = (self.base_name(module), self.base_name(file));
         match kind {
             ScopeKind::LOOP if line == 0 => format!("loop at {module}+{address:#x}").into(),
@@ -85,12 +93,18 @@ impl Profile {
         Some(&self.strings[self.sources.path[row]])
     }
 
+    /// Opens that file, if the frame's `source_access` allows it.
+    pub fn open_source(&self, file: StrId) -> Result<SourceFile, NoText> {
+        let path = self.source_path(file).ok_or(NoText::NotFound)?;
+        self.frame.source_access.open(path.as_ref())
+    }
+
     /// [`Profile::source_path`] for all files at once.
     pub fn found_sources(&self) -> foldhash::HashMap<StrId, &str> {
         self.sources.rows().rev().map(|row| (row.file, &self.strings[row.path])).collect()
     }
 
-    fn has_timed_costs(&self, track: TrackId) -> bool {
+    pub(crate) fn has_timed_costs(&self, track: TrackId) -> bool {
         self.samples_of(track).any(|row| self.samples.metric[row].get().is_some())
     }
 

@@ -1,6 +1,8 @@
 //! From the costs at some contexts to the values of all that lie above them.
 
-use crate::*;
+use crate::codes::{Relation, ScopeKind};
+use crate::ids::{ContextId, Id};
+use crate::profile::Profile;
 
 /// The values of one metric at one context.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

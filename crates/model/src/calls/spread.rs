@@ -15,7 +15,9 @@ pub struct Spread {
 impl Spread {
     pub fn of(values: impl IntoIterator<Item = f64>) -> Self {
         let mut spread = Self::default();
-        values.into_iter().for_each(|value| spread.add(value));
+        for value in values {
+            spread.add(value);
+        }
         spread
     }
 
@@ -27,8 +29,10 @@ impl Spread {
         }
         let distance = value - self.mean();
         self.scatter += distance * distance * f64::from(self.count) / (f64::from(self.count) + 1.0);
-        (self.count, self.sum) = (self.count + 1, self.sum + value);
-        (self.min, self.max) = (self.min.min(value), self.max.max(value));
+        self.count += 1;
+        self.sum += value;
+        self.min = self.min.min(value);
+        self.max = self.max.max(value);
     }
 
     pub fn mean(&self) -> f64 {

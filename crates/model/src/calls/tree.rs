@@ -4,23 +4,16 @@
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
-use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use rayon::prelude::*;
 
-use crate::builder::{renumber, renumber_optional};
+use crate::builder::Builder;
+use crate::call_index::{HashedContext, full_hash};
+use crate::codes::{Relation, ScopeKind};
+use crate::ids::*;
+use crate::meaning::metrics::MetricName;
 use crate::sort::{by_owner_then, positions};
-use crate::*;
-
-#[derive(Default)]
-pub(crate) struct CallIndex {
-    scopes: HashMap<(ScopeKind, StrId, StrId, StrId, u32, u64), ScopeId>,
-    contexts: HashTable<(u32, ContextId)>,
-    hasher: RandomState,
-    metrics: HashMap<StrId, MetricId>,
-    /// How many contexts there were when the tree was sorted.
-    sorted: usize,
-}
+use crate::tables::{Context, ContextDraft, Cost, Metric, Sample, Scope};
 
 /// A context without its parent.
 #[derive(Clone, Copy, Debug)]
@@ -37,15 +30,10 @@ impl Step {
     }
 }
 
-/// The table keeps half of each hash, so that growing it reads no column.
-fn widened(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
-
 impl Builder {
+    /// Finds or adds a scope.
     pub fn scope(&mut self, scope: Scope) -> ScopeId {
-        let key = (scope.kind, scope.name, scope.module, scope.file, scope.line, scope.address);
-        *self.calls.scopes.entry(key).or_insert_with(|| self.scopes.push(scope))
+        *self.calls.scopes.entry(scope.into()).or_insert_with(|| self.scopes.push(scope))
     }
 
     /// The root that has this name.
@@ -62,16 +50,18 @@ impl Builder {
     /// Finds or adds a context. Of the elements that gave one context, the lowest is kept.
     pub fn context(&mut self, context: Context) -> ContextId {
         let key = |row: Context| (row.parent, row.scope, row.relation, row.site);
-        let hash = self.calls.hasher.hash_one(key(context)) as u32;
-        let is_it =
-            |&(other, id): &(u32, ContextId)| other == hash && key(self.contexts.get(id)) == key(context);
-        if let Some(&(_, id)) = self.calls.contexts.find(widened(hash), is_it) {
+        let half_hash = self.calls.hasher.hash_one(key(context)) as u32;
+        let is_equal = |entry: &HashedContext| {
+            entry.half_hash == half_hash && key(self.contexts.get(entry.id)) == key(context)
+        };
+        if let Some(&HashedContext { id, .. }) = self.calls.contexts.find(full_hash(half_hash), is_equal) {
             let element = &mut self.contexts.element[id.index()];
             *element = context.element.min(*element);
             return id;
         }
         let id = self.contexts.push(context);
-        self.calls.contexts.insert_unique(widened(hash), (hash, id), |entry| widened(entry.0));
+        let entry = HashedContext { half_hash, id };
+        self.calls.contexts.insert_unique(full_hash(half_hash), entry, |entry| full_hash(entry.half_hash));
         id
     }
 
@@ -80,39 +70,53 @@ impl Builder {
         *self.calls.metrics.entry(metric.name).or_insert_with(|| self.metrics.push(metric))
     }
 
+    /// The row of a metric whose name says its kind and unit, as `CPUTIME (sec)` does.
+    pub fn metric_row(&mut self, name: &str, description: &str) -> Metric {
+        let MetricName { quantity, kind, unit } = MetricName::parse(name);
+        let [name, description, quantity] = [name, description, quantity].map(|text| self.intern(text));
+        Metric { name, description, kind, unit, quantity, ..Metric::default() }
+    }
+
+    /// Finds or adds a metric whose name says its kind and unit.
     pub fn named_metric(&mut self, name: &str, description: &str) -> MetricId {
-        let (name, description) = (self.intern(name), self.intern(description));
-        self.metric(Metric { name, description, ..Metric::default() })
+        let metric = self.metric_row(name, description);
+        self.metric(metric)
+    }
+
+    /// Adds a sample, and its cost if it has one.
+    pub fn add_sample(&mut self, sample: Sample) {
+        self.samples.push(sample);
+        if let Some((metric, context)) = sample.metric.get().zip(sample.context.get()) {
+            self.costs.push(Cost { track: sample.track, metric, context, value: sample.value });
+        }
     }
 
     /// Puts scopes and contexts in their final order, and returns the new id of each context.
     /// [`Builder::finish`] does this; call it earlier only if ids are kept outside the builder,
     /// and add no context afterwards.
     pub fn sort_call_tree(&mut self) -> Vec<ContextId> {
-        if self.calls.sorted == self.contexts.len() {
+        if self.calls.sorted_contexts == self.contexts.len() {
             return ids(0..self.contexts.len()).collect();
         }
         self.calls.scopes = HashMap::default();
         self.calls.contexts = HashTable::new();
-        self.calls.sorted = self.contexts.len();
+        self.calls.sorted_contexts = self.contexts.len();
 
         let content = |row: &u32| {
-            let Scope { kind, name, module, file, line, address } = self.scopes.get(ScopeId(*row));
+            let Scope { kind, name, module, file, line, address, code, .. } = self.scopes.get(ScopeId(*row));
             let text = |id| self.strings.bytes(id);
-            (kind, text(name), text(module), text(file), line, address)
+            (kind, text(name), text(module), text(file), line, address, code)
         };
         let mut order: Vec<u32> = (0..self.scopes.len() as u32).collect();
         order.par_sort_by(|a, b| content(a).cmp(&content(b)));
         self.scopes.reorder(&order);
-        renumber(&mut self.contexts.scope, &positions(&order));
+        self.renumber(Target::ScopeId, &positions(&order));
 
         let order = preorder(&self.contexts);
         self.contexts.reorder(&order);
         let positions = positions(&order);
-        renumber_optional(&mut self.contexts.parent, &positions);
-        renumber(&mut self.costs.context, &positions);
-        renumber_optional(&mut self.samples.context, &positions);
-        positions
+        self.renumber(Target::ContextId, &positions);
+        bytemuck::cast_vec(positions)
     }
 
     /// Sorts the costs, adds up those of one place in the order in which they came, and drops zeros.

@@ -14,7 +14,7 @@ use arrow_schema::ArrowError;
 use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 
-use super::{OpenError, damaged};
+use super::error::{OpenError, damaged};
 
 /// Arrow's framing (schema, buffer offsets, footer) lies within this many bytes of a file's ends.
 const FRAMING_BYTES: usize = 4096;

@@ -23,18 +23,28 @@ const ALIGNMENT: usize = 64;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Extent {
     rows: usize,
-    /// Per column: its nulls, and whether each of its first rows is valid. Those rows may share a byte
-    /// of the bitmap with an earlier rank's.
-    columns: Vec<(usize, Vec<bool>)>,
+    columns: Vec<ColumnExtent>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ColumnExtent {
+    nulls: usize,
+    /// Whether each of the first rows is valid. They may share a byte of the bitmap with an earlier rank's.
+    first_validities: Vec<bool>,
 }
 
 impl Extent {
     pub fn of(batch: &RecordBatch) -> Self {
-        let column = |array: &dyn Array| {
-            (array.null_count(), (0..array.len().min(7)).map(|row| array.is_valid(row)).collect())
+        let column = |array: &dyn Array| ColumnExtent {
+            nulls: array.null_count(),
+            first_validities: (0..array.len().min(7)).map(|row| array.is_valid(row)).collect(),
         };
         Self { rows: batch.num_rows(), columns: batch.columns().iter().map(|array| column(array)).collect() }
     }
+}
+
+pub(super) fn row_count(extents: &[&Extent]) -> usize {
+    extents.iter().map(|extent| extent.rows).sum()
 }
 
 /// Adds a message, and pads the file so that what follows is aligned.
@@ -96,12 +106,11 @@ fn framing(
 
 /// Writes the rows of `rank`, given the extent of every rank. The first also writes the framing.
 pub(super) fn write(path: &Path, own: &RecordBatch, rank: usize, extents: &[&Extent]) -> io::Result<()> {
-    let rows_in = |extents: &[&Extent]| extents.iter().map(|extent| extent.rows).sum::<usize>();
-    let (before, rows) = (rows_in(&extents[..rank]), rows_in(extents));
+    let (before, rows) = (row_count(&extents[..rank]), row_count(extents));
     let width = |array: &dyn Array| array.data_type().primitive_width().unwrap_or(0);
     let (mut nodes, mut buffers, mut body_bytes) = (Vec::new(), Vec::new(), 0);
     for (column, array) in own.columns().iter().enumerate() {
-        let nulls: usize = extents.iter().map(|extent| extent.columns[column].0).sum();
+        let nulls: usize = extents.iter().map(|extent| extent.columns[column].nulls).sum();
         nodes.push(ipc::FieldNode::new(rows as i64, nulls as i64));
         for bytes in [if nulls > 0 { rows.div_ceil(8) } else { 0 }, rows * width(array)] {
             buffers.push(ipc::Buffer::new(body_bytes as i64, bytes as i64));
@@ -121,7 +130,10 @@ pub(super) fn write(path: &Path, own: &RecordBatch, rank: usize, extents: &[&Ext
         if bitmap.length() > 0 {
             // A byte of the bitmap belongs to the rank that has its first row.
             let (start, end) = (before.next_multiple_of(8), (before + array.len()).next_multiple_of(8));
-            let later = extents[rank + 1..].iter().flat_map(|extent| &extent.columns[column].1).take(7);
+            let later = extents[rank + 1..]
+                .iter()
+                .flat_map(|extent| &extent.columns[column].first_validities)
+                .take(7);
             let (later, nulls): (Vec<bool>, _) = (later.copied().collect(), array.nulls());
             let bits = BooleanBuffer::collect_bool(end - start, |bit| {
                 let row = start - before + bit;
@@ -146,7 +158,7 @@ fn arrow_reads_what_any_number_of_ranks_wrote() {
     };
     for (rows, size) in [(0, 2), (5, 7), (21, 1), (21, 9), (100, 3)] {
         let file = tempfile::NamedTempFile::new().unwrap();
-        crate::team::tests::on_ranks(size, |team| {
+        perfloom_team::on_threads(size, |team| {
             let own = batch(team.share(rows));
             let extents = team.concatenate(vec![Extent::of(&own)]);
             write(file.path(), &own, team.rank(), &Vec::from_iter(&extents)).unwrap();

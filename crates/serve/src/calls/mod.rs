@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BinaryHeap};
 
 use foldhash::{HashMap, HashSet};
-use perfloom_analysis::calls::{self, Grouping, Totals};
+use perfloom_analysis::calls::{self, CostlyCode, Grouping, Totals};
 use perfloom_model::*;
 use serde::Serialize;
 
@@ -20,10 +20,12 @@ use crate::tiles::json;
 const CHILD_LIMIT: usize = 1000;
 
 /// Bottom-up, a recursive function has all its contexts at every level. So unfolding stops when the nodes
-/// hold this many members, and this many more for each context.
-const MEMBER_LIMIT: (usize, usize) = (1 << 21, 16);
+/// hold this many members, and some more for each context of the profile.
+const MEMBER_LIMIT: usize = 1 << 21;
+const MORE_MEMBERS_PER_CONTEXT: usize = 16;
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Metric"))]
 #[serde(rename_all = "camelCase")]
 pub struct MetricEntry<'a> {
     id: u32,
@@ -34,9 +36,9 @@ pub struct MetricEntry<'a> {
 
 pub fn metric_entries(profile: &Profile) -> Vec<MetricEntry<'_>> {
     let entry = |id: MetricId| {
-        let (name, description) =
-            (calls::metric_name(profile, id), &profile.strings[profile.metrics.description[id]]);
-        MetricEntry { id: id.0, name, description, seconds_per_unit: calls::seconds_per_unit(name) }
+        let name = calls::metric_name(profile, id);
+        let description = &profile.strings[profile.metrics.description[id]];
+        MetricEntry { id: id.0, name, description, seconds_per_unit: profile.metrics.unit[id].seconds() }
     };
     calls::metrics(profile).into_iter().map(entry).collect()
 }
@@ -47,15 +49,43 @@ fn sampled_in_order(profile: &Profile) -> Vec<TrackId> {
     tracks
 }
 
-/// The name and the rank of each thread that [`Paths::per_thread`] has a value for.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Thread<'a> {
+    name: &'a str,
+    rank: Option<u32>,
+}
+
+/// The threads that [`Paths::per_thread`] has a value for.
 pub fn threads(profile: &Profile) -> Vec<u8> {
-    let thread = |track| (profile.track_name(track), profile.tracks.rank[track].get().map(|rank| rank.0));
+    let thread = |track| Thread {
+        name: profile.track_name(track),
+        rank: profile.tracks.rank[track].get().map(|rank| rank.0),
+    };
     json(&sampled_in_order(profile).into_iter().map(thread).collect::<Vec<_>>())
 }
 
-/// `None` unless the profile names `file` and it was found.
-pub fn source(profile: &Profile, file: StrId) -> Option<Vec<u8>> {
-    calls::source_text(profile, file).map(|text| json(&text))
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct LineCost {
+    line: u32,
+    total: f32,
+    own: f32,
+}
+
+/// Lines that follow each other in a source file.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Excerpt {
+    first_line: u32,
+    lines: Vec<String>,
+}
+
+/// The functions of `file` that have cost. There are none unless the profile names it and it may be shown.
+pub fn excerpts(profile: &Profile, code: &CostlyCode, file: StrId) -> Vec<Excerpt> {
+    let excerpts = code.excerpts(profile, file).into_iter();
+    excerpts.map(|calls::Excerpt { first_line, lines }| Excerpt { first_line, lines }).collect()
 }
 
 /// Seven digits say all that sampling can, and keep the answers short.
@@ -64,16 +94,19 @@ fn rounded(value: f64) -> f32 {
 }
 
 #[derive(Serialize)]
-struct Place<'a> {
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "SourcePlace"))]
+pub struct Place<'a> {
     file: u32,
     path: &'a str,
     line: u32,
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "CallRow"))]
+pub struct Row<'a> {
     /// The position of a row before it; none for the children of the node that was asked for.
     parent: Option<usize>,
+    /// It tells the row from its siblings, under every metric.
     key: u32,
     name: Cow<'a, str>,
     kind: &'static str,
@@ -81,17 +114,20 @@ struct Row<'a> {
     total: f32,
     own: f32,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
     place: Option<Place<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
     site: Option<Place<'a>>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     hot: bool,
     /// It has children that are not in this answer.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     more: bool,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "CallRows"))]
 pub struct Tree<'a> {
     total: f64,
     rows: Vec<Row<'a>>,
@@ -104,6 +140,13 @@ impl Tree<'_> {
     pub fn has_folded_rows(&self) -> bool {
         self.rows.iter().any(|row| row.more)
     }
+}
+
+/// A node's inclusive and exclusive value.
+#[derive(Clone, Copy, Default)]
+struct Values {
+    total: f64,
+    own: f64,
 }
 
 pub struct Costs {
@@ -138,32 +181,39 @@ impl<'a> Paths<'a> {
         })
     }
 
-    /// Inclusive and exclusive.
-    fn values(self, node: &Node) -> (f64, f64) {
+    fn values(self, node: &Node) -> Values {
         let Totals { inclusive, exclusive, .. } = &self.costs.totals;
-        let (total, own) =
-            self.shapes.counted(node).fold((0.0, 0.0), |(total, own), (context, is_outermost)| {
-                (
-                    total + if is_outermost { inclusive[context.index()] } else { 0.0 },
-                    own + exclusive[context.index()],
-                )
-            });
-        (if node.is_bare { own } else { total }, own)
+        let mut values = Values::default();
+        for (context, is_outermost) in self.shapes.counted(node) {
+            values.own += exclusive[context.index()];
+            if is_outermost {
+                values.total += inclusive[context.index()];
+            }
+        }
+        if node.is_bare {
+            values.total = values.own;
+        }
+        values
     }
 
     /// Those that have a cost, the costliest first. Bottom-up, that is by a function's own cost.
-    fn children(self, shape: Shape, node: &Node) -> Vec<(Node, (f64, f64))> {
+    fn children(self, shape: Shape, node: &Node) -> Vec<(Node, Values)> {
         let children = self.shapes.children(self.profile, shape, node).into_iter();
-        let mut valued: Vec<_> =
-            children.map(|child| (self.values(&child), child)).filter(|child| child.0.0 != 0.0).collect();
-        let order =
-            |&(total, own): &(f64, f64)| if shape == Shape::BottomUp { [own, total] } else { [total, own] };
-        valued.sort_by(|a, b| order(&b.0).partial_cmp(&order(&a.0)).unwrap_or(std::cmp::Ordering::Equal));
-        valued.into_iter().map(|(values, child)| (child, values)).collect()
+        let with_values = |child: Node| {
+            let values = self.values(&child);
+            (values.total != 0.0).then_some((child, values))
+        };
+        let mut valued: Vec<(Node, Values)> = children.filter_map(with_values).collect();
+        let order = |&Values { total, own }: &Values| {
+            if shape == Shape::BottomUp { [own, total] } else { [total, own] }
+        };
+        valued.sort_by(|(_, a), (_, b)| order(b).partial_cmp(&order(a)).unwrap_or(std::cmp::Ordering::Equal));
+        valued
     }
 
-    fn row(self, shape: Shape, parent: Option<usize>, node: &Node, (total, own): (f64, f64)) -> Row<'a> {
-        let (profile, inclusive) = (self.profile, &self.costs.totals.inclusive);
+    fn row(self, shape: Shape, parent: Option<usize>, node: &Node, Values { total, own }: Values) -> Row<'a> {
+        let profile = self.profile;
+        let inclusive = &self.costs.totals.inclusive;
         let costliest = node
             .members
             .iter()
@@ -200,11 +250,11 @@ impl<'a> Paths<'a> {
         }
     }
 
-    /// About `limit` nodes below `root`. The hot path is unfolded first, then the costliest.
+    /// LaneInfo `limit` nodes below `root`. The hot path is unfolded first, then the costliest.
     pub fn tree(self, shape: Shape, root: &Node, limit: usize) -> Tree<'a> {
         let mut tree = Tree { total: self.costs.totals.total, rows: Vec::new(), nodes: Vec::new() };
         let mut folded = BinaryHeap::from([((false, 0), None)]);
-        let mut room = MEMBER_LIMIT.0 + MEMBER_LIMIT.1 * self.profile.contexts.len();
+        let mut room = MEMBER_LIMIT + MORE_MEMBERS_PER_CONTEXT * self.profile.contexts.len();
         while let Some((_, parent)) = folded.pop() {
             let children = self.children(shape, parent.map_or(root, |parent: usize| &tree.nodes[parent]));
             let is_full = tree.rows.len() >= limit || room == 0;
@@ -247,10 +297,11 @@ impl<'a> Paths<'a> {
 
     /// By file: each line that has a cost, with its inclusive and its exclusive value.
     pub fn lines(self) -> Vec<u8> {
-        let mut files = BTreeMap::<u32, Vec<(u32, f32, f32)>>::new();
+        let mut files = BTreeMap::<u32, Vec<LineCost>>::new();
         for group in Grouping::lines(self.profile).sums(&self.costs.totals) {
             let Scope { file, line, .. } = self.profile.scope_of(group.example);
-            files.entry(file.0).or_default().push((line, rounded(group.inclusive), rounded(group.exclusive)));
+            let cost = LineCost { line, total: rounded(group.inclusive), own: rounded(group.exclusive) };
+            files.entry(file.0).or_default().push(cost);
         }
         json(&files)
     }

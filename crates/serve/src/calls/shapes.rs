@@ -6,6 +6,7 @@ use perfloom_analysis::calls::{Grouping, frames, subtree_ends};
 use perfloom_model::*;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename_all = "kebab-case"))]
 pub enum Shape {
     /// Functions below their callers.
     Flame,

@@ -1,17 +1,14 @@
 //! The answers that a one-file page holds: a line each, with a name and deflated JSON in base64.
 
-use std::io::Read;
 use std::ops::Range;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::Compression;
-use flate2::bufread::DeflateEncoder;
 use perfloom_analysis::TABLES;
 use perfloom_analysis::findings::Verdict;
 use perfloom_analysis::units::{count, duration};
 use perfloom_analysis::view::Describer;
 use rayon::prelude::*;
 
+use super::lines::{fill, line};
 use crate::Viewer;
 use crate::tables::Sorted;
 use crate::tiles::{Tile, TileKey};
@@ -20,43 +17,9 @@ use crate::tiles::{Tile, TileKey};
 const EXACT_LIMIT: usize = 4096;
 
 /// The page works out from an id which line holds its details.
-const ITEMS_PER_LINE: usize = 512;
+pub const ITEMS_PER_LINE: usize = 512;
 
 const TABLE_ROW_LIMIT: usize = 5000;
-
-pub fn line(name: &str, json: &[u8]) -> String {
-    let mut packed = Vec::new();
-    let read = DeflateEncoder::new(json, Compression::new(2)).read_to_end(&mut packed);
-    read.expect("deflating from memory to memory cannot fail");
-    format!("{name} {}\n", BASE64_STANDARD.encode(packed))
-}
-
-/// Makes the lines of `jobs` in parallel, up to the first that would take `lines` past `limit`.
-/// Returns what else each made.
-pub fn fill<J: Sync, S, T: Send>(
-    lines: &mut String,
-    limit: usize,
-    jobs: &[J],
-    prepare: impl Fn() -> S + Sync,
-    make: impl Fn(&mut S, &J) -> (String, T) + Sync,
-) -> Vec<T> {
-    let mut made = Vec::new();
-    for batch in jobs.chunks(64 * rayon::current_num_threads()) {
-        let shares =
-            batch.par_chunks(batch.len().div_ceil(4 * rayon::current_num_threads())).flat_map_iter(|share| {
-                let mut state = prepare();
-                share.iter().map(|job| make(&mut state, job)).collect::<Vec<_>>()
-            });
-        for (line, more) in shares.collect::<Vec<_>>() {
-            if lines.len() + line.len() > limit {
-                return made;
-            }
-            lines.push_str(&line);
-            made.push(more);
-        }
-    }
-    made
-}
 
 /// Adds whole levels, coarsest first, splitting the tiles that are not exact. The first level always
 /// goes in. Returns the shift of the last level, if the next one was needed and did not fit.
@@ -64,7 +27,8 @@ fn add_tiles(viewer: &Viewer, lines: &mut String, limit: usize) -> Option<u32> {
     let root = viewer.run.root();
     let mut level: Vec<(usize, TileKey)> = (0..viewer.lanes.len()).map(|lane| (lane, root)).collect();
     while let Some(&(.., TileKey { shift, .. })) = level.first() {
-        let (before, limit) = (lines.len(), if shift == root.shift { usize::MAX } else { limit });
+        let before = lines.len();
+        let limit = if shift == root.shift { usize::MAX } else { limit };
         let halves = fill(
             lines,
             limit,
@@ -146,7 +110,8 @@ pub fn collect(viewer: &Viewer, budget: usize) -> (String, Vec<String>) {
         fill(&mut lines, budget, &in_lines(profile.spans.len()), describer, |describer, (number, spans)| {
             (line(&format!("span/{number}"), &viewer.span_details(describer, spans.clone(), 0)), spans.len())
         });
-    let (all, kept) = (profile.spans.len() + profile.marks.len(), marks.iter().chain(&spans).sum::<usize>());
+    let all = profile.spans.len() + profile.marks.len();
+    let kept = marks.iter().chain(&spans).sum::<usize>();
     if kept < all {
         let [lacking, all] = [all - kept, all].map(|items| count(items as u64));
         omissions.push(format!("The details of {lacking} of {all} items are left out."));

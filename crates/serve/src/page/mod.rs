@@ -2,10 +2,13 @@
 
 mod answers;
 mod calls;
+mod lines;
 
 use std::io::{self, Write};
 
 use crate::Viewer;
+#[cfg(test)]
+pub(crate) use {answers::ITEMS_PER_LINE, calls::NODES_PER_LINE};
 
 /// The size that a page aims to stay below, unless told otherwise.
 pub const DEFAULT_BUDGET_BYTES: usize = 20 << 20;

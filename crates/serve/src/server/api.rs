@@ -1,14 +1,14 @@
 //! The page's questions. They are private to the page that this same program serves.
 
-use std::str::FromStr;
-
 use axum::http::StatusCode;
 use perfloom_analysis::view::Describer;
-use perfloom_analysis::{Style, TABLES, print};
+use perfloom_analysis::{Style, print};
+use perfloom_api::table_named;
 use perfloom_model::Nanos;
 
-use super::{Answer, Refusal, Server, absent, failed, malformed};
-use crate::tables::Sorting;
+use super::answer::{Answer, Query, Refusal, absent, failed, malformed};
+use super::state::Server;
+use crate::tables::{ROWS_PER_PAGE, Sorting};
 use crate::tiles::TileKey;
 
 /// A tile with no more items than this is sent whole.
@@ -16,23 +16,6 @@ const EXACT_LIMIT: usize = 512;
 
 const TILES_PER_REQUEST: usize = 256;
 const TABLE_ROW_LIMIT: usize = 3_000_000;
-const ROWS_PER_PAGE: usize = 200;
-
-#[derive(Clone, Copy)]
-pub struct Query<'a>(pub &'a str);
-
-impl Query<'_> {
-    pub fn optional<T: FromStr>(self, key: &str) -> Result<Option<T>, Refusal> {
-        let given = form_urlencoded::parse(self.0.as_bytes()).find(|(name, _)| name == key);
-        given
-            .map(|(_, value)| value.parse().map_err(|_| malformed(format!("{key} has the wrong form"))))
-            .transpose()
-    }
-
-    pub fn required<T: FromStr>(self, key: &str) -> Result<T, Refusal> {
-        self.optional(key)?.ok_or_else(|| malformed(format!("{key} is missing")))
-    }
-}
 
 /// The one item of `count` that `id` names.
 fn item(id: &str, count: usize) -> Result<std::ops::Range<usize>, Refusal> {
@@ -41,7 +24,8 @@ fn item(id: &str, count: usize) -> Result<std::ops::Range<usize>, Refusal> {
 
 impl Server {
     pub(super) fn answer_page(&self, question: &str, query: Query) -> Answer {
-        let (viewer, profile) = (&self.viewer, &self.viewer.run.profile);
+        let viewer = &self.viewer;
+        let profile = &self.viewer.run.profile;
         let json = match question.split_once('/').unwrap_or((question, "")) {
             ("scene", "") => viewer.scene(TABLE_ROW_LIMIT, &[]),
             ("tiles", "") => self.tiles(&query.required::<String>("keys")?)?,
@@ -57,7 +41,8 @@ impl Server {
                 self.heavy(|kept| kept.critical_path.get_or_insert_with(|| viewer.critical_path()).clone())
             }
             ("search", "") => {
-                let (text, in_attributes) = (query.required::<String>("text")?, query.required("deep")?);
+                let text = query.required::<String>("text")?;
+                let in_attributes = query.required("deep")?;
                 self.heavy(|_| viewer.search(&text, in_attributes))
             }
             ("range", "") => {
@@ -95,7 +80,7 @@ impl Server {
 
     fn table(&self, file: &str, query: Query) -> Answer {
         let name = file.strip_suffix(".csv").unwrap_or(file);
-        let table = TABLES.iter().find(|table| table.name == name).ok_or_else(absent)?;
+        let table = table_named(name).ok_or_else(absent)?;
         if self.viewer.withholds(table, TABLE_ROW_LIMIT) {
             let problem = format!("this table has over {TABLE_ROW_LIMIT} rows; use `perfloom table {name}`");
             return Err((StatusCode::UNPROCESSABLE_ENTITY, problem));

@@ -1,9 +1,10 @@
 //! The page's questions about call paths.
 
+use perfloom_analysis::calls::CostlyCode;
 use perfloom_model::{MetricId, StrId};
 
-use super::api::Query;
-use super::{Refusal, Server, absent, malformed};
+use super::answer::{Query, Refusal, absent, malformed};
+use super::state::Server;
 use crate::calls::{self, Costs, Paths, Shape, Shapes};
 use crate::tiles::json;
 
@@ -17,9 +18,11 @@ impl Server {
             "threads" => return Ok(calls::threads(profile)),
             // A file is named by its number in the profile, so no other can be asked for.
             "source" => {
-                return Ok(
-                    calls::source(profile, StrId(query.required("file")?)).unwrap_or_else(|| json(&()))
-                );
+                let file = StrId(query.required("file")?);
+                return Ok(self.heavy(|kept| {
+                    let code = kept.costly_code.get_or_insert_with(|| CostlyCode::of(profile));
+                    json(&calls::excerpts(profile, code, file))
+                }));
             }
             "lines" | "tree" | "spread" => {}
             _ => return Err(absent()),
@@ -39,7 +42,8 @@ impl Server {
             if question == "lines" {
                 return Ok(paths.lines());
             }
-            let (name, keys) = (query.required::<String>("shape")?, query.required::<String>("keys")?);
+            let name = query.required::<String>("shape")?;
+            let keys = query.required::<String>("keys")?;
             let (_, shape) = Shape::NAMED.into_iter().find(|known| known.0 == name).ok_or_else(absent)?;
             let keys: Option<Vec<u32>> = keys.split_terminator(',').map(|key| key.parse().ok()).collect();
             let node = keys.and_then(|keys| paths.find(shape, &keys)).ok_or_else(absent)?;

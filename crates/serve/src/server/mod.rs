@@ -1,13 +1,16 @@
-//! HTTP: the page, its questions, and prof-viewer's protocol, all behind one [`Guard`].
+//! HTTP: the page, its questions, and another viewer's [`Protocol`], all behind one [`Guard`].
 
+mod answer;
 mod api;
 mod calls;
 mod guard;
 mod protocol;
+mod state;
+mod workers;
 
 use std::io::{self, Read};
 use std::net::TcpListener;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
 use axum::extract::{Request, State};
@@ -17,68 +20,29 @@ use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use flate2::Compression;
 use flate2::bufread::GzEncoder;
-use perfloom_sharing::Presentation;
-
-pub use guard::{Guard, new_token};
+use perfloom_resources::threads::{self, Count, NoThreads};
 
 use crate::Viewer;
-use crate::calls::{Costs, Shapes};
-use crate::tables::Sorted;
-
-/// A browser opens no more connections than this to one server.
-const REQUEST_THREADS: usize = 6;
-
-/// A body with its media type, or why there is none.
-type Answer = Result<(&'static str, Vec<u8>), Refusal>;
-type Refusal = (StatusCode, String);
-
-const BINARY: &str = "application/octet-stream";
-
-fn malformed(problem: impl Into<String>) -> Refusal {
-    (StatusCode::BAD_REQUEST, problem.into())
-}
-
-fn absent() -> Refusal {
-    (StatusCode::NOT_FOUND, "there is no such thing here".to_owned())
-}
-
-fn failed(cause: impl ToString) -> Refusal {
-    (StatusCode::INTERNAL_SERVER_ERROR, cause.to_string())
-}
-
-/// What was made for one heavy request, and is likely to serve the next.
-#[derive(Default)]
-struct Kept {
-    overview: Option<Vec<u8>>,
-    critical_path: Option<Vec<u8>>,
-    shapes: Option<Shapes>,
-    costs: Option<Costs>,
-    table: Option<(&'static str, Sorted)>,
-}
-
-struct Server {
-    viewer: Viewer,
-    guard: Guard,
-    /// The global pool counts on the main thread, which is busy with the sockets.
-    pool: rayon::ThreadPool,
-    kept: Mutex<Kept>,
-    presentation: OnceLock<Presentation>,
-}
+use answer::{Answer, BINARY, Query};
+pub use answer::{Refusal, absent, failed, malformed};
+pub use guard::{Guard, new_token};
+pub use protocol::{Protocol, Question};
+use state::Server;
+use workers::Workers;
 
 impl Server {
-    /// Runs work that reads the whole profile. One runs at a time, and tiles do not wait for it.
-    fn heavy<T: Send>(&self, work: impl FnOnce(&mut Kept) -> T + Send) -> T {
-        let kept = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        self.pool.install(|| work(kept))
-    }
-
     fn route(&self, path: &str, query: &str) -> Answer {
         match path.strip_prefix("api/") {
-            Some(question) => self.answer_page(question, api::Query(query)),
+            Some(question) => self.answer_page(question, Query(query)),
             None if matches!(path, "" | "index.html") => {
                 Ok(("text/html; charset=utf-8", crate::page::markup(None).into()))
             }
-            None => self.answer_prof_viewer(path, api::Query(query)),
+            None => {
+                let heavy = |work: &mut (dyn FnMut() + Send)| self.heavy(|_| work());
+                let question =
+                    Question { profile: &self.viewer.run.profile, path, query: Query(query), heavy: &heavy };
+                Ok((BINARY, self.protocol.answer(&question)?))
+            }
         }
     }
 
@@ -140,24 +104,33 @@ fn with_body(media_type: &'static str, body: Vec<u8>, takes_gzip: bool) -> Respo
 
 async fn handle(State(server): State<Arc<Server>>, request: Request) -> Response {
     let (request, _) = request.into_parts();
-    let responded = tokio::task::spawn_blocking(move || server.respond(&request)).await;
-    responded.unwrap_or_else(|cause| failed(cause).into_response())
+    let for_worker = Arc::clone(&server);
+    let response = server.workers.run(move || for_worker.respond(&request)).await;
+    response.unwrap_or_else(|| failed("perfloom has a fault; please report it").into_response())
 }
 
-/// Answers requests until the process is ended.
-pub fn run(viewer: Viewer, guard: Guard, listener: TcpListener) -> io::Result<()> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
-    let pool = pool.build().map_err(io::Error::other)?;
-    let server = Server { viewer, guard, pool, kept: Mutex::default(), presentation: OnceLock::new() };
-    let router = axum::Router::new().fallback(handle).with_state(Arc::new(server));
-    listener.set_nonblocking(true)?;
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    runtime.enable_all().max_blocking_threads(REQUEST_THREADS).build()?.block_on(async {
-        let listener = tokio::net::TcpListener::from_std(listener)?;
-        axum::serve(
-            axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true))),
-            router,
-        )
-        .await
-    })
+/// A server that has its threads, and so cannot fail for the lack of them once its address is known.
+pub struct Ready(Server);
+
+impl Ready {
+    pub fn new(mut viewer: Viewer, protocol: Box<dyn Protocol>, guard: Guard) -> Result<Self, NoThreads> {
+        // Without a token, every user of the host can ask.
+        viewer.run.profile.frame.source_access.only_public = guard.token.is_none();
+        let pool = threads::start_pool(Count::AtMost(rayon::current_num_threads()))?;
+        let workers = Workers::start()?;
+        Ok(Self(Server { viewer, guard, pool, workers, kept: Mutex::default(), protocol }))
+    }
+
+    /// Answers requests until the process is ended.
+    pub fn run(self, listener: TcpListener) -> io::Result<()> {
+        let router = axum::Router::new().fallback(handle).with_state(Arc::new(self.0));
+        listener.set_nonblocking(true)?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async {
+            let listener = tokio::net::TcpListener::from_std(listener)?;
+            let listener =
+                axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
+            axum::serve(listener, router).await
+        })
+    }
 }

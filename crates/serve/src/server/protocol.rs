@@ -1,50 +1,30 @@
-//! prof-viewer's requests. Nothing is prepared for them until the first one comes.
+//! How the server answers another viewer, whose requests it does not know itself.
 
-use perfloom_model::TIME_LIMIT;
-use perfloom_sharing::schema::{EntryId, Interval, TileKind};
-use perfloom_sharing::{Encoder, Presentation, packed};
+use perfloom_model::Profile;
 
-use super::api::Query;
-use super::{Answer, BINARY, Refusal, Server, absent, failed, malformed};
+use super::answer::{Query, Refusal};
 
-/// As Legion Prof's own server has it.
-const ZSTD_LEVEL: i32 = 1;
-
-/// A viewer that is panned past the run's ends asks for what lies there.
-fn interval(slug: &str) -> Option<Interval> {
-    let (start, stop) = slug.split_once('_')?;
-    let interval = Interval { start: start.parse().ok()?, stop: stop.parse().ok()? };
-    (-TIME_LIMIT <= interval.start && interval.start < interval.stop && interval.stop <= 4 * TIME_LIMIT)
-        .then_some(interval)
+/// Answers the requests that are not the page's own. They have passed the same guard.
+pub trait Protocol: Send + Sync {
+    /// The body of the response, which is sent as binary data.
+    fn answer(&self, question: &Question) -> Result<Vec<u8>, Refusal>;
 }
 
-impl Server {
-    fn encoder(&self) -> Result<Encoder<'_>, Refusal> {
-        let prepare = || self.heavy(|_| Presentation::new(&self.viewer.run.profile));
-        Encoder::new(self.presentation.get_or_init(prepare), ZSTD_LEVEL).map_err(failed)
-    }
+/// One request, with the profile that it is about.
+pub struct Question<'a> {
+    pub profile: &'a Profile,
+    /// What follows the token, without a slash in front.
+    pub path: &'a str,
+    pub query: Query<'a>,
+    pub(super) heavy: &'a dyn Fn(&mut (dyn FnMut() + Send)),
+}
 
-    pub(super) fn answer_prof_viewer(&self, path: &str, query: Query) -> Answer {
-        let body = match path.split('/').collect::<Vec<_>>()[..] {
-            ["info"] => self.encoder()?.live_info(),
-            [packed::NAME] => self.heavy(|_| {
-                let mut store = Vec::new();
-                packed::write(&self.viewer.run.profile, &mut store).map(|()| store)
-            }),
-            [directory, entry, tile] => {
-                let kind = TileKind::ALL
-                    .into_iter()
-                    .find(|kind| kind.directory() == directory)
-                    .ok_or_else(absent)?;
-                let entry: Option<EntryId> = entry.split('_').map(|index| index.parse().ok()).collect();
-                let (entry, tile) = entry
-                    .zip(interval(tile))
-                    .ok_or_else(|| malformed("the entry or the tile has the wrong form"))?;
-                let is_full = query.required("full")?;
-                self.encoder()?.tile(kind, entry, tile, is_full).ok_or_else(absent)?
-            }
-            _ => return Err(absent()),
-        };
-        Ok((BINARY, body.map_err(failed)?))
+impl Question<'_> {
+    /// Runs work that reads the whole profile, in turn with the page's own such work.
+    pub fn heavy<T: Send>(&self, work: impl Fn(&Profile) -> T + Sync) -> T {
+        let profile = self.profile;
+        let mut result = None;
+        (self.heavy)(&mut || result = Some(work(profile)));
+        result.expect("the server has run the work")
     }
 }

@@ -7,7 +7,8 @@ use std::ops::Range;
 use perfloom_model::Nanos;
 use serde::Serialize;
 
-use super::{Run, Tile, TileKey, json};
+use super::run::Run;
+use super::tile::{Tile, TileKey, json};
 use crate::texts::Texts;
 
 /// A lane with more rows is asked for in bands of this many.
@@ -72,8 +73,10 @@ pub struct Bars {
 
 /// Columns, to keep it short. `start` and `id` are differences from the bar before.
 #[derive(Default, Serialize)]
-struct Wire<'a> {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct WireBars<'a> {
     exact: bool,
+    #[cfg_attr(test, ts(type = "Array<string>"))]
     names: Texts<'a>,
     row: Vec<u32>,
     layer: Vec<u8>,
@@ -107,7 +110,8 @@ impl Bars {
 
     #[inline]
     fn add(&mut self, new: Merged) {
-        let (position, shift) = (new.bar.row as usize * LAYERS + new.bar.layer as usize, self.key.shift);
+        let position = new.bar.row as usize * LAYERS + new.bar.layer as usize;
+        let shift = self.key.shift;
         if position >= self.strips.len() {
             self.strips.resize_with(position + 1, Vec::new);
         }
@@ -134,13 +138,14 @@ impl Bars {
 
     pub fn tile(&self, run: &Run, source: &dyn BarSource, band: u32) -> Tile {
         let grain = 1 << self.key.shift.saturating_sub(2);
-        let mut wire = Wire { exact: self.is_exact, grain, ..Wire::default() };
-        let (mut last_start, mut last_id) = (0, 0);
+        let mut wire = WireBars { exact: self.is_exact, grain, ..WireBars::default() };
+        let mut last_start = 0;
+        let mut last_id = 0;
         let mut strips = self.strips.chunks(ROWS_PER_BAND as usize * LAYERS);
         for &Merged { bar, covered, count, .. } in strips.nth(band as usize).into_iter().flatten().flatten() {
             let unit = if count > 1 { grain } else { 1 };
-            let (step, length) =
-                ((bar.start - last_start).div_euclid(unit), (bar.end - bar.start + unit - 1) / unit);
+            let step = (bar.start - last_start).div_euclid(unit);
+            let length = (bar.end - bar.start + unit - 1) / unit;
             wire.row.push(bar.row);
             wire.layer.push(bar.layer as u8);
             wire.start.push(step);

@@ -7,13 +7,14 @@ use perfloom_analysis::view::Placer;
 use perfloom_model::*;
 use serde::Serialize;
 
-use super::{BUCKETS, Tile, TileKey, json};
+use super::tile::{BUCKETS, Tile, TileKey, json};
 
 /// How many entries of one level of the index an entry of the next stands for.
 const FAN_OUT: usize = 64;
 
 /// How a curve gets from one point to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Joining {
     Line,
@@ -29,7 +30,11 @@ enum Values {
 }
 
 /// The positions of the lowest and of the highest point.
-type Extremes = (u32, u32);
+#[derive(Clone, Copy)]
+struct Extremes {
+    low: u32,
+    high: u32,
+}
 
 pub struct Curve {
     values: Values,
@@ -38,6 +43,7 @@ pub struct Curve {
 }
 
 #[derive(Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Polyline {
     /// Differences from the point before.
     time: Vec<Nanos>,
@@ -55,6 +61,7 @@ impl FromIterator<(Nanos, f64)> for Polyline {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "WireCurves"))]
 pub struct CurveTile {
     pub exact: bool,
     pub curves: Vec<Polyline>,
@@ -133,8 +140,8 @@ impl Curve {
                 match *shape {
                     Shape::RATE => points.value[next],
                     Shape::TOTAL => {
-                        let (before, after) =
-                            (points.get(next.saturating_sub(1).max(rows.start)), points.get(next));
+                        let before = points.get(next.saturating_sub(1).max(rows.start));
+                        let after = points.get(next);
                         (after.value - before.value) * 1e9 / (after.time - before.time) as f64
                     }
                     _ => points.value[rows.start + at],
@@ -146,13 +153,14 @@ impl Curve {
 
     /// Level 0 is the points themselves.
     fn entry(&self, level: usize, at: usize) -> Extremes {
-        if level == 0 { (at as u32, at as u32) } else { self.index[level - 1][at] }
+        if level == 0 { Extremes { low: at as u32, high: at as u32 } } else { self.index[level - 1][at] }
     }
 
     fn join(&self, entries: impl Iterator<Item = Extremes>) -> Option<Extremes> {
         let is_below = |a: u32, b: u32| self.value(a as usize) < self.value(b as usize);
-        entries.reduce(|(low, high), new| {
-            (if is_below(new.0, low) { new.0 } else { low }, if is_below(high, new.1) { new.1 } else { high })
+        entries.reduce(|known, new| Extremes {
+            low: if is_below(new.low, known.low) { new.low } else { known.low },
+            high: if is_below(known.high, new.high) { new.high } else { known.high },
         })
     }
 
@@ -168,7 +176,9 @@ impl Curve {
     /// The lowest and the highest value.
     pub fn bounds(&self) -> (f64, f64) {
         let extremes = self.extremes(0, 0..self.len());
-        extremes.map_or((0.0, 0.0), |(low, high)| (self.value(low as usize), self.value(high as usize)))
+        extremes.map_or((0.0, 0.0), |Extremes { low, high }| {
+            (self.value(low as usize), self.value(high as usize))
+        })
     }
 
     fn within(&self, window: &Range<Nanos>) -> Range<usize> {
@@ -193,7 +203,7 @@ impl Curve {
         }
         for bucket in (0..BUCKETS).filter(|_| !is_exact) {
             let points = self.within(&(key.edge(bucket)..key.edge(bucket + 1)));
-            if let Some((low, high)) = self.extremes(0, points.clone()) {
+            if let Some(Extremes { low, high }) = self.extremes(0, points.clone()) {
                 kept.extend([low.min(high) as usize, low.max(high) as usize, points.end - 1]);
             }
         }

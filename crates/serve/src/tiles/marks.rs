@@ -6,7 +6,8 @@ use std::ops::Range;
 use perfloom_analysis::view::Placer;
 use perfloom_model::*;
 
-use super::{Bar, BarSource, Layer, Run};
+use super::run::Run;
+use super::{Bar, BarSource, Layer};
 
 pub struct MarkBars {
     placer: Placer,

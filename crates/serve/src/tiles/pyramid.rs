@@ -7,7 +7,9 @@ use foldhash::HashMap;
 use perfloom_model::Nanos;
 
 use super::bars::Bars;
-use super::{BarSource, ROWS_PER_BAND, Run, SCAN_LIMIT, Tile, TileKey};
+use super::run::Run;
+use super::tile::{SCAN_LIMIT, Tile, TileKey};
+use super::{BarSource, ROWS_PER_BAND};
 
 pub struct Pyramid {
     pub source: Box<dyn BarSource>,

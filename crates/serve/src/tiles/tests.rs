@@ -4,6 +4,7 @@ use perfloom_analysis::view::groups;
 use perfloom_model::*;
 use serde_json::Value as Json;
 
+use super::tile::{BUCKET_BITS, BUCKETS, SCAN_LIMIT};
 use super::*;
 
 const SPANS: i64 = 3 * SCAN_LIMIT as i64;
@@ -15,7 +16,7 @@ fn busy_run() -> Run {
     let process = builder.process(None, "job", clock);
     let track = builder.track(process, TrackKind::PROCESSOR, "cpu", "CPU");
     let label = builder.label("work", "task", Role::WORK);
-    let (outer, mut now) = (builder.span(track, label, 0, 0), 0);
+    let (outer, mut now) = (builder.span(track, label, Logged(0), Logged(0)), Logged(0));
     for child in 0..SPANS {
         let (pause, length) = (if child % 50_000 == 0 { 9_000_000 } else { child % 7 }, child * 7919 % 101);
         builder.waits.push(Wait {
@@ -39,8 +40,8 @@ fn busy_run() -> Run {
             (at % 3) as f64
         }
     };
-    builder.curve(process, ("level", "", Shape::LEVEL), (0..SPANS).map(|at| (at * 100, spike(at))));
-    Run::new(builder.finish())
+    builder.curve(process, ("level", "", Shape::LEVEL), (0..SPANS).map(|at| (Logged(at * 100), spike(at))));
+    Run::new(builder.finish().unwrap())
 }
 
 /// From the whole run down to a nanosecond a bucket, around `time`.
@@ -56,13 +57,14 @@ fn column(tile: &Json, name: &str) -> Vec<f64> {
 fn bars_are_bound_by_buckets_and_keep_the_count_and_the_longest() {
     let run = busy_run();
     let (pyramid, spans) = (Pyramid::new(&run, SpanBars(TrackId(1))), &run.profile.spans);
-    for key in keys_at(&run, spans.start[SpanId(70_000)]) {
+    for key in keys_at(&run, spans.start[SpanId(70_000)].0) {
         let tile: Json = serde_json::from_slice(&pyramid.tiles(&run, key, 0..1, 0)[0].json).unwrap();
         let (rows, window) = (column(&tile, "row"), key.window());
         assert!(rows.len() <= 6 * BUCKETS);
         let children = spans.rows().skip(1);
-        let inside = children
-            .filter(|span| window.contains(&span.start) || (span.start..span.end).contains(&window.start));
+        let inside = children.filter(|span| {
+            window.contains(&span.start.0) || (span.start.0..span.end.0).contains(&window.start)
+        });
         let lengths: Vec<Nanos> = inside.map(|span| span.end - span.start).collect();
 
         let ids = column(&tile, "id").into_iter().scan(0.0, |id, step| {
@@ -97,12 +99,12 @@ fn usage_is_the_time_outside_waits_at_every_level() {
     let run = busy_run();
     let usage = Usage::new(&run, groups(&run.profile, [TrackId(1)]).remove(0));
     for (key, exact_limit) in
-        keys_at(&run, run.profile.spans.start[SpanId(70_000)]).flat_map(|key| [(key, 0), (key, 500)])
+        keys_at(&run, run.profile.spans.start[SpanId(70_000)].0).flat_map(|key| [(key, 0), (key, 500)])
     {
         let (window, tile) =
             (key.window(), serde_json::to_value(usage.tile(&run, key, exact_limit)).unwrap());
         let inside = |start: Nanos, end: Nanos| (end.min(window.end) - start.max(window.start)).max(0) as f64;
-        let waiting: f64 = run.profile.waits.rows().map(|wait| inside(wait.start, wait.end)).sum();
+        let waiting: f64 = run.profile.waits.rows().map(|wait| inside(wait.start.0, wait.end.0)).sum();
         let (mut lengths, values) = (column(&tile["curves"][0], "time"), column(&tile["curves"][0], "value"));
         lengths.push(window.end as f64 - lengths.iter().sum::<f64>());
         let busy: f64 =

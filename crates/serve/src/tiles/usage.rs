@@ -4,7 +4,9 @@
 use perfloom_analysis::view::{Group, TrackRows, busy};
 use perfloom_model::*;
 
-use super::{BUCKETS, CurveTile, Run, SCAN_LIMIT, TileKey};
+use super::CurveTile;
+use super::run::Run;
+use super::tile::{BUCKETS, SCAN_LIMIT, TileKey};
 
 /// The weight of a tile is judged from every so many starts.
 const SAMPLING: usize = 512;
@@ -35,7 +37,8 @@ fn add_edges(key: TileKey, starts: &[Nanos], edges: &mut Vec<Nanos>) {
 impl Usage {
     pub fn new(run: &Run, group: Group) -> Self {
         let Run { profile, rows, .. } = run;
-        let (mut starts, mut skip) = (Vec::new(), 0);
+        let mut starts = Vec::new();
+        let mut skip = 0;
         for rows in group.tracks.iter().map(|track| &rows[track.index()]) {
             let waits = TrackRows::waits_of_all(profile, &rows.spans);
             for times in [&(*profile.spans.start)[rows.spans.clone()], &(*profile.waits.start)[waits]] {
@@ -64,7 +67,8 @@ impl Usage {
 
     /// Every time at which it may change, unless that takes more than `limit` spans and waits.
     fn changes(&self, Run { profile, rows, .. }: &Run, key: TileKey, limit: usize) -> Option<Vec<Nanos>> {
-        let (window, members) = (key.window(), self.group.tracks.iter().map(|track| &rows[track.index()]));
+        let window = key.window();
+        let members = self.group.tracks.iter().map(|track| &rows[track.index()]);
         members.clone().try_fold(0, |weight, rows| {
             let starting = rows.starting_in(profile, &window);
             Some(weight + starting.len() + TrackRows::waits_of_all(profile, &starting).len())

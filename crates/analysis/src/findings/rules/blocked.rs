@@ -1,44 +1,71 @@
 //! Workers waited for I/O or for locks.
 
-use crate::findings::cores::waiters;
-use crate::findings::run::{Run, lasting, short};
-use crate::findings::{Finding, Place};
+use crate::findings::cores::relevant_threads;
+use crate::findings::finding::{Finding, Place};
+use crate::findings::run::{Run, format_time, short_name};
+use crate::openmp::{Ranks, wait_sites};
 use crate::units::counted;
-use crate::work::{Activity, Worker};
+use crate::work::{TimeUse, Worker};
 
 const IO_ADVICE: &str = "Read and write in larger pieces, sync less often, overlap I/O with work, or use a faster file \
     system such as the node's own disk.";
 const LOCK_ADVICE: &str = "Do less while holding the lock, split it into several, or give each thread data of its own \
     and combine them at the end.";
 
-pub fn check(run: &Run) -> Vec<Finding> {
-    let threads = waiters(&run.work);
-    let kinds = [
-        ("blocked-on-io", Activity::Io, "I/O", IO_ADVICE),
-        ("blocked-on-locks", Activity::Lock, "locks", LOCK_ADVICE),
-    ];
-    let finding = |(rule, activity, what, advice)| {
-        let waiting: Vec<&Worker> =
-            threads.iter().copied().filter(|thread| thread.times[activity] > 0.0).collect();
-        let worst = waiting.iter().max_by(|a, b| a.times[activity].total_cmp(&b.times[activity]))?;
-        let total: f64 = waiting.iter().map(|thread| thread.times[activity]).sum();
-        // Threads wait side by side, and a wait costs nothing while others keep every core busy.
-        let lives: f64 = threads.iter().map(|thread| (thread.life.1 - thread.life.0) as f64).sum();
-        let cost = (total / (lives / run.length()).max(1.0))
-            .min(run.cores.as_ref().map_or(total, |cores| cores.unused()));
+/// One thing that threads wait for, with the words of its finding.
+struct WaitKind {
+    rule: &'static str,
+    time_use: TimeUse,
+    noun: &'static str,
+    advice: &'static str,
+}
 
-        let sites = run.work.sites(worst, activity);
-        let mut message =
-            format!("{} waited {} for {what}", counted(waiting.len() as u64, "thread"), lasting(total));
-        if let Some(site) = sites.first() {
-            message += &format!(
-                ". {} waited longest: {} in {}",
-                run.title(worst),
-                lasting(site.time),
-                short(&site.name)
-            );
-        }
-        Some(Finding::new(rule, cost, Place::at(worst.track(), sites.first()), message + ".", advice))
-    };
-    kinds.into_iter().filter_map(finding).collect()
+const WAIT_KINDS: [WaitKind; 2] = [
+    WaitKind { rule: "blocked-on-io", time_use: TimeUse::Io, noun: "I/O", advice: IO_ADVICE },
+    WaitKind { rule: "blocked-on-locks", time_use: TimeUse::Lock, noun: "locks", advice: LOCK_ADVICE },
+];
+
+pub fn check(run: &Run) -> Vec<Finding> {
+    let threads = relevant_threads(&run.work);
+    WAIT_KINDS.into_iter().filter_map(|kind| finding(run, &threads, kind)).collect()
+}
+
+fn finding(run: &Run, threads: &[&Worker], kind: WaitKind) -> Option<Finding> {
+    let WaitKind { rule, time_use, noun, advice } = kind;
+    let waiting: Vec<&Worker> =
+        threads.iter().copied().filter(|thread| thread.times[time_use] > 0.0).collect();
+    let worst = waiting.iter().max_by(|a, b| a.times[time_use].total_cmp(&b.times[time_use]))?;
+    let total: f64 = waiting.iter().map(|thread| thread.times[time_use]).sum();
+
+    // Threads wait side by side, so their total is divided by the mean number of threads that were alive.
+    let lifetimes: f64 =
+        threads.iter().map(|thread| (thread.lifetime.end - thread.lifetime.start) as f64).sum();
+    let mean_thread_count = (lifetimes / run.length()).max(1.0);
+    // A wait costs nothing while other threads keep every core busy.
+    let most_gain = run.cores.as_ref().map_or(total, |cores| cores.unused());
+    let cost = (total / mean_thread_count).min(most_gain);
+
+    let sites = run.work.sites(worst, time_use);
+    let mut message =
+        format!("{} waited {} for {noun}", counted(waiting.len() as u64, "thread"), format_time(total));
+    if let Some(site) = sites.first() {
+        message += &format!(
+            ". {} waited longest: {} in {}",
+            run.title(worst),
+            format_time(site.time),
+            short_name(&site.name)
+        );
+    }
+    if time_use == TimeUse::Lock {
+        message += &costliest_openmp_lock(run, total).unwrap_or_default();
+    }
+    Some(Finding::new(rule, cost, Place::at(worst.track(), sites.first()), message + ".", advice))
+}
+
+/// Names the OpenMP construct with the longest measured wait, if that is a good part of `total`.
+fn costliest_openmp_lock(run: &Run, total: f64) -> Option<String> {
+    let site = wait_sites(run.profile, Ranks::Together).into_iter().find(|site| site.kind.is_lock())?;
+    let place = short_name(&site.place.title(run.profile));
+    let is_notable = site.time as f64 >= total / 4.0 && run.profile.frame.window_ns.is_none();
+    is_notable.then(|| format!(". OpenMP's longest wait was at the `{}` in {place}", site.kind.name()))
 }

@@ -5,15 +5,16 @@
 use perfloom_model::*;
 
 use crate::bottleneck::Bottleneck;
-use crate::findings::run::{Run, lasting, short};
-use crate::findings::{Finding, Place};
+use crate::critical_path::Step;
+use crate::findings::finding::{Finding, Place};
+use crate::findings::run::{Run, format_time, short_name};
 use crate::running::covered;
-use crate::work::{Activity, working};
+use crate::work::{TimeUse, Worker, working};
 
 const LEAST_SHARE_OF_PATH: f64 = 0.25;
 
 /// With this share of the workers busy beside it, a step is just part of parallel work.
-const CROWDED: f64 = 0.6;
+const PARALLEL_SHARE: f64 = 0.6;
 
 const NAME_ADVICE: &str = "Make it faster, or split it so that idle workers can share it. Speeding up anything off \
     the critical path will not shorten the run.";
@@ -21,44 +22,72 @@ const RUNTIME_ADVICE: &str = "Ask less of the runtime, or give it more processor
     critical-path` shows which of its steps take the time.";
 
 pub fn check(run: &Run) -> Vec<Finding> {
+    // Idle ranks beside the path are waiting in MPI, and the rules for that say why.
+    if run.mpi.is_some() {
+        return Vec::new();
+    }
     let profile = run.profile;
-    let is_runtime = |span| run.work.labels.activity(profile, span) == Some(Activity::Runtime);
+    let is_runtime = |span| run.work.labels.time_use(profile, span) == Some(TimeUse::Runtime);
     let is_overhead_found = run.explained_by(&["small-tasks", "debug-build"]) > 0.0;
     let of_name = || {
         let (name, bottleneck) = Bottleneck::longest_name(profile, &run.path)?;
-        bottleneck.steps.first()?.span.filter(|&span| !(is_overhead_found && is_runtime(span)))?;
-        finding(run, &short(&profile.strings[name]), &bottleneck, NAME_ADVICE)
+        let first_span = bottleneck.steps.first()?.span?;
+        if is_overhead_found && is_runtime(first_span) {
+            return None;
+        }
+        finding(run, &short_name(&profile.strings[name]), &bottleneck, NAME_ADVICE)
     };
     let of_runtime = || {
-        let is_explained = is_overhead_found || run.explained_by(&["idle-gpu"]) > 0.0;
-        let bottleneck = Bottleneck::of(profile, &run.path, is_runtime).filter(|_| !is_explained)?;
+        if is_overhead_found || run.explained_by(&["idle-gpu"]) > 0.0 {
+            return None;
+        }
+        let bottleneck = Bottleneck::of(profile, &run.path, is_runtime)?;
         finding(run, "The runtime's own work", &bottleneck, RUNTIME_ADVICE)
     };
     of_name().or_else(of_runtime).into_iter().collect()
 }
 
-fn finding(run: &Run, subject: &str, bottleneck: &Bottleneck, advice: &'static str) -> Option<Finding> {
-    let time = Some(bottleneck.time as f64).filter(|&time| time >= LEAST_SHARE_OF_PATH * run.length())?;
-    // A clock that runs only during the steps, so that a worker's intervals are measured without them.
-    let (steps, mut sums) = (&bottleneck.steps, vec![0]);
-    steps.iter().for_each(|step| sums.push(sums[sums.len() - 1] + step.end - step.start));
-    let in_steps = |until: Nanos| {
-        let over = steps.partition_point(|step| step.end <= until);
-        sums[over] + steps.get(over).map_or(0, |step| (until - step.start).max(0))
+/// The useful time that `workers` had in all while `steps` went on. The steps are in order, and do not overlap.
+fn useful_time_during(run: &Run, workers: &[&Worker], steps: &[Step]) -> f64 {
+    let mut prefix_sums = vec![0];
+    let mut total = 0;
+    for step in steps {
+        total += step.end - step.start;
+        prefix_sums.push(total);
+    }
+    // This clock runs only during the steps, so an interval on it has the length of its overlap with them.
+    let step_clock = |time: Nanos| {
+        let finished = steps.partition_point(|step| step.end <= time);
+        let in_current_step = steps.get(finished).map_or(0, |step| (time - step.start).max(0));
+        prefix_sums[finished] + in_current_step
     };
-    let workers = working(run.work.engines());
-    let beside = workers.iter().map(|worker| {
-        let useful = run.work.labels.intervals(run.profile, &worker.tracks, Activity::Work);
-        covered(useful.into_iter().map(|(start, end)| (in_steps(start), in_steps(end))).collect()) as f64
-    });
-    let busy = Some(beside.sum::<f64>() / time).filter(|&busy| busy < CROWDED * workers.len() as f64)?;
+    let of_worker = |worker: &&Worker| {
+        let useful = run.work.labels.intervals(run.profile, &worker.tracks, TimeUse::Work);
+        let overlaps =
+            useful.into_iter().map(|interval| step_clock(interval.start)..step_clock(interval.end));
+        covered(overlaps.collect()) as f64
+    };
+    workers.iter().map(of_worker).sum()
+}
+
+fn finding(run: &Run, subject: &str, bottleneck: &Bottleneck, advice: &'static str) -> Option<Finding> {
+    let time = bottleneck.time as f64;
+    if time < LEAST_SHARE_OF_PATH * run.length() {
+        return None;
+    }
+    let workers = working(run.work.main_workers());
+    let busy = useful_time_during(run, &workers, &bottleneck.steps) / time;
+    let are_most_idle = busy < PARALLEL_SHARE * workers.len() as f64;
+    if !are_most_idle {
+        return None;
+    }
     let span = bottleneck.steps.iter().max_by_key(|step| step.end - step.start)?.span?;
     let message = format!(
         "{subject} takes {} of the critical path, while on average {busy:.1} of {} workers are busy. If it took no time, the \
          run would be at most {} shorter.",
-        lasting(time),
+        format_time(time),
         workers.len(),
-        lasting(bottleneck.gain as f64)
+        format_time(bottleneck.gain as f64)
     );
     Some(Finding::new(
         "critical-path",

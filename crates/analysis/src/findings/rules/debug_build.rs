@@ -5,8 +5,8 @@
 
 use perfloom_model::vocabulary::fact;
 
-use crate::findings::run::{Run, lasting, short};
-use crate::findings::{Finding, Place};
+use crate::findings::finding::{Finding, Place};
+use crate::findings::run::{Run, format_time, short_name};
 
 const ADVICE: &str = "Measure again with a release build of the runtime (DEBUG=0, or CMAKE_BUILD_TYPE=Release) and \
     without these options, before tuning anything else.";
@@ -17,8 +17,8 @@ pub fn check(run: &Run) -> Vec<Finding> {
             run.overhead.as_ref().map_or((0.0, track), |overhead| (overhead.exposed, overhead.track));
         let message = format!(
             "The runtime ran with settings that slow it down: {}. It worked for {} in all, and for {} no task ran beside it.",
-            short(settings.as_text()?),
-            lasting(run.overhead.as_ref().map_or(0.0, |overhead| overhead.total)),
+            short_name(settings.as_text()?),
+            format_time(run.overhead.as_ref().map_or(0.0, |overhead| overhead.total)),
             run.share(cost)
         );
         Some(Finding {

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use perfloom_model::TrackId;
 
 use crate::findings::cores::Slice;
+use crate::findings::finding::{Finding, Place};
 use crate::findings::run::Run;
-use crate::findings::{Finding, Place};
 use crate::work::Worker;
 
 /// Cores that are this full count as used.
@@ -25,29 +25,30 @@ pub fn check(run: &Run) -> Vec<Finding> {
     unused_processors(run).or_else(|| unused_cores(run)).into_iter().collect()
 }
 
+/// The share of the time that would be saved on all `available` cores, but on no more than twice those `used`.
 fn gain(used: f64, available: f64) -> f64 {
     (1.0 - used / available.min(2.0 * used)).max(0.0)
 }
 
 fn unused_cores(run: &Run) -> Option<Finding> {
     let cores = run.cores.as_ref()?;
-    let is_slack =
+    let is_underused =
         |slice: &Slice| slice.cores > 1.0 && slice.occupied() < FULL * slice.cores && !slice.is_contended();
-    let over = |figure: &dyn Fn(&Slice) -> f64| {
-        cores.total(
-            &cores.all,
-            |slice| if is_slack(slice) { slice.busy().min(1.0) * figure(slice) } else { 0.0 },
-        )
+    // This sums a figure over the time in which work ran and cores were left over.
+    let integral = |figure: &dyn Fn(&Slice) -> f64| {
+        cores.total(&cores.slices, |slice| {
+            if is_underused(slice) { slice.busy().min(1.0) * figure(slice) } else { 0.0 }
+        })
     };
-    let time = over(&|_| 1.0);
-    let cost = over(&|slice| gain(slice.occupied().max(1.0), slice.cores));
+    let time = integral(&|_| 1.0);
+    let cost = integral(&|slice| gain(slice.occupied().max(1.0), slice.cores));
     let message = format!(
         "For {} the job kept {:.1} of its {:.1} cores busy.",
         run.share(time),
-        over(&|slice| slice.occupied().max(1.0)) / time,
-        over(&|slice| slice.cores) / time
+        integral(&|slice| slice.occupied().max(1.0)) / time,
+        integral(&|slice| slice.cores) / time
     );
-    let place = Place::at(cores.hosts[0].0, None).during(cores.longest(&cores.all, is_slack));
+    let place = Place::at(cores.hosts[0].first_job, None).during(cores.longest(&cores.slices, is_underused));
     let cost = cost - run.explained_by(&["serial-phase", "load-imbalance"]);
     Some(Finding::new("idle-cores", cost, place, message, ADVICE))
 }
@@ -58,15 +59,16 @@ fn unused_processors(run: &Run) -> Option<Finding> {
         groups.entry(run.profile.tracks.group[processor.track()]).or_default().push(processor);
     }
     let useful = |group: &[&Worker]| group.iter().map(|processor| processor.useful()).sum::<f64>();
-    let (&name, group) = groups.iter().max_by(|a, b| useful(a.1).total_cmp(&useful(b.1)))?;
+    let (&name, group) = groups.iter().max_by(|(_, a), (_, b)| useful(a).total_cmp(&useful(b)))?;
     let unused: Vec<TrackId> = group
         .iter()
         .filter(|processor| processor.useful() == 0.0)
         .map(|processor| processor.track())
         .collect();
-    let (used, all) = ((group.len() - unused.len()) as f64, group.len() as f64);
-    let cost =
-        useful(group) / used.max(1.0) * gain(used.max(1.0), all) - run.explained_by(&["load-imbalance"]);
+    let all = group.len() as f64;
+    let used = (group.len() - unused.len()).max(1) as f64;
+    let mean_useful = useful(group) / used;
+    let cost = mean_useful * gain(used, all) - run.explained_by(&["load-imbalance"]);
     let message =
         format!("{} of the {all} {} processors never ran a task.", unused.len(), &run.profile.strings[name]);
     Some(Finding::new("idle-cores", cost, Place::at(*unused.first()?, None), message, ADVICE))

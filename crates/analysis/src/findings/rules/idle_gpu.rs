@@ -1,12 +1,14 @@
-//! Even the busiest GPU stood idle. What others stood idle beyond that is imbalance.
+//! Even the busiest GPU stood idle. Any further idle time of the other GPUs counts as imbalance.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 use perfloom_model::*;
 
-use crate::findings::exposure::Intervals;
-use crate::findings::run::{Run, lasting, short};
-use crate::findings::{Finding, Place};
-use crate::running::{covered, gaps, stretches};
-use crate::work::{Activity, Worker};
+use crate::findings::finding::{Finding, Place};
+use crate::findings::run::{Run, format_time, short_name};
+use crate::running::{Intervals, covered, gaps, placed_interval, stretches};
+use crate::work::{TimeUse, Worker};
 
 /// A device is never quite full: there is a gap after every kernel.
 const LEAST_IDLE_SHARE: f64 = 0.25;
@@ -16,45 +18,49 @@ const ADVICE: &str = "Keep the GPU fed: prepare the next batch while it works, r
 
 /// When the device ran anything, or its rank copied anything.
 fn busy(run: &Run, device: &Worker) -> Intervals {
-    let (profile, rank) = (run.profile, run.profile.tracks.rank[device.track()]);
+    let profile = run.profile;
+    let rank = profile.tracks.rank[device.track()];
     let tracks = profile.shown_tracks().filter(|&track| profile.tracks.rank[track] == rank);
     let copies = tracks
         .flat_map(|track| profile.spans_of(track))
         .filter(|&span| profile.span_role(span) == Role::TRANSFER);
-    let kernels = [Activity::Work, Activity::Mpi]
-        .map(|activity| run.work.labels.intervals(profile, &device.tracks, activity));
-    copies.map(|span| profile.placed(span)).chain(kernels.into_iter().flatten()).collect()
+    let kernels = [TimeUse::Work, TimeUse::Mpi]
+        .map(|time_use| run.work.labels.intervals(profile, &device.tracks, time_use));
+    copies.map(|span| placed_interval(profile, span)).chain(kernels.into_iter().flatten()).collect()
 }
 
-fn longest_gap(mut busy: Intervals, length: Nanos) -> (Nanos, Nanos) {
-    busy.sort_unstable();
-    let (mut reached, mut longest) = (0, (0, 0));
-    for (start, end) in busy.into_iter().chain([(length, length)]) {
-        longest = std::cmp::max_by_key((reached, start), longest, |(from, to)| to - from);
-        reached = reached.max(end);
+/// The longest interval of a run of this `length` that is not `busy`. The first wins a tie.
+fn longest_gap(mut busy: Intervals, length: Nanos) -> Range<Nanos> {
+    busy.sort_unstable_by_key(|interval| (interval.start, interval.end));
+    // An empty interval at the end of the run closes the last gap.
+    busy.push(length..length);
+    let mut busy_until = 0;
+    let mut longest = 0..0;
+    for interval in busy {
+        if interval.start - busy_until > longest.end - longest.start {
+            longest = busy_until..interval.start;
+        }
+        busy_until = busy_until.max(interval.end);
     }
     longest
 }
 
-/// The span of the device's rank that itself ran for most of `gap`, if that was a good part of it.
-fn culprit(run: &Run, device: &Worker, gap: (Nanos, Nanos)) -> Option<SpanId> {
+/// The span of the device's rank that itself ran for most of `gap`, if that was at least a quarter of it.
+fn host_span_during(run: &Run, device: &Worker, gap: &Range<Nanos>) -> Option<SpanId> {
     let profile = run.profile;
     let hosts = run.work.threads.iter().chain(&run.work.processors).map(Worker::track);
-    let mut times: std::collections::BTreeMap<SpanId, Nanos> = Default::default();
+    let mut times: BTreeMap<SpanId, Nanos> = BTreeMap::new();
     for track in hosts.filter(|&track| profile.tracks.rank[track] == profile.tracks.rank[device.track()]) {
         let map = profile.time_map(track);
         for stretch in stretches(profile, track, &gaps(profile, track)) {
-            let overlap = map.place(stretch.end).min(gap.1) - map.place(stretch.start).max(gap.0);
-            if overlap > 0 && run.work.labels.activity(profile, stretch.span).is_some() {
+            let overlap = map.place(stretch.end).min(gap.end) - map.place(stretch.start).max(gap.start);
+            if overlap > 0 && run.work.labels.time_use(profile, stretch.span).is_some() {
                 *times.entry(stretch.span).or_default() += overlap;
             }
         }
     }
-    times
-        .into_iter()
-        .max_by_key(|&(_, time)| time)
-        .filter(|&(_, time)| time >= (gap.1 - gap.0) / 4)
-        .map(|(span, _)| span)
+    let (span, time) = times.into_iter().max_by_key(|&(_, time)| time)?;
+    (time >= (gap.end - gap.start) / 4).then_some(span)
 }
 
 pub fn check(run: &Run) -> Vec<Finding> {
@@ -68,24 +74,28 @@ pub fn check(run: &Run) -> Vec<Finding> {
         return Vec::new();
     }
     let gap = longest_gap(busy, run.work.length);
-    let span = culprit(run, device, gap);
+    let span = host_span_during(run, device, &gap);
     let who = match run.work.devices.len() {
         1 => run.title(device),
         _ => format!("Even the busiest device, {},", run.title(device)),
     };
-    let when =
-        if gap.0 == 0 { "at the start".to_owned() } else { format!("from {} on", lasting(gap.0 as f64)) };
+    let when = if gap.start == 0 {
+        "at the start".to_owned()
+    } else {
+        format!("from {} on", format_time(gap.start as f64))
+    };
     let mut message = format!(
         "{who} was idle for {}. Its longest pause was {}, {when}",
         run.share(idle),
-        lasting((gap.1 - gap.0) as f64)
+        format_time((gap.end - gap.start) as f64)
     );
     if let Some(span) = span {
-        message += &format!(", while the host was in {}", short(run.profile.span_name(span)));
+        message += &format!(", while the host was in {}", short_name(run.profile.span_name(span)));
     }
     let explained = run.explained_by(&["small-tasks", "debug-build"]);
     if explained > 0.0 {
-        message += &format!(". The runtime's overhead accounts for {} of the idle time", lasting(explained));
+        message +=
+            &format!(". The runtime's overhead accounts for {} of the idle time", format_time(explained));
     }
     let place = Place { span, ..Place::at(device.track(), None) }.during(gap);
     vec![Finding::new("idle-gpu", idle - explained, place, message + ".", ADVICE)]

@@ -2,12 +2,15 @@
 //!
 //! The cost is the share of the job's memory, over its whole time, that the growth took up.
 
+use std::ops::Range;
+
 use perfloom_model::vocabulary::counter;
 use perfloom_model::*;
 
-use crate::findings::run::{Run, short};
-use crate::findings::{Finding, Place};
-use crate::growth;
+use crate::curves::Curve;
+use crate::findings::finding::{Finding, Place};
+use crate::findings::run::{Run, short_name};
+use crate::growth::{self, Reading};
 use crate::resources::Job;
 use crate::stamps::leak::{Leak, steepest};
 use crate::units::{bytes, duration};
@@ -15,48 +18,71 @@ use crate::units::{bytes, duration};
 /// The run is cut into this many parts. The first is warm-up, and the last may be the exit.
 const PARTS: usize = 8;
 
-/// A shorter run that only fills its arrays grows steadily too.
+/// A run must last this long, because a shorter one grows steadily just by filling its arrays.
 const LEAST_LENGTH: Nanos = 800_000_000;
 
-/// Less than this is what allocators keep anyway.
+/// Allocators keep this much memory anyway, so less growth is no leak.
 const LEAST_BYTES: f64 = (8 << 20) as f64;
 const LEAST_SHARE_OF_PEAK: f64 = 0.1;
 
 /// Each part must add at least this share of the mean, so that a step or two is no leak.
-const STEADY: f64 = 0.3;
+const LEAST_STEP_SHARE: f64 = 0.3;
 
 const ADVICE: &str = "Look for memory that each step allocates and none frees, or a list or cache that only grows. \
     A longer run will hit the limit.";
 
 /// The least size in each part after warm-up, with its time. What is freed again never shows in it.
-fn floors(readings: &[(Nanos, f64)]) -> Option<Vec<(Nanos, f64)>> {
-    let (first, last) = (readings.first()?.0, readings.last()?.0);
-    let part = |time: Nanos| ((time - first) as f64 / (last - first).max(1) as f64 * PARTS as f64) as usize;
+fn floors(readings: &[Reading]) -> Option<Vec<Reading>> {
+    let (first, last) = (readings.first()?.time, readings.last()?.time);
+    let part = |time: Logged| ((time - first) as f64 / (last - first).max(1) as f64 * PARTS as f64) as usize;
     let least = |wanted| {
-        readings
-            .iter()
-            .filter(|reading| part(reading.0) == wanted)
-            .min_by(|a, b| a.1.total_cmp(&b.1))
-            .copied()
+        let in_part = readings.iter().filter(|reading| part(reading.time) == wanted);
+        in_part.min_by(|a, b| a.bytes.total_cmp(&b.bytes)).copied()
     };
     (1..PARTS - 1).map(least).collect()
 }
 
+/// Whether most of the `growth` during `period` is only what new processes started with, as in a pool of
+/// workers that is filling up.
+fn is_from_new_processes(job: &Job, period: Range<Logged>, growth: f64) -> bool {
+    let Range { start: from, end: to } = period;
+    let warm_up = (to - from) / PARTS as Nanos;
+    let count_at =
+        |time| job.curve(counter::PROCESSES)?.points().take_while(|point| point.time <= time).last();
+    if count_at(from).zip(count_at(to)).is_none_or(|(before, after)| after.value <= before.value) {
+        return false;
+    }
+    let grown_after_warm_up = |&process: &TrackId| {
+        let points = Curve::of(job.profile, process, counter::PROCESS_RSS)?.points();
+        let born = points.clone().next()?.time;
+        let size_at =
+            |time| points.clone().take_while(|point| point.time <= time).last().map(|point| point.value);
+        let warm = if born <= from { from } else { Logged(born.0 + warm_up).min(to) };
+        Some((size_at(to)? - size_at(warm)?).max(0.0))
+    };
+    job.processes.iter().filter_map(grown_after_warm_up).sum::<f64>() < growth / 2.0
+}
+
 fn of_job(run: &Run, job: &Job, events: Option<&Leak>) -> Option<Finding> {
     let processes = growth::processes(job);
-    let (readings, is_sampled) = (&growth::of_job(job, &processes), job.curve(counter::RSS).is_some());
-    // A few events leave parts of the run without a stamp, and are parts themselves.
+    let readings = &growth::of_job(job, &processes);
+    let is_sampled = job.curve(counter::RSS).is_some();
+    // With few events, some parts of the run have no stamp. The events then serve as the parts.
     let events = events.filter(|events| job.threads.contains(&events.track));
     let floors =
         floors(readings).or_else(|| Some(events?.floors.clone()).filter(|floors| floors.len() > 2))?;
-    let ((from, low), (to, high), (start, end)) =
-        (floors[0], floors[floors.len() - 1], (readings[0].0, readings.last()?.0));
-    let least_step = STEADY * (high - low) / (floors.len() - 1) as f64;
+    let Reading { time: from, bytes: low } = floors[0];
+    let Reading { time: to, bytes: high } = floors[floors.len() - 1];
+    let (start, end) = (readings.first()?.time, readings.last()?.time);
+    let least_step = LEAST_STEP_SHARE * (high - low) / (floors.len() - 1) as f64;
     let rate = (high - low) / (to - from).max(1) as f64;
-    let (peak, grown) = (job.peak_rss()?, rate * (end - start) as f64);
-    let is_steady = floors.windows(2).all(|pair| pair[1].1 - pair[0].1 >= least_step);
+    let peak = job.peak_rss()?;
+    let is_steady = floors.windows(2).all(|pair| pair[1].bytes - pair[0].bytes >= least_step);
     let is_large = high - low >= LEAST_BYTES.max(LEAST_SHARE_OF_PEAK * peak);
     if !is_steady || !is_large || (is_sampled && end - start < LEAST_LENGTH) {
+        return None;
+    }
+    if is_from_new_processes(job, from..to, high - low) {
         return None;
     }
 
@@ -72,18 +98,17 @@ fn of_job(run: &Run, job: &Job, events: Option<&Leak>) -> Option<Finding> {
         message += &format!(", which is {} per event", bytes(events.bytes_per_event));
     }
     if let Some(most) = growth::most(run.profile, &processes) {
-        message += &format!(
-            ". It grew most in {}",
-            short(&run.profile.strings[run.profile.labels.name[most.label]])
-        );
+        let name = &run.profile.strings[run.profile.labels.name[most.label]];
+        message += &format!(". It grew most in {}", short_name(name));
     }
-    // Start-up, before the first event, adds nothing to a leak per event.
-    let grown = events
-        .filter(|_| !is_sampled)
-        .map_or(grown, |events| grown.min(events.bytes_per_event * events.events as f64));
-    let (map, grown) = (run.profile.time_map(job.track), grown.min(peak));
+    let mut grown = (rate * (end - start) as f64).min(peak);
+    if !is_sampled && let Some(events) = events {
+        // Start-up, before the first event, adds nothing to a leak per event.
+        grown = grown.min(events.bytes_per_event * events.events as f64);
+    }
+    let map = run.profile.time_map(job.track);
     let cost = (end - start) as f64 * (grown / (low + high)).min(1.0);
-    let place = Place::at(job.track, None).during((map.place(from), map.place(end)));
+    let place = Place::at(job.track, None).during(map.place(from)..map.place(end));
     Some(Finding {
         bytes: Some(grown),
         is_danger: true,

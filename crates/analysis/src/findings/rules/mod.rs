@@ -3,38 +3,52 @@
 mod blocked;
 mod critical_path;
 mod debug_build;
+mod hang;
 mod idle_cores;
 mod idle_gpu;
 mod idle_time;
 mod leak;
 mod load_imbalance;
 mod memory_limit;
-mod mpi_wait;
+mod mpi_transfer;
+mod mpi_waiting;
 mod oversubscription;
+mod region_imbalance;
 mod serial_phase;
 mod slow_copies;
 mod slow_messages;
 mod small_tasks;
+mod time_in_mpi;
+mod time_limit;
 
-use super::{Finding, Run};
+use super::finding::Finding;
+use super::run::Run;
 
-type Check = fn(&Run) -> Vec<Finding>;
+pub struct Rule {
+    pub check: fn(&Run) -> Vec<Finding>,
+    /// The names that its findings may have.
+    pub names: &'static [&'static str],
+}
 
-/// Each with the names that its findings may have.
-pub const ALL: [(Check, &[&str]); 15] = [
-    (memory_limit::check, &["memory-near-limit"]),
-    (leak::check, &["leak"]),
-    (debug_build::check, &["debug-build"]),
-    (small_tasks::check, &["small-tasks"]),
-    (slow_copies::check, &["slow-copies"]),
-    (slow_messages::check, &["slow-messages"]),
-    (oversubscription::check, &["oversubscription"]),
-    (blocked::check, &["blocked-on-io", "blocked-on-locks"]),
-    (mpi_wait::check, &["blocked-on-mpi"]),
-    (serial_phase::check, &["serial-phase"]),
-    (load_imbalance::check, &["load-imbalance"]),
-    (idle_gpu::check, &["idle-gpu"]),
-    (idle_time::check, &["idle-time"]),
-    (idle_cores::check, &["idle-cores"]),
-    (critical_path::check, &["critical-path"]),
+pub const ALL: &[Rule] = &[
+    Rule { check: memory_limit::check, names: &["memory-near-limit"] },
+    Rule { check: time_limit::check, names: &["time-near-limit"] },
+    Rule { check: hang::check, names: &["hang"] },
+    Rule { check: leak::check, names: &["leak"] },
+    Rule { check: debug_build::check, names: &["debug-build"] },
+    Rule { check: small_tasks::check, names: &["small-tasks"] },
+    Rule { check: slow_copies::check, names: &["slow-copies"] },
+    Rule { check: slow_messages::check, names: &["slow-messages"] },
+    Rule { check: oversubscription::check, names: &["oversubscription"] },
+    Rule { check: blocked::check, names: &["blocked-on-io", "blocked-on-locks"] },
+    Rule { check: mpi_transfer::check, names: &["small-messages", "blocked-on-mpi"] },
+    Rule { check: mpi_waiting::check, names: &["load-imbalance", "serialization"] },
+    Rule { check: time_in_mpi::check, names: &["blocked-on-mpi"] },
+    Rule { check: serial_phase::check, names: &["serial-phase"] },
+    Rule { check: load_imbalance::check, names: &["load-imbalance"] },
+    Rule { check: region_imbalance::check, names: &["load-imbalance"] },
+    Rule { check: idle_gpu::check, names: &["idle-gpu"] },
+    Rule { check: idle_time::check, names: &["idle-time"] },
+    Rule { check: idle_cores::check, names: &["idle-cores"] },
+    Rule { check: critical_path::check, names: &["critical-path"] },
 ];

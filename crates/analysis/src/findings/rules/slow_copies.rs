@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use perfloom_model::*;
 
-use crate::findings::exposure::{by_rank, exposed};
-use crate::findings::run::{Run, lasting, short};
-use crate::findings::{Finding, Place};
-use crate::running::covered;
+use crate::findings::exposure::{exposed, tracks_by_rank};
+use crate::findings::finding::{Finding, Place};
+use crate::findings::run::{Run, format_time, short_name};
+use crate::running::{Intervals, covered, placed_interval};
 use crate::units::{bytes, count};
 
 const ADVICE: &str = "Keep data where it is used, copy it in fewer and larger pieces, and start copies early so that \
@@ -21,8 +21,9 @@ pub fn check(run: &Run) -> Vec<Finding> {
     }
     let finding = |(rank, tracks): (_, Vec<TrackId>)| {
         let spans = copies.get(&rank)?;
-        let intervals: Vec<(Nanos, Nanos)> = spans.iter().map(|&span| profile.placed(span)).collect();
-        let (busy, cost) = (covered(intervals.clone()) as f64, exposed(&run.work, &tracks, intervals));
+        let intervals: Intervals = spans.iter().map(|&span| placed_interval(profile, span)).collect();
+        let busy = covered(intervals.clone()) as f64;
+        let cost = exposed(&run.work, &tracks, intervals);
         let length = |span: SpanId| profile.spans.end[span] - profile.spans.start[span];
         let longest = *spans.iter().max_by_key(|&&span| length(span))?;
         let moved =
@@ -36,13 +37,13 @@ pub fn check(run: &Run) -> Vec<Finding> {
             run.share(cost),
             run.on_rank(tracks[0]),
             count(spans.len() as u64),
-            lasting(length(longest) as f64),
-            short(profile.span_name(longest)),
-            short(profile.track_name(profile.spans.track[longest]))
+            format_time(length(longest) as f64),
+            short_name(profile.span_name(longest)),
+            short_name(profile.track_name(profile.spans.track[longest]))
         );
         let finding = Finding::new("slow-copies", cost, Place::span(profile, longest), message, ADVICE);
         Some(Finding { bytes: (moved > 0.0).then_some(moved), ..finding })
     };
-    let findings = by_rank(profile, run.work.engines()).into_iter().filter_map(finding);
+    let findings = tracks_by_rank(profile, run.work.main_workers()).into_iter().filter_map(finding);
     findings.max_by(|a, b| a.cost.total_cmp(&b.cost)).into_iter().collect()
 }

@@ -6,13 +6,14 @@ use std::collections::BTreeMap;
 
 use perfloom_model::*;
 
-use crate::findings::exposure::{Intervals, by_rank, exposed};
-use crate::findings::run::{Run, lasting, short};
-use crate::findings::{Finding, Place};
+use crate::findings::exposure::{exposed, tracks_by_rank};
+use crate::findings::finding::{Finding, Place};
+use crate::findings::run::{Run, format_time, short_name};
+use crate::running::{Intervals, placed_interval};
 use crate::units::counted;
-use crate::work::Activity;
+use crate::work::TimeUse;
 
-/// With fewer, the overhead is mostly the runtime's start.
+/// With fewer tasks than this, the overhead is mostly the runtime's start.
 const LEAST_COUNT: usize = 30;
 
 const TASK_ADVICE: &str = "Give each task more to do: use fewer and larger pieces, index launches, and tracing for \
@@ -47,12 +48,12 @@ fn kernels(run: &Run) -> Option<Finding> {
         };
         kernels.push(edge.target);
         total += profile.spans.self_time[call] as f64;
-        launches.entry(rank).or_default().push(profile.placed(call));
+        launches.entry(rank).or_default().push(placed_interval(profile, call));
     }
     let on_rank = |(rank, tracks): (_, Vec<TrackId>)| {
         exposed(&run.work, &tracks, launches.remove(&rank).unwrap_or_default())
     };
-    let cost = by_rank(profile, &run.work.devices).into_iter().map(on_rank).fold(0.0, f64::max);
+    let cost = tracks_by_rank(profile, &run.work.devices).into_iter().map(on_rank).fold(0.0, f64::max);
     finding(run, kernels, total, cost, "kernel", KERNEL_ADVICE)
 }
 
@@ -65,17 +66,22 @@ fn finding(
     advice: &'static str,
 ) -> Option<Finding> {
     let profile = run.profile;
-    spans.retain(|&span| run.work.labels.activity(profile, span) == Some(Activity::Work));
-    let count = Some(spans.len()).filter(|&count| count >= LEAST_COUNT)?;
-    let median =
-        *spans.select_nth_unstable_by_key(count / 2, |&span| (profile.spans.self_time[span], span)).1;
-    let (length, each) = (profile.spans.self_time[median] as f64, overhead / count as f64);
+    spans.retain(|&span| run.work.labels.time_use(profile, span) == Some(TimeUse::Work));
+    let count = spans.len();
+    if count < LEAST_COUNT {
+        return None;
+    }
+    spans.select_nth_unstable_by_key(count / 2, |&span| (profile.spans.self_time[span], span));
+    let median = spans[count / 2];
+    let length = profile.spans.self_time[median] as f64;
+    let overhead_each = overhead / count as f64;
     let message = format!(
         "Half of the {} took {} or less, such as {}, and the runtime spent {} on each.",
         counted(count as u64, noun),
-        lasting(length),
-        short(profile.span_name(median)),
-        lasting(each)
+        format_time(length),
+        short_name(profile.span_name(median)),
+        format_time(overhead_each)
     );
-    (length < each).then(|| Finding::new("small-tasks", cost, Place::span(profile, median), message, advice))
+    (length < overhead_each)
+        .then(|| Finding::new("small-tasks", cost, Place::span(profile, median), message, advice))
 }

@@ -1,0 +1,39 @@
+//! What a thread's timer samples, and what it leaves to perf events.
+//!
+//! Perf events are preferred: they need no signal, and are not bound to the kernel's ticks. But they give each
+//! new thread a whole period before its first sample, and without privileges they miss all time in the kernel.
+//! So a thread's timer samples all of its youth, and after that only its time in the kernel.
+
+use perfloom_recording_codec::timer_ring::Timing;
+
+/// A thread's youth lasts for this many periods. What perf events lose at its end is then negligible.
+const YOUTH_PERIODS: u64 = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duty {
+    AllTime,
+    KernelTime,
+    Off,
+}
+
+impl Duty {
+    /// `age` is the CPU time that the thread has used since it got its timer.
+    pub fn at_age(timing: Timing, period: u64, age: u64) -> Self {
+        let is_young = age < YOUTH_PERIODS.saturating_mul(period);
+        match timing {
+            Timing::Always => Self::AllTime,
+            Timing::WhileYoung | Timing::WhileYoungOrInKernel if is_young => Self::AllTime,
+            Timing::WhileYoungOrInKernel => Self::KernelTime,
+            Timing::WhileYoung | Timing::Never => Self::Off,
+        }
+    }
+}
+
+#[test]
+fn after_its_youth_a_thread_keeps_its_timer_only_for_what_perf_events_miss() {
+    let young_and_old = |timing| [19, 20].map(|age| Duty::at_age(timing, 1, age));
+    assert_eq!(young_and_old(Timing::WhileYoungOrInKernel), [Duty::AllTime, Duty::KernelTime]);
+    assert_eq!(young_and_old(Timing::WhileYoung), [Duty::AllTime, Duty::Off]);
+    assert_eq!(young_and_old(Timing::Always), [Duty::AllTime; 2]);
+    assert_eq!(young_and_old(Timing::Never), [Duty::Off; 2]);
+}

@@ -1,0 +1,27 @@
+//! The one entry to profiles for the command line, Python and the server.
+//!
+//! This crate is internal to perfloom: its Rust interface may change in any release.
+
+pub mod diff;
+mod error;
+mod export;
+mod front_end;
+mod identify;
+mod import;
+mod inputs;
+mod load;
+mod metric;
+pub mod outputs;
+mod registry;
+mod tables;
+mod whatif;
+
+pub use error::Error;
+pub use export::{EXPORT_FORMATS, Export, ExportFormat};
+pub use front_end::FrontEnd;
+pub use import::Import;
+pub use inputs::Inputs;
+pub use load::{Loader, Needs, title_of};
+pub use registry::format_names;
+pub use tables::{Tables, table_named};
+pub use whatif::predict;

@@ -1,0 +1,98 @@
+//! What can be wrong with a recording.
+
+use perfloom_model::Defect;
+
+pub const DAMAGED_CHUNK: Defect = Defect {
+    kind: "damaged_chunk",
+    description: "a chunk of the recording is damaged; only its own records are lost",
+};
+
+pub const CUT_CHUNK: Defect = Defect {
+    kind: "truncated_chunk",
+    description: "the file ends inside a chunk; its whole records were kept",
+};
+
+pub const UNKNOWN_RECORD: Defect = Defect {
+    kind: "unknown_record_kind",
+    description: "a newer perfloom wrote a kind of record that this one does not know; it was skipped",
+};
+
+pub const UNFINISHED_RECORDING: Defect = Defect {
+    kind: "unfinished_recording",
+    description: "the recorder was killed, ran out of space or still runs, so the job's end is not known",
+};
+
+pub const MISSING_RANKS: Defect = Defect {
+    kind: "missing_ranks",
+    description: "the launch had ranks whose files are not in the recording",
+};
+
+pub const EARLIER_RUNS: Defect = Defect {
+    kind: "earlier_run_files",
+    description: "the directory also holds files of earlier runs; they were skipped, and can be read by naming them",
+};
+
+pub const UNFINISHED_SPAN: Defect = Defect {
+    kind: "unfinished_span",
+    description: "a span was open when its thread or process ended; it ends there",
+};
+
+pub const END_WITHOUT_BEGIN: Defect = Defect {
+    kind: "end_without_begin",
+    description: "a span was ended that had not begun; the end was skipped",
+};
+
+pub const NO_SPACE: Defect = Defect {
+    kind: "stamps_stopped",
+    description: "the stamp library could not grow its file, so later stamps are lost",
+};
+
+pub const OPENMP_PLACES: Defect = Defect {
+    kind: "too_many_openmp_places",
+    description: "a process has more OpenMP regions, tasks or waits in its code than are kept apart, so the \
+                  totals of its regions are incomplete",
+};
+
+pub const OTHER_OPENMP_TOOL: Defect = Defect {
+    kind: "other_openmp_tool",
+    description: "the job has an OMPT tool of its own, and a runtime serves only one, so its OpenMP regions were \
+                  not measured",
+};
+
+pub const LOST_SAMPLES: Defect = Defect {
+    kind: "lost_samples",
+    description: "the recorder fell behind, so samples were dropped; lower --freq, or leave it a core",
+};
+
+pub const THROTTLED: Defect = Defect {
+    kind: "throttled",
+    description: "the kernel held sampling back because it took too long, so samples are missing; lower --freq",
+};
+
+pub const UNPLACED_TIME: Defect = Defect {
+    kind: "unplaced_cpu_ms",
+    description: "a millisecond of CPU time has no samples; it is listed as the function \"(unplaced)\"",
+};
+
+pub const CUT_STACK: Defect = Defect {
+    kind: "cut_stack",
+    description: "a stack could not be unwound to its start; what was found lies below \"unknown entry\"",
+};
+
+pub const HIDDEN_WAITS: Defect = Defect {
+    kind: "hidden_waits",
+    description: "the system does not let the recorder look into a thread, so its blocked time is missing; \
+                  launching the job with record usually does",
+};
+
+pub const UNSAMPLED_CPUS: Defect = Defect {
+    kind: "unsampled_cpus",
+    description: "the job moved to CPUs for which the recorder had no locked memory or descriptors left, so its \
+                  time there has no samples; PERFLOOM_SAMPLER=timer needs neither",
+};
+
+pub const LINES_LEFT_OUT: Defect = Defect {
+    kind: perfloom_model::vocabulary::LINES_LEFT_OUT,
+    description: "a binary's debug information was too costly to read when the job ended, and that build is no \
+                  longer in its place, so its code has no lines; -R OLD=NEW can point to it",
+};

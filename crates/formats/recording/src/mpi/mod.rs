@@ -1,0 +1,11 @@
+//! MPI calls: reading a rank's records, and joining those of all ranks.
+
+mod gaps;
+mod log;
+mod matching;
+mod site_names;
+
+pub use gaps::SharedGaps;
+pub use log::{LoggedCall, LoggedSite, MpiLog};
+pub use matching::{Matcher, RankMatcher};
+pub use site_names::{SiteName, SiteNamer};

@@ -1,0 +1,135 @@
+//! The function, file and line of each region and wait.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use perfloom_call_paths::Module;
+use perfloom_model::meaning::openmp::{LibraryRole, enclosing_function, is_runtime_function};
+use perfloom_model::{OpenMpKind, base_name};
+use perfloom_symbols::{Binary, Chain, LinkKind, Resolver, SymbolOptions};
+
+use super::log::{Code, Tally};
+use crate::samples::SampleLog;
+
+const UNNAMED_BODY: &str = "(inside a region)";
+
+#[derive(Default)]
+pub struct SourcePlace {
+    pub function: String,
+    pub file: Arc<str>,
+    pub line: u32,
+}
+
+/// What the addresses of a run's tallies lie in. Each binary is read once, however many ranks ran it.
+#[derive(Default)]
+pub struct SourcePlaces {
+    chains: HashMap<Code, Chain>,
+}
+
+/// A function that ends in a jump to the runtime leaves its caller's return address. So a call of one of the
+/// binary's own functions stands for that function, with its first line.
+fn chains_of(binary: &Binary, module: &Module, addresses: &[u64], options: &SymbolOptions) -> Vec<Chain> {
+    let callees = binary.own_callees(addresses);
+    let mut all = Vec::from_iter(addresses.iter().chain(callees.iter().flatten()).copied());
+    all.sort_unstable();
+    all.dedup();
+    let (chains, _) = binary.chains(&module.path, &all, options.dwarf_limit.unwrap_or(u64::MAX));
+    let chain_at = |address: u64| chains.get(all.binary_search(&address).ok()?);
+    let of_callee = |entry: u64| {
+        let chain = chain_at(entry)?;
+        let function = chain.first().filter(|function| !is_runtime_function(&function.name))?;
+        let line = chain.iter().find(|link| link.kind == LinkKind::Line);
+        Some(Chain::from_iter([function].into_iter().chain(line).cloned()))
+    };
+    let chain_of = |(&address, callee): (&u64, Option<u64>)| {
+        callee.and_then(of_callee).or_else(|| chain_at(address).cloned()).unwrap_or_default()
+    };
+    addresses.iter().zip(callees).map(chain_of).collect()
+}
+
+impl SourcePlaces {
+    /// The binaries name the addresses. Where one is gone, `samples` may have named them as the job ended.
+    pub fn find<'a>(
+        tallies: impl Iterator<Item = &'a Tally>,
+        samples: impl Iterator<Item = &'a SampleLog>,
+        options: &SymbolOptions,
+    ) -> Self {
+        let mut by_module: HashMap<&Arc<Module>, HashSet<u64>> = HashMap::default();
+        for code in tallies.flat_map(|tally| tally.site.iter().chain(&tally.region)) {
+            by_module.entry(&code.module).or_default().insert(code.address);
+        }
+        let mut places = Self::default();
+        let mut gone: HashMap<&[u8], &Arc<Module>> = HashMap::default();
+        for (&module, addresses) in &by_module {
+            let mut addresses = Vec::from_iter(addresses.iter().copied());
+            addresses.sort_unstable();
+            let candidates = options.locator.candidates(&module.path);
+            let Ok(binary) = Resolver::binary(candidates, &module.build_id, &addresses) else {
+                gone.extend((!module.build_id.is_empty()).then_some((&module.build_id[..], module)));
+                continue;
+            };
+            let chains = chains_of(&binary, module, &addresses, options);
+            let codes = addresses.into_iter().map(|address| Code { module: module.clone(), address });
+            places.chains.extend(codes.zip(chains));
+        }
+        for log in samples.filter(|_| !gone.is_empty()) {
+            for named in &log.names {
+                let module = gone.get(&log.modules[named.module as usize].build_id[..]);
+                if let Some(&module) = module.filter(|module| by_module[**module].contains(&named.address)) {
+                    places
+                        .chains
+                        .insert(Code { module: module.clone(), address: named.address }, named.chain.clone());
+                }
+            }
+        }
+        places
+    }
+
+    /// The innermost function at a call, with the call's line.
+    fn of_call(&self, code: &Code) -> Option<SourcePlace> {
+        let chain = self.chains.get(code)?;
+        let function =
+            chain.iter().rfind(|link| matches!(link.kind, LinkKind::Function | LinkKind::Inlined))?;
+        let line = chain.last().filter(|link| link.kind == LinkKind::Line).cloned().unwrap_or_default();
+        Some(SourcePlace { function: enclosing_function(&function.name), file: line.file, line: line.line })
+    }
+
+    /// A body begins on the line of its directive. Without lines, the call that opens it is the likelier to
+    /// have a name, since stripping takes that of the body.
+    fn of_body(&self, code: &Code) -> Option<SourcePlace> {
+        let chain = self.chains.get(code)?;
+        let line = chain.iter().find(|link| link.kind == LinkKind::Line && link.line > 0)?;
+        let function = enclosing_function(&chain.first()?.name);
+        Some(SourcePlace { function, file: line.file.clone(), line: line.line })
+    }
+
+    fn of_site(&self, site: &Code) -> SourcePlace {
+        self.of_call(site).unwrap_or_else(|| SourcePlace {
+            function: format!("{}+{:#x}", base_name(&site.module.path), site.address),
+            ..SourcePlace::default()
+        })
+    }
+
+    pub fn of(&self, tally: &Tally) -> SourcePlace {
+        let region = tally.region.as_ref();
+        // A body that ends in a jump to the runtime seems to call from the runtime or the agent.
+        let is_in_program = |site: &&Code| {
+            !matches!(
+                LibraryRole::of(base_name(&site.module.path)),
+                LibraryRole::Runtime | LibraryRole::Agent
+            )
+        };
+        let Some(site) = tally.site.as_ref().filter(is_in_program) else {
+            return region.map(|region| self.of_site(region)).unwrap_or_default();
+        };
+        let body = region.filter(|&region| tally.kind == OpenMpKind::REGION && region != site);
+        let mut place = body.and_then(|body| self.of_body(body)).unwrap_or_else(|| self.of_site(site));
+        if let Some(region) = region.filter(|_| place.function.is_empty()) {
+            place.function = self.of_site(region).function;
+        }
+        if place.function.is_empty() {
+            place.function = UNNAMED_BODY.to_owned();
+        }
+        place
+    }
+}

@@ -1,0 +1,322 @@
+//! What the agent wrote, with begins and ends paired.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use perfloom_model::{Losses, Nanos};
+use perfloom_recording_codec::Record;
+
+use crate::defects;
+use crate::details::{Callers, LoggedDetails};
+use crate::fields::{Writer, text, time};
+
+/// A name is a position in [`StampLog::names`].
+#[derive(Clone, Copy)]
+pub struct LoggedSpan {
+    pub start: Nanos,
+    /// [`OPEN`] if it never ended.
+    pub end: Nanos,
+    pub name: u32,
+    /// A position among the thread's spans, or [`NO_PARENT`].
+    pub parent: u32,
+}
+
+pub const OPEN: Nanos = Nanos::MAX;
+pub const NO_PARENT: u32 = u32::MAX;
+
+pub struct LoggedMark {
+    pub time: Nanos,
+    pub name: u32,
+    pub virtual_size: u64,
+    pub rss: u64,
+    pub meta: String,
+    /// Its call stack, as in [`LoggedDetails::stack`].
+    pub stack: Vec<u32>,
+}
+
+pub struct LoggedRange {
+    pub start: Nanos,
+    pub name: u32,
+    pub id: u64,
+    pub on_thread: bool,
+}
+
+pub struct LoggedPoint {
+    pub time: Nanos,
+    pub name: u32,
+    pub value: f64,
+}
+
+/// A span whose begin was recorded, and whose end has not come yet.
+struct OpenSpan {
+    /// A position among the thread's spans.
+    span: u32,
+    depth: u64,
+}
+
+/// A known time, from which the records that follow count their ticks.
+#[derive(Clone, Copy)]
+struct Anchor {
+    time: Nanos,
+    tick_ns: f64,
+}
+
+#[derive(Default)]
+pub struct ThreadStamps {
+    pub spans: Vec<LoggedSpan>,
+    /// Spans that were ended for want of an end.
+    pub abandoned: Vec<u32>,
+    pub ranges: Vec<LoggedRange>,
+    pub marks: Vec<LoggedMark>,
+    /// Each with the position of its span. A span may have some from its begin and some from its end.
+    pub span_details: Vec<(u32, LoggedDetails)>,
+    open: Vec<OpenSpan>,
+    /// How many spans are open, including those from before a fork, a delay or a lost chunk.
+    depth: u64,
+    now: Nanos,
+    /// The time of the last begin or end.
+    last_edge: Nanos,
+}
+
+impl ThreadStamps {
+    /// The time of an event that is written now, and may give one of its own.
+    #[inline]
+    fn time_of(&self, own_time: Option<Nanos>) -> Nanos {
+        own_time.map_or(self.now, |time| time.min(self.now))
+    }
+
+    /// Likewise for a begin or an end. Those must come in order, or spans would not nest.
+    #[inline]
+    fn next_edge(&mut self, own_time: Option<Nanos>) -> Nanos {
+        self.last_edge = self.last_edge.max(self.time_of(own_time));
+        self.last_edge
+    }
+}
+
+#[derive(Default)]
+pub struct StampLog {
+    /// The category and the text of each name.
+    pub names: Vec<(String, String)>,
+    pub threads: BTreeMap<u64, ThreadStamps>,
+    pub range_ends: HashMap<u64, Nanos>,
+    /// By the id of their range.
+    pub range_details: HashMap<u64, Vec<LoggedDetails>>,
+    pub callers: Callers,
+    pub counters: Vec<LoggedPoint>,
+    /// The earliest time that an event has given as its own, which may be before the file was begun.
+    pub earliest_own_time: Option<Nanos>,
+    /// The last time at which the process is known to have lived.
+    pub last_time: Nanos,
+}
+
+pub struct StampReader<'a> {
+    log: StampLog,
+    name_numbers: HashMap<(&'a [u8], &'a [u8]), u32>,
+    /// The thread that is writing, taken out of `log`.
+    thread: Option<(u64, ThreadStamps)>,
+    slots: [Option<u32>; 256],
+    anchor: Option<Anchor>,
+    /// The ticks from the anchor to the last begin or end.
+    ticks: u32,
+    /// What has come for the next event.
+    own_time: Option<Nanos>,
+    details: Option<Box<LoggedDetails>>,
+}
+
+impl Default for StampReader<'_> {
+    fn default() -> Self {
+        let (log, name_numbers) = Default::default();
+        Self {
+            log,
+            name_numbers,
+            thread: None,
+            slots: [None; 256],
+            anchor: None,
+            ticks: 0,
+            own_time: None,
+            details: None,
+        }
+    }
+}
+
+/// A tick of even the slowest counter is shorter.
+const LONGEST_TICK_NS: f64 = 1e4;
+
+impl<'a> StampReader<'a> {
+    pub fn start_chunk(&mut self) {
+        self.put_thread_back();
+        (self.slots, self.anchor) = ([None; 256], None);
+        (self.own_time, self.details) = (None, None);
+    }
+
+    fn put_thread_back(&mut self) {
+        if let Some((tid, thread)) = self.thread.take() {
+            self.log.last_time = self.log.last_time.max(thread.now);
+            self.log.threads.insert(tid, thread);
+        }
+    }
+
+    pub fn finish(mut self) -> StampLog {
+        self.put_thread_back();
+        self.log
+    }
+
+    /// The writing thread, with its time moved on to `ticks`. Anchors differ by a little, and
+    /// that must not turn a thread's time back.
+    #[inline]
+    fn at(&mut self, ticks: u32) -> Option<&mut ThreadStamps> {
+        let (_, thread) = self.thread.as_mut()?;
+        let anchor = self.anchor?;
+        thread.now = thread.now.max(anchor.time + (f64::from(ticks) * anchor.tick_ns) as Nanos);
+        Some(thread)
+    }
+
+    fn event_time(&mut self, ticks: u32) -> Option<Nanos> {
+        let own_time = self.own_time.take();
+        Some(self.at(ticks)?.time_of(own_time))
+    }
+
+    /// A mark has no attributes, so its arguments go into its meta.
+    fn add_mark(&mut self, mut mark: LoggedMark) -> Option<()> {
+        if let Some(details) = self.details.take() {
+            let own = Some(mark.meta).filter(|meta| !meta.is_empty());
+            let parts: Vec<String> =
+                own.into_iter().chain(details.arguments.iter().map(|it| it.pair())).collect();
+            (mark.meta, mark.stack) = (parts.join(","), details.stack);
+        }
+        self.at(0)?.marks.push(mark);
+        Some(())
+    }
+
+    fn keep_details_of_range(&mut self, id: u64) {
+        if let Some(details) = self.details.take() {
+            self.log.range_details.entry(id).or_default().push(*details);
+        }
+    }
+
+    /// `None` if the record cannot be right.
+    #[inline]
+    pub fn add(&mut self, record: Record<'a>, writer: &Writer, losses: &mut Losses) -> Option<()> {
+        let record = match record {
+            Record::ShortBegin { ticks, slot } => {
+                Record::Begin { ticks: self.ticks.checked_add(ticks.into())?, slot }
+            }
+            Record::ShortEnd { ticks } => Record::End { ticks: self.ticks.checked_add(ticks.into())? },
+            other => other,
+        };
+        match record {
+            Record::Begin { ticks, slot } => {
+                self.ticks = ticks;
+                let (own_time, details) = (self.own_time.take(), self.details.take());
+                let (name, thread) = (self.slots[usize::from(slot)]?, self.at(ticks)?);
+                let start = thread.next_edge(own_time);
+                if let Some(details) = details {
+                    thread.span_details.push((thread.spans.len() as u32, *details));
+                }
+                let parent = thread.open.last().map_or(NO_PARENT, |open| open.span);
+                thread.open.push(OpenSpan { span: thread.spans.len() as u32, depth: thread.depth });
+                thread.spans.push(LoggedSpan { start, end: OPEN, name, parent });
+                thread.depth = thread.depth.saturating_add(1);
+            }
+            Record::End { ticks } => {
+                self.ticks = ticks;
+                let (own_time, details) = (self.own_time.take(), self.details.take());
+                let thread = self.at(ticks)?;
+                let end = thread.next_edge(own_time);
+                match thread.depth.checked_sub(1) {
+                    Some(depth) => thread.depth = depth,
+                    None => losses.note(defects::END_WITHOUT_BEGIN),
+                }
+                if let Some(OpenSpan { span, .. }) = thread.open.pop_if(|open| open.depth == thread.depth) {
+                    thread.spans[span as usize].end = end;
+                    if let Some(details) = details {
+                        thread.span_details.push((span, *details));
+                    }
+                }
+            }
+            Record::Thread { tid, depth } => {
+                self.put_thread_back();
+                let mut thread = self.log.threads.remove(&tid).unwrap_or_default();
+                while let Some(OpenSpan { span, .. }) = thread.open.pop_if(|open| open.depth >= depth) {
+                    thread.spans[span as usize].end = thread.next_edge(None);
+                    thread.abandoned.push(span);
+                }
+                thread.depth = depth;
+                self.thread = Some((tid, thread));
+            }
+            Record::Anchor { time: at, tick_ns } => {
+                let tick_ns = Some(tick_ns).filter(|tick| *tick >= 0.0)?.min(LONGEST_TICK_NS);
+                self.anchor = Some(Anchor { time: time(at)?, tick_ns });
+                self.ticks = 0;
+                self.at(0)?;
+            }
+            Record::Name { slot, category, text: name } => {
+                let names = &mut self.log.names;
+                self.slots[usize::from(slot)] =
+                    Some(*self.name_numbers.entry((category, name)).or_insert_with(|| {
+                        names.push((text(category), text(name)));
+                        names.len() as u32 - 1
+                    }));
+            }
+            Record::Stamp { ticks, slot, virtual_size, rss, meta } => {
+                let (name, time) = (self.slots[usize::from(slot)]?, self.event_time(ticks)?);
+                self.add_mark(LoggedMark {
+                    time,
+                    name,
+                    virtual_size,
+                    rss,
+                    meta: text(meta),
+                    stack: Vec::new(),
+                })?;
+            }
+            Record::PastStamp { wall, slot, virtual_size, rss, meta } => {
+                let (name, thread) = (self.slots[usize::from(slot)]?, self.at(0)?);
+                let monotonic =
+                    i128::from(wall) - i128::from(writer.started_wall) + i128::from(writer.started);
+                // A time from before the host was started, or from the future, is not this run's.
+                let time = if (0..=thread.now.into()).contains(&monotonic) {
+                    monotonic as Nanos
+                } else {
+                    thread.now
+                };
+                self.own_time = None;
+                self.add_mark(LoggedMark {
+                    time,
+                    name,
+                    virtual_size,
+                    rss,
+                    meta: text(meta),
+                    stack: Vec::new(),
+                })?;
+            }
+            Record::Counter { ticks, slot, value } => {
+                let name = self.slots[usize::from(slot)]?;
+                let time = self.event_time(ticks)?;
+                // The model has no place for the details of a counter's point.
+                self.details = None;
+                self.log.counters.push(LoggedPoint { time, name, value });
+            }
+            Record::RangeBegin { ticks, slot, id, on_thread } => {
+                let (name, start) = (self.slots[usize::from(slot)]?, self.event_time(ticks)?);
+                self.at(ticks)?.ranges.push(LoggedRange { start, name, id, on_thread: on_thread != 0 });
+                self.keep_details_of_range(id);
+            }
+            Record::RangeEnd { ticks, id } => {
+                let end = self.event_time(ticks)?;
+                self.log.range_ends.insert(id, end);
+                self.keep_details_of_range(id);
+            }
+            Record::At { time: at } => {
+                let at = time(at)?;
+                self.own_time = Some(at);
+                self.log.earliest_own_time =
+                    Some(self.log.earliest_own_time.map_or(at, |earliest| earliest.min(at)));
+            }
+            Record::Argument { .. } | Record::Binary { .. } | Record::Caller { .. } => {
+                self.log.callers.add(record, self.details.get_or_insert_default())?;
+            }
+            _ => {}
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,215 @@
+//! Track events, with the interned texts and the defaults of their sequence.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+use perfloom_model::*;
+
+use super::clocks::Clocks;
+use super::fields::{annotation, event, interned, packet};
+use super::tracks::Tracks;
+use super::wire::{Field, Fields};
+use crate::capture::{Binding, Capture, FlowPoint, MarkDetails, Stage, outer_key};
+use crate::defects;
+
+#[derive(Default)]
+pub struct Sequence {
+    /// The sequence's state has been cleared, and nothing was lost since.
+    pub is_valid: bool,
+    pub has_events: bool,
+    pub clocks: Clocks,
+    pub default_clock: Option<u64>,
+    /// The bytes of its `TrackEventDefaults`.
+    defaults: Vec<u8>,
+    default_track: u64,
+    /// The interned texts, by the field of their table and their id.
+    texts: HashMap<(u32, u64), String>,
+}
+
+impl Sequence {
+    pub fn clear(&mut self) {
+        let clocks = std::mem::take(&mut self.clocks);
+        *self = Self { is_valid: true, has_events: self.has_events, clocks, ..Self::default() };
+    }
+
+    pub fn set_defaults(&mut self, defaults: Fields) {
+        self.default_clock = defaults.number(packet::CLOCK);
+        self.defaults = defaults.get(packet::TRACK_EVENT).map_or(&[][..], Field::bytes).to_vec();
+        self.default_track = Fields::new(&self.defaults).number(event::TRACK).unwrap_or(0);
+    }
+
+    pub fn intern(&mut self, tables: Fields) {
+        for (table, entry) in tables.map(|(table, entry)| (table, entry.fields())) {
+            if matches!(table, interned::CATEGORIES | interned::NAMES | interned::KEYS | interned::TEXTS) {
+                let text = entry.get(interned::TEXT).map(Field::text).unwrap_or_default();
+                self.texts.insert((table, entry.number(interned::ID).unwrap_or(0)), text.into_owned());
+            }
+        }
+    }
+
+    fn text(&self, table: u32, id: u64) -> Cow<'_, str> {
+        self.texts.get(&(table, id)).map_or_else(|| format!("unknown name {id}").into(), Cow::from)
+    }
+
+    /// Each value of an annotation. Keys of dictionaries are joined by dots, and the items of an
+    /// array repeat its key. Returns whether any lay too deep.
+    fn for_values(
+        &self,
+        outer: &str,
+        fields: Fields,
+        depth: usize,
+        visit: &mut impl FnMut(&str, Value),
+    ) -> bool {
+        let own = fields.clone().find_map(|field| match field {
+            (annotation::NAME, name) => Some(name.text()),
+            (annotation::NAME_ID, id) => Some(self.text(interned::KEYS, id.number())),
+            _ => None,
+        });
+        let key = match own {
+            Some(own) if outer.is_empty() => own,
+            Some(own) => format!("{outer}.{own}").into(),
+            None => outer.into(),
+        };
+        let mut is_too_deep = false;
+        for (number, field) in fields {
+            match number {
+                annotation::BOOL => {
+                    visit(&key, Value::Text(if field.number() != 0 { "true" } else { "false" }))
+                }
+                annotation::UNSIGNED => visit(&key, Value::Unsigned(field.number())),
+                annotation::INT => visit(&key, Value::Int(field.number() as i64)),
+                annotation::DOUBLE => visit(&key, Value::Float(f64::from_bits(field.number()))),
+                annotation::TEXT | annotation::JSON => visit(&key, Value::Text(&field.text())),
+                annotation::TEXT_ID => visit(&key, Value::Text(&self.text(interned::TEXTS, field.number()))),
+                annotation::POINTER => visit(&key, Value::Text(&format!("{:#x}", field.number()))),
+                annotation::ENTRY | annotation::ITEM => {
+                    is_too_deep |= depth == limits::NESTING.most
+                        || self.for_values(outer_key(&key), field.fields(), depth + 1, visit);
+                }
+                _ => {}
+            }
+        }
+        is_too_deep
+    }
+
+    /// Returns whether any lay too deep.
+    fn for_annotations(&self, event: &Fields, mut visit: impl FnMut(&str, Value)) -> bool {
+        let mut is_too_deep = false;
+        for annotation in event.values_of(event::ANNOTATION) {
+            is_too_deep |= self.for_values("", annotation.fields(), 1, &mut visit);
+        }
+        is_too_deep
+    }
+}
+
+fn all_of<'a>(fields: &Fields<'a>, number: u32, is_fixed: bool) -> impl Iterator<Item = u64> + use<'a> {
+    fields.values_of(number).flat_map(move |field| field.repeated(is_fixed))
+}
+
+pub fn record(
+    capture: &mut Capture,
+    tracks: &mut Tracks,
+    sequence_id: u64,
+    sequence: &Sequence,
+    fields: Fields,
+    time: Nanos,
+) {
+    let (mut kind, mut track, mut value) = (0, sequence.default_track, 0.0);
+    let (mut name, mut category) = (Cow::Borrowed(""), Cow::Borrowed(""));
+    let (mut has_flows, mut has_extras) = (false, false);
+    let mut add_category = |next| match category.is_empty() {
+        true => category = next,
+        false => category.to_mut().extend([",", &*next]),
+    };
+    let mut scan = fields.clone();
+    for (number, field) in scan.by_ref() {
+        match number {
+            event::TYPE => kind = field.number(),
+            event::TRACK => track = field.number(),
+            event::NAME => name = field.text(),
+            event::NAME_ID => name = sequence.text(interned::NAMES, field.number()),
+            event::CATEGORY => add_category(field.text()),
+            event::CATEGORY_IDS => {
+                field.repeated(false).for_each(|id| add_category(sequence.text(interned::CATEGORIES, id)))
+            }
+            event::VALUE => value = field.number() as i64 as f64,
+            event::DOUBLE_VALUE => value = f64::from_bits(field.number()),
+            event::FLOWS | event::ENDING_FLOWS | event::OLD_FLOWS | event::OLD_ENDING_FLOWS => {
+                has_flows = true
+            }
+            event::EXTRA_VALUES | event::EXTRA_DOUBLE_VALUES => has_extras = true,
+            _ => {}
+        }
+    }
+    if scan.is_broken {
+        return capture.losses.note(defects::BAD_RECORD);
+    }
+    for (listed, values, is_double) in [
+        (event::EXTRA_TRACKS, event::EXTRA_VALUES, false),
+        (event::EXTRA_DOUBLE_TRACKS, event::EXTRA_DOUBLE_VALUES, true),
+    ]
+    .into_iter()
+    .filter(|_| has_extras)
+    {
+        let lists =
+            if fields.get(listed).is_some() { fields.clone() } else { Fields::new(&sequence.defaults) };
+        for (track, bits) in all_of(&lists, listed, false).zip(all_of(&fields, values, is_double)) {
+            tracks.point(
+                capture,
+                sequence_id,
+                track,
+                time,
+                if is_double { f64::from_bits(bits) } else { bits as i64 as f64 },
+            );
+        }
+    }
+
+    let mut is_too_deep = false;
+    let binding = match kind {
+        event::BEGIN => {
+            let (lane, label) = (tracks.lane(capture, track), capture.label(&name, &category));
+            let span = capture.begin(lane, label, time);
+            if capture.wants_details(span) {
+                is_too_deep =
+                    sequence.for_annotations(&fields, |key, value| capture.detail(span, key, value));
+            }
+            Binding::Span(span)
+        }
+        event::END => {
+            let lane = tracks.lane(capture, track);
+            let end = capture.end(lane, time);
+            if capture.is_full {
+                is_too_deep =
+                    sequence.for_annotations(&fields, |key, value| capture.end_detail(end, key, value));
+            }
+            Binding::Closed(end)
+        }
+        event::INSTANT => {
+            let (lane, mut details) = (tracks.lane(capture, track), MarkDetails::default());
+            is_too_deep = sequence.for_annotations(&fields, |key, value| details.add(key, value));
+            capture.mark(lane, &name, time, &details);
+            Binding::Enclosing(lane)
+        }
+        event::COUNTER => return tracks.point(capture, sequence_id, track, time, value),
+        _ => {
+            return capture
+                .losses
+                .add(defects::UNSUPPORTED, 1, || format!("first a track event of type {kind}"));
+        }
+    };
+    if is_too_deep {
+        capture.losses.beyond(limits::NESTING);
+    }
+    // In our own exports, the notes on spans give the same edges exactly.
+    if has_flows && capture.restored.is_none() {
+        for (number, is_fixed, stage) in [
+            (event::FLOWS, true, Stage::Step),
+            (event::OLD_FLOWS, false, Stage::Step),
+            (event::ENDING_FLOWS, true, Stage::End),
+            (event::OLD_ENDING_FLOWS, false, Stage::End),
+        ] {
+            let point = |key| FlowPoint { key, time, stage, binding, name: StrId::EMPTY, is_local: false };
+            capture.flows.extend(all_of(&fields, number, is_fixed).map(point));
+        }
+    }
+}

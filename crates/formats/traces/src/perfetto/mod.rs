@@ -1,0 +1,67 @@
+//! Perfetto's protobuf traces, as its SDK, rocprof-sys and rocprofv3 write them.
+
+mod clocks;
+mod events;
+mod fields;
+mod packets;
+mod tracks;
+mod wire;
+mod write;
+
+use std::path::PathBuf;
+
+use perfloom_input::{Division, Format, ReadError, ReadOptions};
+use perfloom_model::{Detail, Profile};
+
+use crate::files::read_all;
+use fields::packet;
+use packets::FORMAT_NAME;
+use wire::{Field, Fields};
+pub use write::write;
+
+pub struct PerfettoTrace;
+
+impl Format for PerfettoTrace {
+    fn name(&self) -> &'static str {
+        FORMAT_NAME
+    }
+
+    fn recognises(&self, head: &[u8]) -> bool {
+        // A trace has no magic number, and its first byte is a newline. So its first packets must decode,
+        // and have fields that only packets have.
+        let mut packets = Fields::new(head);
+        let mut is_telling = false;
+        for (number, field) in packets.by_ref().take(4) {
+            let (fields::PACKET, Field::Bytes(bytes)) = (number, field) else { return false };
+            let mut fields = Fields::new(bytes);
+            for field in fields.by_ref() {
+                is_telling |= match field {
+                    (packet::SEQUENCE | packet::TIMESTAMP, Field::Number(_)) => true,
+                    (number, Field::Bytes(_)) => packet::TELLING.contains(&number),
+                    _ => false,
+                };
+            }
+            if fields.is_broken {
+                return false;
+            }
+        }
+        // Text seldom gets this far, and never has a control character this early.
+        let is_binary =
+            || head.iter().take(256).any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
+        self.is_export(head) || (is_telling && is_binary())
+    }
+
+    fn read(&self, files: &[PathBuf], options: &ReadOptions) -> Result<Profile, ReadError> {
+        read_all(files, options, packets::read)
+    }
+
+    fn is_export(&self, head: &[u8]) -> bool {
+        // Our first packet is the manifest, whose text starts within a few bytes.
+        head.starts_with(b"\n")
+            && memchr::memmem::find(&head[..head.len().min(40)], b"\x0a\x08perfloom\x12").is_some()
+    }
+
+    fn division(&self, _: Detail) -> Division {
+        Division::Gathered
+    }
+}

@@ -1,0 +1,313 @@
+//! The job as the sampler sees it: news and looks go in, and samples come out into the log.
+
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+use perfloom_recording_codec::host::tick_ns;
+use perfloom_unwind::{AddressSpace, Binaries, Place, Registers, Stack, Subject, Unwinder};
+
+use super::blocked::State;
+use super::event::{Event, News, Sample, Source};
+use super::log::{BLOCKED_TIME, CPU_TIME, Entry, Log, StackId};
+use super::names::{AGENT_START, PROGRAM_START};
+use super::plan::Plan;
+use super::processes::{Process, Thread, exists};
+use super::program_starts::ProgramStarts;
+use super::thinning::{Series, Thinning};
+use super::waits::{Look, Waits};
+use crate::limits::{SPARE_DESCRIPTORS, descriptor_limit};
+use crate::monitor::CpuSet;
+
+/// A thread that has ended is forgotten after this long, when its last samples have surely been read.
+const MOURNING_NS: u64 = 500_000_000;
+
+/// Unseen waits are checked against the thread's own count of blockings once they come to this much.
+const DOUBTFUL_WAITS_NS: u64 = 2_000_000;
+
+pub struct SampledJob<'a> {
+    plan: &'a Plan,
+    pub processes: HashMap<u32, Process>,
+    unwinder: Unwinder,
+    thinning: Thinning,
+    program_starts: ProgramStarts,
+    agent_starts: ProgramStarts,
+    pub log: Log,
+    hidden: HashSet<u32>,
+    last_look: u64,
+}
+
+/// Finds where a blocked thread is.
+fn blocked_stack(
+    unwinder: &mut Unwinder,
+    log: &mut Log,
+    space: &mut AddressSpace,
+    thread: &mut Thread,
+    registers: Registers,
+    now: u64,
+) -> Option<StackId> {
+    let (pid, tid) = (thread.label.pid, thread.label.tid);
+    let stack = &mut Stack::new(Some(pid), registers.sp, &[], 0);
+    let is_whole = unwinder.unwind(&mut Subject { pid: Some(pid), space, stack, now }, registers);
+    // In the middle of an exec, the registers are still those of the old program.
+    if unwinder.places == [Place::UNKNOWN] {
+        return None;
+    }
+    // A stack that moved while it was read is no cut one. The last whole one stands in.
+    if !is_whole && !thread.watch.has_not_run() {
+        return thread.waits.open_stack();
+    }
+    Some(log.stack(&unwinder.places, is_whole, pid == tid, &unwinder.binaries))
+}
+
+impl<'a> SampledJob<'a> {
+    pub fn new(plan: &'a Plan, log: Log) -> Self {
+        let binaries = Binaries::new(descriptor_limit().saturating_sub(SPARE_DESCRIPTORS));
+        Self {
+            plan,
+            processes: HashMap::default(),
+            unwinder: Unwinder::new(binaries),
+            thinning: Thinning::default(),
+            agent_starts: ProgramStarts::new(plan.period_ns()),
+            program_starts: ProgramStarts::new(plan.period_ns()),
+            log,
+            hidden: HashSet::default(),
+            last_look: 0,
+        }
+    }
+
+    pub fn take(&mut self, News { time, pid, source, event }: News) {
+        match event {
+            Event::Thread { tid, origin } => self.start_thread(time, pid, tid, origin, source),
+            Event::Exec => self.start_program(time, pid),
+            Event::Mapped(mapping) => self.processes.entry(pid).or_default().space.add(mapping),
+            Event::Unloaded => self.processes.entry(pid).or_default().space = AddressSpace::default(),
+            Event::Named { tid, name } => self.thread(pid, tid, time).label.rename(name),
+            Event::Timed { tid, is_timed, cpu_time } => {
+                self.thread(pid, tid, time).overlap.set_timed(is_timed, cpu_time)
+            }
+            Event::Left { tid } => self.thread(pid, tid, time).left = Some(time),
+            Event::Sample(_) | Event::TimerSample { .. } | Event::Started { .. }
+                if !self.plan.window.contains(&time) => {}
+            Event::Sample(mut sample) => {
+                if sample.event == 0 {
+                    let overlap = &mut self.thread(pid, sample.tid, time).overlap;
+                    sample.amount = overlap.of_perf(sample.amount, tick_ns());
+                }
+                self.sample(time, pid, sample);
+            }
+            Event::TimerSample { sample, cpu_time, is_of_kernel_alone } => {
+                let period = self.plan.period_ns();
+                let overlap = &mut self.thread(pid, sample.tid, time).overlap;
+                let amount = if is_of_kernel_alone {
+                    overlap.of_kernel(sample.amount, cpu_time, period)
+                } else {
+                    overlap.of_timer(sample.amount, cpu_time)
+                };
+                self.sample(time, pid, Sample { amount, ..sample });
+            }
+            Event::Address(address) => {
+                let (space, stack) =
+                    (&mut self.processes.entry(pid).or_default().space, &mut Stack::new(None, 0, &[], 0));
+                let place =
+                    self.unwinder.locate(&mut Subject { pid: Some(pid), space, stack, now: time }, address);
+                place.into_iter().for_each(|place| self.log.name(place, &self.unwinder.binaries));
+            }
+            Event::Started { tid, loaded_at, cpu_time } => {
+                self.count_program_start(time, pid, tid, loaded_at..cpu_time)
+            }
+            Event::Crash(sample) => {
+                let stack = self.stack_of(time, pid, &sample);
+                self.log.crash(pid, sample.tid, time, stack, sample.amount as u8);
+            }
+        }
+    }
+
+    fn thread(&mut self, pid: u32, tid: u32, now: u64) -> &mut Thread {
+        self.processes.entry(pid).or_default().thread(pid, tid, now)
+    }
+
+    fn start_thread(&mut self, time: u64, pid: u32, tid: u32, origin: u32, source: Source) {
+        let known = self.processes.get(&pid).and_then(|process| process.threads.get(&tid));
+        // The agent tells of a thread after perf events have, and of a main thread after each exec.
+        if source == Source::Agent && known.is_some_and(|thread| thread.ended.or(thread.left).is_none()) {
+            return;
+        }
+        let inherited =
+            (origin != pid).then(|| self.processes.get(&origin).map(|parent| parent.space.clone()));
+        let process = self.processes.entry(pid).or_default();
+        // An id that is used again ends what was known under it.
+        for (_, mut earlier) in process.threads.extract_if(|&other, _| other == tid || inherited.is_some()) {
+            earlier.finish(
+                &mut self.log,
+                &process.space.program,
+                earlier.left.or(earlier.ended).unwrap_or(time),
+            );
+        }
+        if let Some(space) = inherited {
+            process.space = space.unwrap_or_default();
+        }
+        // Only a thread that is born here is known to have had no time on a CPU.
+        let is_new = origin != pid || tid != pid;
+        process.thread(pid, tid, time).waits = Waits::starting(time, is_new.then_some(0));
+    }
+
+    fn start_program(&mut self, time: u64, pid: u32) {
+        let process = self.processes.entry(pid).or_default();
+        // A thread's CPU time runs on through an exec.
+        let sampled_until = process.threads.get(&pid).map_or(0, |main| main.overlap.sampled_until);
+        for (_, mut thread) in process.threads.drain() {
+            thread.finish(
+                &mut self.log,
+                &process.space.program,
+                thread.left.or(thread.ended).unwrap_or(time),
+            );
+        }
+        process.space = AddressSpace::default();
+        process.executed_at = Some(time);
+        process.thread(pid, pid, time).overlap.set_timed(false, sampled_until);
+    }
+
+    /// `agent_start` is the CPU time in which the agent got ready.
+    fn count_program_start(&mut self, time: u64, pid: u32, tid: u32, agent_start: Range<u64>) {
+        let process = self.processes.entry(pid).or_default();
+        let since_exec = process.executed_at.map_or(0, |executed_at| time.saturating_sub(executed_at));
+        let unsampled =
+            agent_start.start.saturating_sub(process.thread(pid, tid, time).overlap.sampled_until);
+        let amounts = [
+            (&PROGRAM_START, self.program_starts.add(unsampled, since_exec)),
+            (
+                &AGENT_START,
+                self.agent_starts.add(agent_start.end.saturating_sub(agent_start.start), since_exec),
+            ),
+        ];
+        let Some(thread) = process.threads.get_mut(&tid) else { return };
+        for (stand_in, amount) in amounts.into_iter().filter(|&(_, amount)| amount > 0) {
+            thread.label.announce(&mut self.log, &process.space.program);
+            let stack = self.log.stand_in(stand_in, &self.unwinder.binaries);
+            self.log.add(Entry { pid, tid, time, metric: CPU_TIME, stack, amount });
+        }
+    }
+
+    /// Unwinds a sample, and announces its thread.
+    fn stack_of(&mut self, time: u64, pid: u32, sample: &Sample) -> StackId {
+        let process = self.processes.entry(pid).or_default();
+        process.thread(pid, sample.tid, time);
+        let mut stack =
+            Stack::new(Some(pid), sample.registers.sp, sample.stack, self.plan.stack_bytes as usize);
+        let mut subject = Subject { pid: Some(pid), space: &mut process.space, stack: &mut stack, now: time };
+        let is_whole = self.unwinder.unwind(&mut subject, sample.registers);
+        stack.bridge_gap();
+        if let Some(thread) = process.threads.get_mut(&sample.tid) {
+            thread.label.announce(&mut self.log, &process.space.program);
+        }
+        self.log.stack(&self.unwinder.places, is_whole, pid == sample.tid, &self.unwinder.binaries)
+    }
+
+    fn sample(&mut self, time: u64, pid: u32, sample: Sample) {
+        let Sample { tid, event, amount, .. } = sample;
+        let thread = self.processes.entry(pid).or_default().thread(pid, tid, time);
+        thread.waits.note_running(time);
+        if amount == 0 {
+            return;
+        }
+        thread.series.resize(thread.series.len().max(event + 1), Series::default());
+        let weight = match self.plan.frequency {
+            None => self.thinning.weight(&mut thread.series[event], time - self.plan.window.start),
+            Some(_) => 1,
+        };
+        if weight > 0 {
+            let metric = if event == 0 { CPU_TIME } else { BLOCKED_TIME + event as u8 };
+            let stack = self.stack_of(time, pid, &sample);
+            self.log.add(Entry {
+                pid,
+                tid,
+                time,
+                metric,
+                stack,
+                amount: amount.saturating_mul(weight.into()),
+            });
+        }
+    }
+
+    pub fn allowed_cpus(&self) -> CpuSet {
+        let mut all = CpuSet::default();
+        let threads = self.processes.values().flat_map(|process| process.threads.keys());
+        threads.filter_map(|&tid| CpuSet::of(tid)).for_each(|cpus| all.add(&cpus));
+        all
+    }
+
+    /// Looks at each thread, to see whether and where it is blocked.
+    pub fn look(&mut self, now: u64) {
+        let last_look = std::mem::replace(&mut self.last_look, now);
+        for (&pid, process) in &mut self.processes {
+            let has_run = process.has_run(pid);
+            let Process { space, threads, .. } = process;
+            for (&tid, thread) in threads.iter_mut().filter(|(_, thread)| thread.ended.is_none()) {
+                let open = thread.waits.open_stack();
+                let state = if open.is_some() && !has_run {
+                    State::StillBlocked
+                } else {
+                    thread.watch.state(open.is_some())
+                };
+                let blocked_in = match state {
+                    State::Runnable => None,
+                    State::StillBlocked => open,
+                    State::Blocked(registers) => {
+                        blocked_stack(&mut self.unwinder, &mut self.log, space, thread, registers, now)
+                    }
+                    State::Hidden => {
+                        self.log.missed.threads += u64::from(self.hidden.insert(tid));
+                        thread.waits.forget_unseen();
+                        None
+                    }
+                    State::Gone => {
+                        let end = thread
+                            .left
+                            .unwrap_or(last_look.max(self.plan.window.start).midpoint(now))
+                            .min(now);
+                        thread.ended = Some(end);
+                        thread.finish(&mut self.log, &space.program, end);
+                        continue;
+                    }
+                };
+                thread.waits.skip_to(self.plan.window.start);
+                let unseen = thread.waits.unseen_ns();
+                let look = Look { time: now, busy: thread.watch.busy_ns(), blocked_in };
+                thread
+                    .waits
+                    .advance(look, &mut |wait| thread.label.write_wait(&mut self.log, &space.program, wait));
+                let is_doubtful = thread.waits.unseen_ns() / DOUBTFUL_WAITS_NS > unseen / DOUBTFUL_WAITS_NS;
+                if is_doubtful && !thread.watch.has_blocked() {
+                    thread.waits.forget_unseen();
+                }
+            }
+        }
+    }
+
+    /// Forgets the threads and processes that are gone.
+    pub fn sweep(&mut self, now: u64) {
+        self.processes.retain(|_, process| {
+            process.threads.retain(|&tid, thread| {
+                // Where threads are looked at, that finds their ends.
+                if (!self.plan.with_blocked || now < self.plan.window.start)
+                    && thread.ended.is_none()
+                    && !exists(tid)
+                {
+                    thread.ended = Some(now);
+                }
+                thread.ended.is_none_or(|end| now < end + MOURNING_NS)
+            });
+            !process.threads.is_empty()
+        });
+    }
+
+    /// Writes the waits that are still open at `end`, and the names and lines of all that was sampled.
+    pub fn finish(mut self, end: u64) {
+        for process in self.processes.values_mut() {
+            for thread in process.threads.values_mut().filter(|thread| thread.ended.is_none()) {
+                thread.finish(&mut self.log, &process.space.program, thread.left.unwrap_or(end).min(end));
+            }
+        }
+        self.log.finish(&self.unwinder.binaries);
+    }
+}

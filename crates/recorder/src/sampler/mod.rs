@@ -1,0 +1,30 @@
+//! Call-stack sampling. Perf events and the agent deliver stacks and news of the job's processes; a thread of the
+//! recorder unwinds them at once, and writes each distinct stack only once.
+
+mod armed;
+mod blocked;
+mod event;
+mod gaps;
+mod job;
+mod kernel_time;
+mod log;
+mod mpi_calls;
+mod names;
+mod overlap;
+mod perf;
+mod perf_memory;
+mod perf_records;
+mod perf_ring;
+mod perf_sharing;
+mod plan;
+mod processes;
+mod program_starts;
+mod sources;
+mod strays;
+mod thinning;
+mod timer;
+mod waits;
+mod worker;
+
+pub use armed::{Armed, Sampler};
+pub use plan::{Method, Plan};

@@ -1,0 +1,130 @@
+//! News from the agent, which is preloaded into the job: its timers' samples, and the stacks of crashes.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::Ordering;
+
+use memmap2::MmapRaw;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use perfloom_recording_codec::timer_ring::{self, Message, Ring, Shape, Timing, kind};
+use perfloom_unwind::{Registers, parse_maps};
+
+use super::event::{Event, News, Sample, Source};
+use super::plan::Plan;
+use crate::procfs;
+
+pub struct Timers {
+    /// The job opens it by our descriptor, so that it has none of its own to close or to misuse.
+    _file: File,
+    memory: MmapRaw,
+    shape: Shape,
+}
+
+/// Puts `ours` after what the job would have had in the list `name`.
+fn append(command: &mut Command, name: &str, ours: &OsStr) {
+    let set =
+        command.get_envs().find(|(other, _)| *other == name).map(|(_, value)| value.map(OsStr::to_owned));
+    let mut list: OsString = set.unwrap_or_else(|| std::env::var_os(name)).unwrap_or_default();
+    list.push(if list.is_empty() { "" } else { ":" });
+    list.push(ours);
+    command.env(name, list);
+}
+
+impl Timers {
+    pub fn inject(plan: &Plan, timing: Timing, library: &Path, command: &mut Command) -> io::Result<Self> {
+        let mut file = File::from(memfd_create(c"perfloom-timer", MFdFlags::MFD_CLOEXEC)?);
+        let shape = Shape::affordable(plan.stack_bytes as usize, usize::MAX);
+        let (capacity, slots) = (shape.capacity as u64, shape.slots as u64);
+        let pid_namespace = std::fs::metadata("/proc/self/ns/pid").map_or(0, |namespace| namespace.ino());
+        let (from, until) = (plan.window.start, plan.window.end);
+        let header =
+            [timer_ring::MAGIC, plan.period_ns(), capacity, slots, timing as u64, pid_namespace, from, until];
+        file.write_all(header.map(u64::to_ne_bytes).as_flattened())?;
+        file.set_len(shape.bytes() as u64)?;
+        let memory = MmapRaw::map_raw(&file)?;
+        command.env(
+            timer_ring::VARIABLE,
+            format!("{}/fd/{}", procfs::directory(std::process::id()), file.as_raw_fd()),
+        );
+        append(command, "LD_PRELOAD", library.as_os_str());
+        // AddressSanitizer would refuse to start behind a preloaded library.
+        append(command, "ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
+        Ok(Self { _file: file, memory, shape })
+    }
+
+    fn ring(&self) -> Ring {
+        // SAFETY: the mapping has that size, and every use of the result ends before `self` does.
+        unsafe { Ring::new(self.memory.as_mut_ptr(), self.shape) }
+    }
+
+    /// Tells the agent that perf events sample the job on `cpus`.
+    pub fn cover(&self, cpus: &[usize]) {
+        cpus.iter().for_each(|&cpu| self.ring().header().cover(cpu));
+    }
+
+    /// The messages that are there now.
+    pub fn unread(&self) -> Unread<'_> {
+        let ring = self.ring();
+        let mut messages: Vec<(usize, Message)> = ring.full().collect();
+        messages.sort_by_key(|(_, message)| std::cmp::Reverse(message.time));
+        Unread { timers: self, messages }
+    }
+
+    /// How many messages found the ring full since the last call.
+    pub fn take_lost(&self) -> u64 {
+        self.ring().header().lost.swap(0, Ordering::Relaxed)
+    }
+}
+
+pub struct Unread<'a> {
+    timers: &'a Timers,
+    /// Each with its slot, the latest first.
+    messages: Vec<(usize, Message)>,
+}
+
+impl Unread<'_> {
+    pub fn hand_over_until(&mut self, latest: u64, take: &mut dyn FnMut(News)) {
+        let ring = self.timers.ring();
+        while let Some((slot, message)) = self.messages.pop_if(|(_, message)| message.time <= latest) {
+            let Message { time, pid, tid, number, cpu_time, .. } = message;
+            let mut take = |event| take(News { time, pid, source: Source::Agent, event });
+            let bytes = ring.bytes(slot, &message);
+            let mappings = || parse_maps(bytes).map(Event::Mapped);
+            let sample = || Sample {
+                tid,
+                event: 0,
+                amount: number,
+                registers: Registers::all(message.pc, message.registers),
+                stack: bytes,
+            };
+            match message.kind {
+                kind::SAMPLE | kind::KERNEL_SAMPLE => {
+                    let is_of_kernel_alone = message.kind == kind::KERNEL_SAMPLE;
+                    take(Event::TimerSample { sample: sample(), cpu_time, is_of_kernel_alone })
+                }
+                kind::NAME => take(Event::Address(message.pc)),
+                kind::STARTED => take(Event::Started { tid, loaded_at: number, cpu_time }),
+                kind::CRASH => take(Event::Crash(sample())),
+                kind::PROGRAM => [Event::Exec].into_iter().chain(mappings()).for_each(take),
+                kind::UNLOADED => [Event::Unloaded].into_iter().chain(mappings()).for_each(take),
+                kind::MAPPED => mappings().for_each(take),
+                kind::THREAD => take(Event::Thread { tid, origin: number as u32 }),
+                kind::TIMED => take(Event::Timed { tid, is_timed: number == 1, cpu_time }),
+                _ => {}
+            }
+            ring.free(slot);
+        }
+    }
+}
+
+impl Drop for Timers {
+    /// Processes that live on copy no more stacks.
+    fn drop(&mut self) {
+        self.ring().header().until.store(0, Ordering::Relaxed);
+    }
+}

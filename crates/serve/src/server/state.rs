@@ -1,0 +1,41 @@
+//! What the server keeps between requests.
+
+use std::sync::{Mutex, PoisonError};
+
+use perfloom_analysis::calls::CostlyCode;
+
+use super::guard::Guard;
+use super::protocol::Protocol;
+use super::workers::Workers;
+use crate::calls::{Costs, Shapes};
+use crate::tables::Sorted;
+use crate::viewer::Viewer;
+
+/// What was made for one heavy request, and is likely to serve the next.
+#[derive(Default)]
+pub struct Kept {
+    pub overview: Option<Vec<u8>>,
+    pub critical_path: Option<Vec<u8>>,
+    pub shapes: Option<Shapes>,
+    pub costs: Option<Costs>,
+    pub costly_code: Option<CostlyCode>,
+    pub table: Option<(&'static str, Sorted)>,
+}
+
+pub struct Server {
+    pub viewer: Viewer,
+    pub guard: Guard,
+    /// The global pool counts on the main thread, which is busy with the sockets.
+    pub pool: rayon::ThreadPool,
+    pub workers: Workers,
+    pub kept: Mutex<Kept>,
+    pub protocol: Box<dyn Protocol>,
+}
+
+impl Server {
+    /// Runs work that reads the whole profile. One runs at a time, and tiles do not wait for it.
+    pub fn heavy<T: Send>(&self, work: impl FnOnce(&mut Kept) -> T + Send) -> T {
+        let kept = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        self.pool.install(|| work(kept))
+    }
+}

@@ -1,0 +1,140 @@
+//! Finding the rule for an address in a binary's `.eh_frame` or `.debug_frame`.
+
+use gimli::{
+    BaseAddresses, CfaRule, DebugFrame, EhFrame, EhFrameHdr, NativeEndian, RegisterRule, UnwindContext,
+    UnwindExpression, UnwindSection,
+};
+
+use crate::binaries::Binary;
+use crate::frame::{GENERAL, IS_ARM, STACK_POINTER};
+use crate::rules::{Cfa, Recovery, Row, Rule};
+use crate::table_index::{Entry, Index, Slice};
+
+/// How the code starts that makes the system call `rt_sigreturn`.
+const SIGRETURN: [u8; 8] = if IS_ARM {
+    [0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4]
+} else {
+    [0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f]
+};
+
+/// A function's entry, with the section that it lies in.
+struct Found<'a, S> {
+    section: S,
+    bases: BaseAddresses,
+    entry: Entry<'a>,
+}
+
+impl<'a, S: UnwindSection<Slice<'a>>> Found<'a, S> {
+    fn rule(&self, address: u64) -> Option<Rule> {
+        let mut context = UnwindContext::new();
+        let row =
+            self.entry.unwind_info_for_address(&self.section, &self.bases, &mut context, address).ok()?;
+        let bytes =
+            |expression: &UnwindExpression<usize>| Some(expression.get(&self.section).ok()?.0.slice().into());
+        let recovery = |rule: &RegisterRule<usize>| match rule {
+            RegisterRule::Offset(offset) => Some(Recovery::SavedAt(*offset)),
+            RegisterRule::ValOffset(offset) => Some(Recovery::CfaPlus(*offset)),
+            RegisterRule::Register(other) => Some(Recovery::InRegister(other.0)),
+            RegisterRule::Expression(expression) => bytes(expression).map(Recovery::SavedAtExpression),
+            RegisterRule::ValExpression(expression) => bytes(expression).map(Recovery::Expression),
+            _ => Some(Recovery::Lost),
+        };
+        let column = self.entry.cie().return_address_register();
+        let return_address = match row.register(column) {
+            None | Some(RegisterRule::SameValue) if IS_ARM => Recovery::InRegister(column.0),
+            None | Some(RegisterRule::Undefined) => return Some(Rule::Outermost),
+            Some(rule) => recovery(&rule)?,
+        };
+        let mut changed = Vec::new();
+        for (register, rule) in row.registers().filter(|(register, _)| usize::from(register.0) < GENERAL) {
+            // The stack pointer is the canonical frame address, except where a function switches stacks.
+            let is_switch = matches!(rule, RegisterRule::Register(_) | RegisterRule::Expression(_));
+            if *rule != RegisterRule::SameValue && (register.0 != STACK_POINTER || is_switch) {
+                changed.push((register.0, recovery(rule)?));
+            }
+        }
+        let cfa = match row.cfa() {
+            CfaRule::RegisterAndOffset { register, offset } => {
+                Cfa::Register { base: register.0, offset: *offset }
+            }
+            CfaRule::Expression(expression) => Cfa::Expression(bytes(expression)?),
+        };
+        let is_signal_frame = self.entry.is_signal_trampoline();
+        Some(Rule::Row(Row { cfa, return_address, changed: changed.into(), is_signal_frame }))
+    }
+}
+
+fn debug_frame(bytes: &[u8]) -> DebugFrame<Slice<'_>> {
+    let mut section = DebugFrame::new(bytes, NativeEndian);
+    section.set_vendor(VENDOR);
+    section
+}
+
+/// AArch64 has an instruction of its own in the tables, for signed return addresses.
+const VENDOR: gimli::Vendor = if IS_ARM { gimli::Vendor::AArch64 } else { gimli::Vendor::Default };
+
+impl Binary {
+    fn in_eh_frame(&self, address: u64) -> Option<Found<'_, EhFrame<Slice<'_>>>> {
+        let (start, bytes) = self.info.eh_frame.as_ref()?;
+        let mut section = EhFrame::new(bytes, NativeEndian);
+        section.set_vendor(VENDOR);
+        let mut bases = BaseAddresses::default().set_eh_frame(*start);
+        let header = self.info.eh_frame_hdr.as_ref().and_then(|(start, bytes)| {
+            bases = bases.clone().set_eh_frame_hdr(*start);
+            EhFrameHdr::new(bytes, NativeEndian).parse(&bases, 8).ok()
+        });
+        let entry = match header.as_ref().and_then(|header| header.table()) {
+            Some(table) => table.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset).ok(),
+            None => self
+                .tables
+                .eh_index
+                .get_or_init(|| Index::of(&section, &bases))
+                .find(&section, &bases, address),
+        };
+        Some(Found { section, bases, entry: entry? })
+    }
+
+    fn in_debug_frame(&self, address: u64) -> Option<Found<'_, DebugFrame<Slice<'_>>>> {
+        let bases = BaseAddresses::default();
+        let (bytes, index) = self.tables.debug_frame.get_or_init(|| {
+            let bytes = self.symbols().and_then(|file| file.debug_frame()).unwrap_or_default();
+            let index = Index::of(&debug_frame(&bytes), &bases);
+            (bytes, index)
+        });
+        let section = debug_frame(bytes);
+        let entry = index.find(&section, &bases, address)?;
+        Some(Found { section, bases, entry })
+    }
+
+    /// The start of the function around `address`, if the tables or the symbols know one.
+    pub(crate) fn function_start(&self, address: u64) -> Option<u64> {
+        let entry = self.in_eh_frame(address).map(|found| found.entry);
+        let entry = entry.or_else(|| Some(self.in_debug_frame(address)?.entry));
+        entry.map(|entry| entry.initial_address()).or_else(|| {
+            let read = || self.symbols().map(|file| file.function_ranges()).unwrap_or_default();
+            let functions = self.tables.functions.get_or_init(read);
+            let last = functions[..functions.partition_point(|function| function.start <= address)].last()?;
+            last.contains(&address).then_some(last.start)
+        })
+    }
+
+    /// Whether the function around `address` starts with `push %rbp; mov %rsp, %rbp`.
+    pub(crate) fn sets_frame_pointer(&self, address: u64) -> bool {
+        const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
+        let first = self.function_start(address).and_then(|start| self.bytes_before(start.wrapping_add(8)));
+        first
+            .is_some_and(|it| it.strip_prefix(&ENDBR64).unwrap_or(&it).starts_with(&[0x55, 0x48, 0x89, 0xe5]))
+    }
+
+    pub(crate) fn rule_at(&self, address: u64) -> Rule {
+        let described = self.in_eh_frame(address).and_then(|found| found.rule(address));
+        // A handler's caller lies just before the trampoline, and a sample may fall on its first instruction.
+        let starts_sigreturn = |start: u64| self.bytes_before(start.wrapping_add(8)) == Some(SIGRETURN);
+        match described {
+            // AArch64's kernels have described too few of the registers, if any.
+            Some(rule) if !(IS_ARM && rule.is_signal_frame()) => rule,
+            _ if starts_sigreturn(address.wrapping_add(1)) || starts_sigreturn(address) => Rule::Trampoline,
+            _ => self.in_debug_frame(address).and_then(|found| found.rule(address)).unwrap_or(Rule::NoTable),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+// Generated from crates/serve. To renew it: UPDATE_EXPECT=1 cargo test --workspace --lib typescript
+
+import type { Cell, Section } from "./analysis";
+
+export const BUCKETS = 256;
+export const ITEM = 0;
+export const WAITING = 1;
+export const READY = 2;
+export const ROWS_PER_PAGE = 200;
+export const ITEMS_PER_LINE = 512;
+export const NODES_PER_LINE = 128;
+
+export type Branch = { parent: number | null, name: string, count: number, total: number, waiting: number, };
+
+export type Breakdown = { spans: Array<Branch>, stacks: Array<Branch>, };
+
+export type CallPlace = { metric: string,
+/**
+ * Of the flame graph.
+ */
+keys: Array<number>, };
+
+export type CallRow = {
+/**
+ * The position of a row before it; none for the children of the node that was asked for.
+ */
+parent: number | null,
+/**
+ * It tells the row from its siblings, under every metric.
+ */
+key: number, name: string, kind: string, module: string, total: number, own: number, place?: SourcePlace, site?: SourcePlace, hot?: boolean,
+/**
+ * It has children that are not in this answer.
+ */
+more?: boolean, };
+
+export type CallRows = { total: number, rows: Array<CallRow>, };
+
+export type CriticalPath = { total: number, steps: Array<Step>, };
+
+/**
+ * Lines that follow each other in a source file.
+ */
+export type Excerpt = { firstLine: number, lines: Array<string>, };
+
+export type Finding = { rule: string, severity: string, headline: string, message: string, advice: string, span: number | null, time: [number, number] | null, call: CallPlace | null, };
+
+export type Found = { total: number,
+/**
+ * The longest, in order of time.
+ */
+hits: Array<Hit>, };
+
+/**
+ * The order of the fields puts the longest first.
+ */
+export type Hit = { start: number, lane: number, row: number, id: number, end: number, name: string, };
+
+/**
+ * How a curve gets from one point to the next.
+ */
+export type Joining = "line" | "step" | "hold";
+
+/**
+ * Lanes are listed in preorder.
+ */
+export type Lane = { name: string, depth: number, kind: LaneKind, note?: string, collapsed?: boolean,
+/**
+ * Its bars are code that ran, and so count in the statistics of a range.
+ */
+executes?: boolean,
+/**
+ * Folded, it shows the curve of its first lane.
+ */
+isRank?: boolean, rows: number, scale?: Scale, };
+
+export type LaneKind = "heading" | "spans" | "marks" | "stacks" | "curves" | "usage";
+
+export type LineCost = { line: number, total: number, own: number, };
+
+export type Metric = { id: number, name: string, description: string, secondsPerUnit: number | null, };
+
+export type Overview = {
+/**
+ * The first section is the headline.
+ */
+verdict: Array<Section>, findings: Array<Finding>, notes: Array<string>, };
+
+export type Polyline = {
+/**
+ * Differences from the point before.
+ */
+time: Array<number>, value: Array<number>, };
+
+export type Scale = { unit: string, min: number, max: number,
+/**
+ * The top of a band from zero, such as the cores that were available.
+ */
+band: number | null, curves: Array<[string, Joining]>, };
+
+/**
+ * What the page needs before it can draw anything.
+ */
+export type Scene = { formats: Array<string>, duration: number, rootShift: number, rowsPerBand: number, lanes: Array<Lane>, hasWaits: boolean, hasCriticalPath: boolean, metrics: Array<Metric>, tables: Array<TableEntry>,
+/**
+ * What this page lacks of the profile, a sentence each.
+ */
+omissions: Array<string>, title: string,
+/**
+ * Of the timeline, in pixels. Without it, it fills the window.
+ */
+height: number | null,
+/**
+ * Data rates are shown in bits.
+ */
+bits: boolean,
+/**
+ * Spans up to this long start out hidden.
+ */
+hideUpTo: number | null, };
+
+export type Shape = "flame" | "top-down" | "bottom-up" | "flat";
+
+export type SourcePlace = { file: number, path: string, line: number, };
+
+export type Step = { start: number, end: number, state: string, meaning: string, span: number | null, name: string, lane: number | null, row: number, };
+
+export type TableEntry = { name: string, about: string,
+/**
+ * It has too many rows to be shown here.
+ */
+withheld: boolean, };
+
+export type TableRows = { columns: Array<string>, total: number, rows: Array<Array<Cell>>, };
+
+export type Thread = { name: string, rank: number | null, };
+
+/**
+ * Columns, to keep it short. `start` and `id` are differences from the bar before.
+ */
+export type WireBars = { exact: boolean, names: Array<string>, row: Array<number>, layer: Array<number>, start: Array<number>, length: Array<number>, id: Array<number>, name: Array<number>, count: Array<number>,
+/**
+ * The covered share of its length, in percent.
+ */
+busy: Array<number>,
+/**
+ * In an exact tile: its id less that of its parent, or 0.
+ */
+parent: Array<number>,
+/**
+ * Times count in this many nanoseconds for merged bars, whose ends need no more digits.
+ */
+grain: number, };
+
+/**
+ * The children that have one name: that name, their count and total time, and the first of them.
+ */
+export type WireChildren = [number, number, number, number];
+
+export type WireCurves = { exact: boolean, curves: Array<Polyline>, };
+
+/**
+ * `items` are those from id `first` on.
+ */
+export type WireDetails = { first: number, items: Array<WireItem>, texts: Array<string>, };
+
+/**
+ * Key, text and tone, and the span that it links to.
+ */
+export type WireField = [number, number, number, number | null];
+
+export type WireItem = { title: number, name: number, category: number, lane: number | null, row: number, start: number, length: number, own: number, fields: Array<WireField>,
+/**
+ * How many of the first fields are as logged, and not worked out.
+ */
+logged: number, waits?: Array<WireWait>, waitCount: number, children?: Array<WireChildren>,
+/**
+ * There are other children than those listed, or may be.
+ */
+moreChildren?: boolean, };
+
+/**
+ * Its start, when it was ready, and its end, all from the span's start; and its fields.
+ */
+export type WireWait = [number, number, number, Array<WireField>];
