@@ -1,10 +1,11 @@
 /* Other holders of MPI's names. One macro chooses what is built:
  *   STUB     a library that only pretends to be MPI
  *   STUBBED  a module whose `work` calls that
- *   REAL     a module whose `work` sends 5 to itself; with LARGE, by the form for large counts if it finds that
+ *   REAL     a module whose `work` sends 5 to itself; with LARGE, by the forms for large counts if it finds them
+ *   ASKER    a module whose `work` says whether its weak reference has found MPI_Init
  *   TOOL     a library that says when it sees MPI_Sendrecv, and passes it on
  *   HOST     a program that loads each of its arguments by itself, as Python does, and then prints what each `work` gives.
- *            Without any, it says whether the process has MPI.
+ *            Without any, it says whether each way of looking finds MPI.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -14,7 +15,9 @@
 #if defined(STUB) || defined(STUBBED)
 int MPI_Init(int *count, char ***words);
 int MPI_Sendrecv(long, long, long, long, long, long, long, long, long, long, long, long);
-#elif !defined(HOST)
+#elif defined(HOST) || defined(ASKER)
+int MPI_Init(int *count, char ***words) __attribute__((weak));
+#else
 #include <mpi.h>
 #endif
 
@@ -35,6 +38,14 @@ int work(void) {
 #endif
 
 #ifdef REAL
+#ifdef LARGE
+#define ARRAYS const MPI_Count *, const MPI_Aint *, MPI_Datatype
+__attribute__((weak)) int MPI_Sendrecv_c(const void *, MPI_Count, MPI_Datatype, int, int, void *, MPI_Count,
+                                         MPI_Datatype, int, int, MPI_Comm, MPI_Status *);
+__attribute__((weak)) int MPI_Alltoallv_c(const void *, ARRAYS, void *, ARRAYS, MPI_Comm);
+__attribute__((weak)) int MPI_Ineighbor_alltoallv_c(const void *, ARRAYS, void *, ARRAYS, MPI_Comm, MPI_Request *);
+#endif
+
 static void finish(void) { MPI_Finalize(); }
 
 int work(void) {
@@ -42,22 +53,29 @@ int work(void) {
     MPI_Initialized(&is_running);
     if (!is_running) MPI_Init(NULL, NULL), atexit(finish);
 #ifdef LARGE
-    int (*large)(void *, MPI_Count, MPI_Datatype, int, int, void *, MPI_Count, MPI_Datatype, int, int, MPI_Comm,
-                 MPI_Status *) = dlsym(RTLD_DEFAULT, "MPI_Sendrecv_c");
-    if (large) large(&out, 1, MPI_INT, 0, 0, &in, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    int (*each)(void *, MPI_Count *, MPI_Aint *, MPI_Datatype, void *, MPI_Count *, MPI_Aint *, MPI_Datatype,
-                MPI_Comm) = dlsym(RTLD_DEFAULT, "MPI_Alltoallv_c");
+    if (MPI_Sendrecv_c)
+        MPI_Sendrecv_c(&out, 1, MPI_INT, 0, 0, &in, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (!MPI_Alltoallv_c || !MPI_Ineighbor_alltoallv_c) return -1;
     MPI_Count counts[] = {2};
     MPI_Aint from[] = {1}, to[] = {0};
-    int three[] = {0, 0, in}, two[] = {0, 0};
-    if (each) each(three, counts, from, MPI_INT, two, counts, to, MPI_INT, MPI_COMM_WORLD);
-    if (each) each(MPI_IN_PLACE, NULL, NULL, MPI_DATATYPE_NULL, two, counts, to, MPI_INT, MPI_COMM_WORLD);
-    in = two[1];
+    int three[] = {0, 0, in}, two[] = {0, 0}, last[] = {0, 0}, self = 0;
+    MPI_Alltoallv_c(three, counts, from, MPI_INT, two, counts, to, MPI_INT, MPI_COMM_WORLD);
+    MPI_Alltoallv_c(MPI_IN_PLACE, NULL, NULL, MPI_DATATYPE_NULL, two, counts, to, MPI_INT, MPI_COMM_WORLD);
+    MPI_Comm loop;
+    MPI_Request request;
+    MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 1, &self, &out, 1, &self, &out, MPI_INFO_NULL, 0, &loop);
+    MPI_Ineighbor_alltoallv_c(two, counts, to, MPI_INT, last, counts, to, MPI_INT, loop, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    in = last[1];
 #else
     MPI_Sendrecv(&out, 1, MPI_INT, 0, 0, &in, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 #endif
     return in;
 }
+#endif
+
+#ifdef ASKER
+int work(void) { return MPI_Init != NULL; }
 #endif
 
 #ifdef TOOL
@@ -70,7 +88,12 @@ int MPI_Sendrecv(const void *out, int out_count, MPI_Datatype out_type, int to, 
 
 #ifdef HOST
 int main(int count, char **words) {
-    if (count == 1) puts(dlsym(RTLD_DEFAULT, "MPI_Init") ? "MPI" : "no MPI");
+    if (count == 1) {
+        int is_referenced = MPI_Init != NULL;
+        void *scopes[] = {RTLD_DEFAULT, RTLD_NEXT, dlopen(NULL, RTLD_NOW)};
+        for (int at = 0; at < 3; at++) printf("%d", dlsym(scopes[at], "MPI_Init") || !dlerror());
+        printf("%d%d\n", !!dlsym(RTLD_DEFAULT, "mpi_init_"), is_referenced);
+    }
     void *modules[count];
     for (int at = 1; at < count; at++)
         if (!(modules[at] = dlopen(words[at], RTLD_NOW | RTLD_LOCAL))) return 1;

@@ -18,6 +18,8 @@ mod hooks;
 pub mod intern;
 #[cfg(all(feature = "preload", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod interpose;
+#[cfg(all(feature = "preload", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod loaded;
 mod memory;
 pub mod name;
 #[cfg(all(feature = "shared-library", target_env = "gnu"))]

@@ -48,17 +48,33 @@ fn a_form_for_large_counts_works_whether_or_not_the_library_has_it() {
         mpi.build(&scratch, SOURCE, "large.so", "-DREAL -DLARGE -shared -fPIC");
         assert_eq!(Outcome::of(&mut mpi.record(&scratch, 1, "./host ./large.so")).ok().stdout, "5\n");
         let calls = calls_of(&scratch, 0, "");
-        assert_eq!([calls["Sendrecv"], calls["Alltoallv"]], [[1, 4], [2, 16]]);
+        let names = ["Sendrecv", "Alltoallv", "Ineighbor_alltoallv"];
+        assert_eq!(names.map(|name| calls[name]), [[1, 4], [2, 16], [1, 8]]);
     }
 }
 
 #[test]
-fn a_program_that_is_no_rank_finds_no_mpi_and_nor_does_one_that_is_told_not_to() {
+fn a_program_without_mpi_finds_none_however_it_looks() {
     let scratch = Scratch::new();
     build_without_mpi(&scratch, "host", "-DHOST -ldl");
-    assert_eq!(Outcome::of(&mut scratch.record("-q", &scratch.path("host"), "")).ok().stdout, "no MPI\n");
+    build_without_mpi(&scratch, "sanitized", "-DHOST -ldl -fsanitize=address");
+    build_without_mpi(&scratch, "asker.so", "-DASKER -shared -fPIC -Wl,-z,relro,-z,now");
+    assert_eq!(Outcome::of(&mut scratch.record("-q", &scratch.path("host"), "")).ok().stdout, "00000\n");
     if OPEN_MPI.is_installed() {
-        let mut record = OPEN_MPI.record(&scratch, 1, "./host");
-        assert_eq!(Outcome::of(record.env("PERFLOOM_USE_MPI", "off")).ok().stdout, "no MPI\n");
+        for (job, answer) in [("./host", "00000\n"), ("./sanitized", "00000\n"), ("./host ./asker.so", "0\n")]
+        {
+            assert_eq!(Outcome::of(&mut OPEN_MPI.record(&scratch, 1, job)).ok().stdout, answer, "{job}");
+        }
+    }
+}
+
+#[test]
+fn a_program_with_mpi_finds_it_however_it_looks() {
+    for mpi in Mpi::all() {
+        let scratch = Scratch::new();
+        mpi.build(&scratch, SOURCE, "host", "-DHOST -ldl -Wl,--no-as-needed");
+        let bare = Outcome::of(&mut isolated(scratch.path("host"))).ok().stdout;
+        assert!(bare.starts_with("111") && bare.ends_with("1\n"), "{bare}");
+        assert_eq!(Outcome::of(&mut mpi.record(&scratch, 1, "./host")).ok().stdout, bare);
     }
 }

@@ -15,5 +15,7 @@ mod nvtx;
 #[cfg(all(feature = "preload", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(crate) mod openmp;
 pub mod sprof;
+#[cfg(all(feature = "preload", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod stubs;
 #[cfg(all(feature = "preload", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(crate) mod timer;

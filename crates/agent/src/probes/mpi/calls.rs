@@ -260,7 +260,8 @@ impl Tracker {
         let comm = self.note_comm(call)?;
         let rank = self.communicators.known(HandleKind::Comm, comm)?.shape.rank;
         // SAFETY: the call has succeeded with it, so it has a topology.
-        let bytes = call.arguments.all_blocks_bytes(unsafe { call.arguments.library.in_degree(comm, rank) });
+        let [sources, _] = unsafe { call.arguments.library.degrees(comm, rank) };
+        let bytes = call.arguments.all_blocks_bytes(sources);
         self.log.add_part(Part { action: Action::Access, bytes, ..Part::default() }, None);
         Some(bytes)
     }

@@ -7,7 +7,7 @@ use super::arguments::{Arguments, Words};
 use super::calls::{Call, Tracker, doomed_handle};
 use super::library::{HandleKind, Library};
 use super::log::{Log, SiteEntry};
-use super::narrowing::narrow;
+use super::narrowing::{keep_while_in_use, narrow};
 use super::serial::{self, with_tracker};
 use super::signature::{Binding, Parameter, Role};
 use super::sites::{self, Site, Target};
@@ -90,15 +90,31 @@ unsafe fn pass_on(target: &Target, words: &Words) -> usize {
 #[inline]
 unsafe fn intercept(site: &'static Site, words: &mut Words, frame: usize) -> usize {
     let Some(target) = &site.target else { return ANY_ERROR };
-    let _narrowed_arrays = if target.lacks_large_counts {
-        // SAFETY: the caller says so.
-        let Some(arrays) = (unsafe { narrow(site.signature, target.plain_library, words) }) else {
-            return COUNT_ERROR;
-        };
-        arrays
-    } else {
-        Vec::new()
-    };
+    // SAFETY: the caller says so.
+    unsafe {
+        if target.lacks_large_counts {
+            call_plain_form(site, target, words, frame)
+        } else {
+            call(site, target, words, frame)
+        }
+    }
+}
+
+#[cold]
+unsafe fn call_plain_form(site: &'static Site, target: &Target, words: &mut Words, frame: usize) -> usize {
+    // SAFETY: the caller says so, and the narrowed words are a correct call of the plain form.
+    unsafe {
+        let Some(arrays) = narrow(site.signature, target.plain_library, words) else { return COUNT_ERROR };
+        let result = call(site, target, words, frame);
+        if let Some(library) = target.plain_library {
+            keep_while_in_use(arrays, site.signature, library, words, result);
+        }
+        result
+    }
+}
+
+#[inline(always)]
+unsafe fn call(site: &'static Site, target: &Target, words: &mut Words, frame: usize) -> usize {
     let thread = ThisThread::get();
     let is_due =
         IS_RUNNING.load(Ordering::Relaxed) || (site.signature.role == Role::Init && begin(target).is_some());
@@ -141,7 +157,7 @@ fn add_thread() -> ThreadIdentity {
     ThreadIdentity { tid, open_call: with_tracker(|tracker| tracker.as_mut()?.log.add_thread(tid)) }
 }
 
-#[inline]
+#[inline(always)]
 unsafe fn record(
     site: &'static Site,
     target: &Target,

@@ -289,12 +289,12 @@ impl Library {
         Shape { rank: ask(self.comm_rank), size: ask(self.comm_size), remote_size }
     }
 
-    /// How many neighbours the process receives from. `rank` is its own.
+    /// How many neighbours the process receives from, and how many it sends to. `rank` is its own.
     ///
     /// # Safety
     /// `comm` must be a valid communicator with a topology.
-    pub unsafe fn in_degree(&self, comm: Handle, rank: u32) -> u32 {
-        let (mut topology, mut degree, mut out_degree, mut is_weighted) = (0, 0, 0, 0);
+    pub unsafe fn degrees(&self, comm: Handle, rank: u32) -> [u32; 2] {
+        let (mut topology, mut degree, mut out_degree, mut is_weighted) = (0, 0, None, 0);
         // SAFETY: the caller says so, and each question is asked only of its kind of topology.
         unsafe {
             (self.topo_test)(comm, &mut topology);
@@ -310,14 +310,14 @@ impl Library {
                     _ = (self.dist_graph_neighbors_count)(
                         comm,
                         &mut degree,
-                        &mut out_degree,
+                        out_degree.insert(0),
                         &mut is_weighted,
                     )
                 }
                 _ => {}
             }
         }
-        degree.max(0) as u32
+        [degree, out_degree.unwrap_or(degree)].map(|degree| degree.max(0) as u32)
     }
 
     /// Calls `visit` with the ranks in `MPI_COMM_WORLD` of the first `count` members of a group of `comm`.

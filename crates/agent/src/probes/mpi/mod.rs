@@ -8,6 +8,7 @@ mod arguments;
 mod budget;
 mod calls;
 mod communicators;
+mod concealment;
 mod intercept;
 mod library;
 mod log;

@@ -2,8 +2,7 @@
 //!
 //! A line has the name in C and in Fortran, the suffix of its form for large counts if that is taken too, its role and
 //! its parameters. Only functions of MPI 3.1 are here: programs look for later ones to tell whether their library has
-//! them. Where a form for large counts is missing, the plain one stands in. It cannot for a non-blocking
-//! call with arrays of counts, which would have to outlive the call.
+//! them. Where a form for large counts is missing, the plain one stands in.
 
 use super::symbols::mpi_functions;
 
@@ -69,35 +68,35 @@ mpi_functions! {
     Gather gather "_c": OneBlock(_ Count Type _ RootCount RootType Root Comm);
     Igather igather "_c": OneBlock(_ Count Type _ RootCount RootType Root Comm NewRequest);
     Gatherv gatherv "_c": OneBlock(_ Count Type _ RootCounts OtherArray RootType Root Comm);
-    Igatherv igatherv: OneBlock(_ Count Type _ RootCounts _ RootType Root Comm NewRequest);
+    Igatherv igatherv "_c": OneBlock(_ Count Type _ RootCounts OtherArray RootType Root Comm NewRequest);
     Scatter scatter "_c": OneBlock(_ RootCount RootType _ Count Type Root Comm);
     Iscatter iscatter "_c": OneBlock(_ RootCount RootType _ Count Type Root Comm NewRequest);
     Scatterv scatterv "_c": OneBlock(_ RootCounts OtherArray RootType _ Count Type Root Comm);
-    Iscatterv iscatterv: OneBlock(_ RootCounts _ RootType _ Count Type Root Comm NewRequest);
+    Iscatterv iscatterv "_c": OneBlock(_ RootCounts OtherArray RootType _ Count Type Root Comm NewRequest);
     Allgather allgather "_c": OneBlock(_ OtherCount _ _ Count Type Comm);
     Iallgather iallgather "_c": OneBlock(_ OtherCount _ _ Count Type Comm NewRequest);
     Allgatherv allgatherv "_c": OneBlock(_ OtherCount _ _ Counts OtherArray Type Comm);
-    Iallgatherv iallgatherv: OneBlock(_ _ _ _ Counts _ Type Comm NewRequest);
+    Iallgatherv iallgatherv "_c": OneBlock(_ OtherCount _ _ Counts OtherArray Type Comm NewRequest);
     Alltoall alltoall "_c": AllBlocks(_ OtherCount _ _ Count Type Comm);
     Ialltoall ialltoall "_c": AllBlocks(_ OtherCount _ _ Count Type Comm NewRequest);
     Alltoallv alltoallv "_c": AllBlocks(_ SendArray SendArray _ _ Counts OtherArray Type Comm);
-    Ialltoallv ialltoallv: AllBlocks(_ _ _ _ _ Counts _ Type Comm NewRequest);
+    Ialltoallv ialltoallv "_c": AllBlocks(_ SendArray SendArray _ _ Counts OtherArray Type Comm NewRequest);
     Alltoallw alltoallw "_c": AllBlocks(_ SendArray SendArray _ _ Counts OtherArray Types Comm);
-    Ialltoallw ialltoallw: AllBlocks(_ _ _ _ _ Counts _ Types Comm NewRequest);
+    Ialltoallw ialltoallw "_c": AllBlocks(_ SendArray SendArray _ _ Counts OtherArray Types Comm NewRequest);
     Reduce_scatter reduce_scatter "_c": AllBlocks(_ _ Counts Type _ Comm);
-    Ireduce_scatter ireduce_scatter: AllBlocks(_ _ Counts Type _ Comm NewRequest);
+    Ireduce_scatter ireduce_scatter "_c": AllBlocks(_ _ Counts Type _ Comm NewRequest);
     Reduce_scatter_block reduce_scatter_block "_c": AllBlocks(_ _ Count Type _ Comm);
     Ireduce_scatter_block ireduce_scatter_block "_c": AllBlocks(_ _ Count Type _ Comm NewRequest);
     Neighbor_allgather neighbor_allgather "_c": Neighbours(_ OtherCount _ _ Count Type Comm);
     Ineighbor_allgather ineighbor_allgather "_c": Neighbours(_ OtherCount _ _ Count Type Comm NewRequest);
     Neighbor_alltoall neighbor_alltoall "_c": Neighbours(_ OtherCount _ _ Count Type Comm);
     Ineighbor_alltoall ineighbor_alltoall "_c": Neighbours(_ OtherCount _ _ Count Type Comm NewRequest);
-    Neighbor_allgatherv neighbor_allgatherv: Neighbours(_ _ _ _ Counts _ Type Comm);
-    Ineighbor_allgatherv ineighbor_allgatherv: Neighbours(_ _ _ _ Counts _ Type Comm NewRequest);
-    Neighbor_alltoallv neighbor_alltoallv: Neighbours(_ _ _ _ _ Counts _ Type Comm);
-    Ineighbor_alltoallv ineighbor_alltoallv: Neighbours(_ _ _ _ _ Counts _ Type Comm NewRequest);
-    Neighbor_alltoallw neighbor_alltoallw: Neighbours(_ _ _ _ _ Counts _ Types Comm);
-    Ineighbor_alltoallw ineighbor_alltoallw: Neighbours(_ _ _ _ _ Counts _ Types Comm NewRequest);
+    Neighbor_allgatherv neighbor_allgatherv "_c": Neighbours(_ OtherCount _ _ Counts OtherArray Type Comm);
+    Ineighbor_allgatherv ineighbor_allgatherv "_c": Neighbours(_ OtherCount _ _ Counts OtherArray Type Comm NewRequest);
+    Neighbor_alltoallv neighbor_alltoallv "_c": Neighbours(_ SendArray SendArray _ _ Counts OtherArray Type Comm);
+    Ineighbor_alltoallv ineighbor_alltoallv "_c": Neighbours(_ SendArray SendArray _ _ Counts OtherArray Type Comm NewRequest);
+    Neighbor_alltoallw neighbor_alltoallw "_c": Neighbours(_ SendArray _ _ _ Counts _ Types Comm);
+    Ineighbor_alltoallw ineighbor_alltoallw "_c": Neighbours(_ SendArray _ _ _ Counts _ Types Comm NewRequest);
 
     // Communicators
     Comm_dup comm_dup: Create(Comm NewComm);

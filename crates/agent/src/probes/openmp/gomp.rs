@@ -7,8 +7,8 @@ use perfloom_recording_codec::openmp::kind::{ATOMIC, BARRIER, CRITICAL, LOCK, OR
 use super::bodies::{self, Body};
 use super::regions::Regions;
 use super::runtime::{Target, Wanted, find_route};
-use super::stubs::{Decision, stub};
 use super::threads::{ThreadState, with_state};
+use crate::probes::stubs::{Decision, stub};
 use crate::system::keeping_errno;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

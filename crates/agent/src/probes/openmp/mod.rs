@@ -8,15 +8,12 @@
 
 mod bodies;
 mod gomp;
-mod library;
 mod ompt;
 mod regions;
 mod routes;
 mod runtime;
-mod stubs;
 mod tallies;
 mod threads;
 
-pub use library::note_unloading;
 pub use tallies::before_exit;
 pub use threads::after_fork;

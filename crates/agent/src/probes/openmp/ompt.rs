@@ -8,11 +8,12 @@ use arrayvec::ArrayVec;
 use perfloom_recording_codec::host;
 use perfloom_recording_codec::openmp::{kind, loss};
 
-use super::library::{self, Version};
 use super::regions::Regions;
+use super::runtime::{for_each_hidden, is_runtime};
 use super::tallies::{TallyId, note_loss};
 use super::threads::{with_regions, with_state};
 use crate::events::is_recording;
+use crate::loaded::{self, Version};
 
 const SCOPE_BEGIN: c_int = 1;
 const INITIAL_TASK: c_int = 1;
@@ -68,9 +69,9 @@ static mut TOOL: Tool = Tool { initialize, finalize, data: 0 };
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ompt_start_tool(version: c_uint, runtime: *const c_char) -> *const Tool {
     let mut hidden = ArrayVec::<usize, 16>::new();
-    library::for_each_hidden(|library| {
+    for_each_hidden(|library| {
         let start = library.function(c"ompt_start_tool", Version::Default);
-        if let Some(start) = start.filter(|_| !library.is_runtime()) {
+        if let Some(start) = start.filter(|_| !is_runtime(library)) {
             let _ = hidden.try_push(start);
         }
     });
@@ -80,7 +81,7 @@ unsafe extern "C" fn ompt_start_tool(version: c_uint, runtime: *const c_char) ->
 
     // If it gets no tool here, the runtime loads those that are listed, and then its own for ThreadSanitizer.
     let mut has_later_tool = host::variable("OMP_TOOL_LIBRARIES").is_some_and(|list| !list.is_empty());
-    library::for_each(|library| has_later_tool |= library.defines(c"__tsan_init"));
+    loaded::for_each(|library| has_later_tool |= library.defines(c"__tsan_init"));
     if linked.is_some() || has_later_tool {
         note_loss(loss::OTHER_TOOL);
         return linked.unwrap_or(null());

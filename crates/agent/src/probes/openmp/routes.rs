@@ -2,8 +2,8 @@
 
 use arrayvec::ArrayVec;
 
-use super::library::unloadings;
 use super::runtime::{Route, Wanted, find_route};
+use crate::loaded::unloadings;
 use crate::system::keeping_errno;
 
 const MOST_ROUTES: usize = 256;

@@ -9,12 +9,35 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrayvec::ArrayVec;
 
-use super::library::{self, Library, Version};
+use crate::loaded::{self, Library, Version};
 
 const MOST_RUNTIMES: usize = 32;
 
 /// An address in the runtime that all binaries can see, or 0.
 static GLOBAL_RUNTIME: AtomicUsize = AtomicUsize::new(0);
+
+/// Every runtime has this function, and a tool that merely wraps one does not.
+pub fn is_runtime(library: Library) -> bool {
+    library.defines(c"omp_get_num_threads")
+}
+
+/// LLVM's and Intel's runtimes have this function.
+fn has_ompt(library: Library) -> bool {
+    library.defines(c"__kmpc_fork_call")
+}
+
+/// Calls `visit` on the binaries whose functions the agent may hide. A tool that was loaded before it passes its
+/// calls on to the agent, and must not get them back. A runtime may be hidden in any case, as Kokkos loads the
+/// agent late and for all to see.
+pub fn for_each_hidden(mut visit: impl FnMut(Library)) {
+    let mut is_later = false;
+    loaded::for_each(|library| {
+        if is_later || is_runtime(library) {
+            visit(library);
+        }
+        is_later |= library.is_agent();
+    });
+}
 
 /// One of the functions that the agent hides.
 #[derive(Clone, Copy)]
@@ -53,11 +76,11 @@ type Candidates = ArrayVec<Candidate, MOST_RUNTIMES>;
 
 fn candidates(wanted: Wanted, version: Version, caller: Option<Library>) -> Candidates {
     let mut all = Candidates::new();
-    library::for_each_hidden(|library| {
+    for_each_hidden(|library| {
         let Some(function) = library.function(wanted.name, version) else { return };
-        let is_runtime = library.is_runtime();
+        let is_runtime = is_runtime(library);
         let helper = wanted.helper.and_then(|helper| library.function(helper, version));
-        let is_measured = is_runtime && !library.has_ompt();
+        let is_measured = is_runtime && !has_ompt(library);
         let is_needed_by_caller = caller.is_some_and(|caller| {
             let is_linked =
                 caller.symbols().zip(library.symbols()).is_some_and(|(own, other)| own.needs(other));
@@ -78,7 +101,7 @@ fn candidates(wanted: Wanted, version: Version, caller: Option<Library>) -> Cand
 fn choose<'a>(all: &'a [Candidate], caller: Option<Library>) -> Option<&'a Candidate> {
     let holder = |address: usize| all.iter().find(|candidate| candidate.addresses.contains(&address));
     // Such a runtime runs bodies itself, so a body that ends in a jump seems to call from there.
-    if let Some(runtime) = caller.filter(|caller| caller.has_ompt()) {
+    if let Some(runtime) = caller.filter(|caller| has_ompt(*caller)) {
         return holder(runtime.addresses().start).or(all.first());
     }
     let global = holder(GLOBAL_RUNTIME.load(Ordering::Relaxed));
@@ -108,7 +131,7 @@ fn refresh_global_runtime(name: &CStr) {
 /// `may_lock_loader` must be false inside a region, whose first thread may hold that lock.
 pub fn find_route(wanted: Wanted, caller: usize, may_lock_loader: bool) -> Route {
     let mut definitions = 0;
-    library::for_each_hidden(|library| definitions += usize::from(library.defines(wanted.name)));
+    for_each_hidden(|library| definitions += usize::from(library.defines(wanted.name)));
     if definitions > 1 && may_lock_loader {
         refresh_global_runtime(wanted.name);
     }
@@ -122,5 +145,5 @@ pub fn find_route(wanted: Wanted, caller: usize, may_lock_loader: bool) -> Route
             target: chosen.map(|candidate| candidate.target).unwrap_or_default(),
         }
     };
-    library::with_holder(caller, |library| route_from(Some(library))).unwrap_or_else(|| route_from(None))
+    loaded::with_holder(caller, |library| route_from(Some(library))).unwrap_or_else(|| route_from(None))
 }

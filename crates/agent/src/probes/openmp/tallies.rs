@@ -8,8 +8,8 @@ use arrayvec::ArrayVec;
 use perfloom_recording_codec::openmp::{Totals, loss};
 use perfloom_recording_codec::{Record, StableHash};
 
-use super::library::{self, Library, unloadings};
 use crate::config::Config;
+use crate::loaded::{self, Library, unloadings};
 use crate::system::{keeping_errno, map_zeros, thread_id};
 use crate::thread::{guarded, with_buffer};
 use crate::writer::chunk::Chunk;
@@ -135,7 +135,7 @@ impl Tallies {
             return None;
         }
         let unloadings = unloadings();
-        let fingerprint_at = |address| library::with_holder(address, fingerprint).unwrap_or(0);
+        let fingerprint_at = |address| loaded::with_holder(address, fingerprint).unwrap_or(0);
         let binaries = fingerprint_at(key.site) ^ fingerprint_at(key.region).rotate_left(1);
         let kept = totals.filter(|_| binaries == before);
         let totals = kept.or_else(|| guarded(|| keeping_errno(|| self.write(key)))?);
@@ -158,10 +158,10 @@ impl Tallies {
             RECORD_BYTES + library.path.len().max(program.len()) + library.build_id().len()
         };
         let addresses = [key.site, key.region];
-        let for_binaries: usize = addresses.iter().filter_map(|&it| library::with_holder(it, room_for)).sum();
+        let for_binaries: usize = addresses.iter().filter_map(|&it| loaded::with_holder(it, room_for)).sum();
         self.make_room(RECORD_BYTES + for_binaries)?;
         for address in addresses {
-            library::with_holder(address, |library| self.describe(library, program));
+            loaded::with_holder(address, |library| self.describe(library, program));
         }
 
         let chunk = self.chunk.as_mut()?;

@@ -32,7 +32,7 @@ unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
     // SAFETY: the caller's contract is the same.
     let result = unsafe { real::dlclose(handle) };
     #[cfg(target_env = "gnu")]
-    crate::probes::openmp::note_unloading();
+    crate::loaded::note_unloading();
     if let Some(ring) = ring {
         let unloaded = connection::message(kind::UNLOADED, 0);
         LAST_UNLOADING.store(unloaded.time + 1, Ordering::Relaxed);

@@ -1,7 +1,7 @@
-//! The machine code of a function that takes the place of a runtime's, whatever its integer arguments.
+//! The machine code of a function that takes the place of another library's, whatever its integer arguments.
 //!
-//! Only assembly can learn its caller, and can pass a call on so that the runtime sees that same caller. The
-//! stub's own frame also names the call in samples, where a stripped runtime's would not.
+//! Only assembly can learn its caller, and can pass a call on so that the library sees that same caller. The
+//! stub's own frame also names the call in samples, where a stripped library's would not.
 
 /// What a stub does once it has asked.
 #[repr(C)]
@@ -12,7 +12,7 @@ pub struct Decision {
     pub report_return: usize,
 }
 
-/// Exports `$name`. It calls `$before(number, &mut first_argument, return_address) -> Decision`, and if that
+/// Exports `$name`. It calls `$before(number, &mut arguments, return_address) -> Decision`, and if that
 /// asks for it, returns `$after(number, result)`.
 #[cfg(target_arch = "x86_64")]
 macro_rules! stub {

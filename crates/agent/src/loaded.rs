@@ -132,19 +132,6 @@ pub fn for_each(mut visit: impl FnMut(Library)) {
     unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut visit).cast()) };
 }
 
-/// Calls `visit` on the binaries whose functions the agent may hide. A tool that was loaded before it passes its
-/// calls on to the agent, and must not get them back. A runtime may be hidden in any case, as Kokkos loads the
-/// agent late and for all to see.
-pub fn for_each_hidden(mut visit: impl FnMut(Library)) {
-    let mut is_later = false;
-    for_each(|library| {
-        if is_later || library.is_runtime() {
-            visit(library);
-        }
-        is_later |= library.addresses().contains(&(&raw const UNLOADINGS).addr());
-    });
-}
-
 /// Calls `visit` on the binary that holds `address`. `None` if there is none, as for code from a JIT compiler.
 pub fn with_holder<T>(address: usize, mut visit: impl FnMut(Library) -> T) -> Option<T> {
     let mut result = None;
@@ -166,6 +153,10 @@ impl<'a> Library<'a> {
 
     pub fn addresses(self) -> Range<usize> {
         self.segments_of(libc::PT_LOAD).reduce(|all, next| all.start..next.end).unwrap_or_default()
+    }
+
+    pub fn is_agent(self) -> bool {
+        self.addresses().contains(&(&raw const UNLOADINGS).addr())
     }
 
     pub fn build_id(self) -> &'a [u8] {
@@ -204,19 +195,25 @@ impl<'a> Library<'a> {
         self.function(name, Version::Default).is_some()
     }
 
-    /// Every runtime has this function, and a tool that merely wraps one does not.
-    pub fn is_runtime(self) -> bool {
-        self.defines(c"omp_get_num_threads")
-    }
-
-    /// LLVM's and Intel's runtimes have this function.
-    pub fn has_ompt(self) -> bool {
-        self.defines(c"__kmpc_fork_call")
-    }
-
     /// The address of a function that this binary defines.
     pub fn function(self, name: &CStr, version: Version) -> Option<usize> {
         self.symbols()?.definition(name, version)
+    }
+}
+
+/// The place of an address that the loader fills in.
+#[derive(Clone, Copy)]
+pub struct Slot(usize);
+
+impl Slot {
+    #[cfg(feature = "mpi")]
+    pub fn place(self) -> usize {
+        self.0
+    }
+
+    pub fn value(self) -> usize {
+        // SAFETY: the loader writes to this place, so it is mapped.
+        unsafe { (self.0 as *const usize).read_unaligned() }
     }
 }
 
@@ -315,31 +312,48 @@ impl<'a> Symbols<'a> {
         Some(self.library.bias.wrapping_add(self.entry(index).st_value as usize))
     }
 
+    /// The symbols that this binary asks others for.
+    fn imports(self) -> impl Iterator<Item = usize> {
+        let unhashed = |table| 0..self.library.at::<GnuHashHeader>(table).first_hashed as usize;
+        let symbols = self.library.table(DT_GNU_HASH).map_or_else(|| self.all(), unhashed);
+        symbols.filter(move |&index| self.entry(index).st_shndx == 0)
+    }
+
     /// The version of `name` that this binary asks others for. `None` if it does not ask for the name.
     pub fn import(self, name: &CStr) -> Option<Version<'a>> {
-        let unhashed = |table| 0..self.library.at::<GnuHashHeader>(table).first_hashed as usize;
-        let mut symbols = self.library.table(DT_GNU_HASH).map_or_else(|| self.all(), unhashed);
-        let index = symbols.find(|&index| self.entry(index).st_shndx == 0 && self.name(index) == name)?;
+        let index = self.imports().find(|&index| self.name(index) == name)?;
         Some(
             self.needed_version(self.version_number(index) & !HIDDEN).map_or(Version::Oldest, Version::Named),
         )
     }
 
+    /// The places that one table of relocations has the loader fill in, each with the symbol that it is for.
+    fn slots(self, table: u64, size: u64) -> impl Iterator<Item = (Slot, usize)> {
+        let library = self.library;
+        let all = library.table(table).zip(library.values(size).next());
+        let places = all.map_or(0..0, |(start, bytes)| start..start + bytes).step_by(size_of::<Relocation>());
+        let slot_of = move |relocation: &Relocation| {
+            (Slot(library.bias.wrapping_add(relocation.offset as usize)), (relocation.info >> 32) as usize)
+        };
+        places.map(move |place| slot_of(library.at(place))).filter(|&(_, symbol)| symbol != 0)
+    }
+
     /// The addresses that the loader has filled in for the symbols that pass `test`. One that is bound lazily
     /// lies in this binary until its first call.
     pub fn bindings(self, test: fn(&[u8]) -> bool) -> impl Iterator<Item = usize> {
-        let library = self.library;
-        let places =
-            [(DT_JMPREL, DT_PLTRELSZ), (DT_RELA, DT_RELASZ)].into_iter().flat_map(move |(table, size)| {
-                let all = library.table(table).zip(library.values(size).next());
-                all.map_or(0..0, |(start, bytes)| start..start + bytes).step_by(size_of::<Relocation>())
-            });
-        places.map(move |place| library.at::<Relocation>(place)).filter_map(move |relocation| {
-            let symbol = (relocation.info >> 32) as usize;
-            let slot = library.bias.wrapping_add(relocation.offset as usize) as *const usize;
-            // SAFETY: the loader has written to this place, so it is mapped.
-            (symbol != 0 && test(self.name(symbol).to_bytes())).then(|| unsafe { slot.read_unaligned() })
-        })
+        let slots = self.slots(DT_JMPREL, DT_PLTRELSZ).chain(self.slots(DT_RELA, DT_RELASZ));
+        slots.filter(move |&(_, symbol)| test(self.name(symbol).to_bytes())).map(|(slot, _)| slot.value())
+    }
+
+    /// Where this binary keeps the addresses of symbols that pass `test`, and that it can do without.
+    #[cfg(feature = "mpi")]
+    pub fn weak_references(self, test: fn(&[u8]) -> bool) -> impl Iterator<Item = Slot> {
+        const WEAK: u8 = 2;
+        let is_wanted =
+            move |index: usize| self.entry(index).st_info >> 4 == WEAK && test(self.name(index).to_bytes());
+        // Imports are far fewer than relocations, and hardly any binary has such an import.
+        let slots = self.imports().any(is_wanted).then(|| self.slots(DT_RELA, DT_RELASZ));
+        slots.into_iter().flatten().filter(move |&(_, symbol)| is_wanted(symbol)).map(|(slot, _)| slot)
     }
 
     /// Whether this binary was linked against `other`.
