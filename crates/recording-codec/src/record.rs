@@ -211,6 +211,15 @@ records! {
     71 OpenMpTally { tid: u64, kind: u8, site: u64, region: u64, until: u64, totals: &'a [u8] }
     /// Some of the process's OpenMP is not measured. `cause` is one of [`crate::openmp::loss`].
     72 OpenMpLoss { cause: u8 }
+
+    /// The stack of a call that one of [`probe`] has intercepted. The key and the weight are that probe's own.
+    96 CallPath { pid: u64, tid: u64, time: u64, probe: u8, key: u64, weight: u64, frame: u64 }
+}
+
+/// The probes that ask for the call paths of what they intercept.
+pub mod probe {
+    pub const HEAP: u8 = 0;
+    pub const FILES: u8 = 1;
 }
 
 /// The frames that stacks start from.
@@ -307,7 +316,7 @@ mod tests {
 
     #[test]
     fn later_writers_may_add_records_and_fields() {
-        let mut bytes = &[100, 2, 1, 1, 200, 7, 7, 7, 3, 4, 5, 0, 9, 9][..];
+        let mut bytes = &[127, 2, 1, 1, 200, 7, 7, 7, 3, 4, 5, 0, 9, 9][..];
         assert_eq!(Record::decode(&mut bytes), Some(Record::Unknown));
         assert_eq!(Record::decode(&mut bytes), Some(Record::Unknown));
         assert_eq!(Record::decode(&mut bytes), Some(Record::Stop { time: 5, reason: 0 }));

@@ -97,6 +97,8 @@ pub mod kind {
     pub const STARTED: u64 = 8;
     /// The recording is to have the function and line of `pc`.
     pub const NAME: u64 = 9;
+    /// Like a sample, of a call that a probe has intercepted. `number` is its weight.
+    pub const CALL_PATH: u64 = 16;
 }
 
 #[repr(C)]
@@ -110,6 +112,9 @@ pub struct Message {
     pub number: u64,
     /// The thread's exact CPU time, for both kinds of sample, [`kind::TIMED`] and [`kind::STARTED`].
     pub cpu_time: u64,
+    /// For [`kind::CALL_PATH`]: one of [`crate::probe`], and what that probe knows the path by.
+    pub probe: u8,
+    pub key: u64,
     pub pc: u64,
     /// The general registers, by their numbers in DWARF.
     pub registers: [u64; if cfg!(target_arch = "aarch64") { 32 } else { 16 }],

@@ -171,6 +171,7 @@ impl File {
                 | Record::SampledWindow { .. }
                 | Record::Gap { .. }
                 | Record::Crash { .. }
+                | Record::CallPath { .. }
                 | Record::Text { .. }
                 | Record::Place { .. }
                 | Record::Link { .. }

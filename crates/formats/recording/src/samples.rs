@@ -55,6 +55,19 @@ pub struct LoggedSample {
     pub value: f64,
 }
 
+/// The stack of a call that a probe intercepted. The key and the weight are that probe's own.
+#[derive(Clone, Copy)]
+#[allow(dead_code, reason = "the probes that use it follow")]
+pub struct LoggedCallPath {
+    pub pid: u64,
+    pub tid: u64,
+    pub time: Nanos,
+    pub probe: u8,
+    pub key: u64,
+    pub weight: u64,
+    pub frame: FrameId,
+}
+
 #[derive(Default)]
 pub struct SampledThread {
     pub name: String,
@@ -99,6 +112,7 @@ pub struct SampleLog {
     pub metrics: BTreeMap<u8, LoggedMetric>,
     /// The threads, by pid and tid.
     pub threads: BTreeMap<(u64, u64), SampledThread>,
+    pub call_paths: Vec<LoggedCallPath>,
     pub names: Vec<NamedAddress>,
     /// The modules whose names lack lines, which their binaries have.
     pub without_lines: Vec<u32>,
@@ -203,6 +217,10 @@ impl SampleLog {
                 let thread = self.threads.entry((pid, tid)).or_default();
                 thread.samples.push(LoggedSample { time, frame, metric: NO_METRIC, value: 0.0 });
                 thread.crash_signal = Some(signal);
+            }
+            Record::CallPath { pid, tid, time: at, probe, key, weight, frame } => {
+                let (time, (frame, _)) = (time(at)?, self.frame(frame));
+                self.call_paths.push(LoggedCallPath { pid, tid, time, probe, key, weight, frame });
             }
             Record::NotSampled { samples, threads, cpus, throttles } => {
                 losses.add(defects::THROTTLED, throttles, String::new);

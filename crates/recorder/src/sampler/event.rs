@@ -28,6 +28,12 @@ pub enum Event<'a> {
         cpu_time: u64,
         is_of_kernel_alone: bool,
     },
+    /// The stack of a call that a probe has intercepted. The sample's amount is its weight.
+    CallPath {
+        sample: Sample<'a>,
+        probe: u8,
+        key: u64,
+    },
     /// The recording is to have the function and line of this address.
     Address(u64),
     /// The agent is ready. It began when the thread's CPU time was `loaded_at`.

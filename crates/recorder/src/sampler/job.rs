@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
+use perfloom_recording_codec::Record;
 use perfloom_recording_codec::host::tick_ns;
 use perfloom_unwind::{AddressSpace, Binaries, Place, Registers, Stack, Subject, Unwinder};
 
@@ -105,6 +106,11 @@ impl<'a> SampledJob<'a> {
                 };
                 self.sample(time, pid, Sample { amount, ..sample });
             }
+            Event::CallPath { sample, probe, key } => {
+                let frame = self.stack_of(time, pid, &sample, true).into();
+                let (pid, tid, weight) = (pid.into(), sample.tid.into(), sample.amount);
+                self.log.put(Record::CallPath { pid, tid, time, probe, key, weight, frame });
+            }
             Event::Address(address) => {
                 let (space, stack) =
                     (&mut self.processes.entry(pid).or_default().space, &mut Stack::new(None, 0, &[], 0));
@@ -116,7 +122,7 @@ impl<'a> SampledJob<'a> {
                 self.count_program_start(time, pid, tid, loaded_at..cpu_time)
             }
             Event::Crash(sample) => {
-                let stack = self.stack_of(time, pid, &sample);
+                let stack = self.stack_of(time, pid, &sample, false);
                 self.log.crash(pid, sample.tid, time, stack, sample.amount as u8);
             }
         }
@@ -188,8 +194,8 @@ impl<'a> SampledJob<'a> {
         }
     }
 
-    /// Unwinds a sample, and announces its thread.
-    fn stack_of(&mut self, time: u64, pid: u32, sample: &Sample) -> StackId {
+    /// Unwinds a sample, and announces its thread. One that the agent took of itself starts at the agent's caller.
+    fn stack_of(&mut self, time: u64, pid: u32, sample: &Sample, is_in_agent: bool) -> StackId {
         let process = self.processes.entry(pid).or_default();
         process.thread(pid, sample.tid, time);
         let mut stack =
@@ -197,6 +203,11 @@ impl<'a> SampledJob<'a> {
         let mut subject = Subject { pid: Some(pid), space: &mut process.space, stack: &mut stack, now: time };
         let is_whole = self.unwinder.unwind(&mut subject, sample.registers);
         stack.bridge_gap();
+        if is_in_agent {
+            let places = &mut self.unwinder.places;
+            let caller = places.iter().position(|place| place.binary != places[0].binary);
+            places.drain(..caller.unwrap_or(0));
+        }
         if let Some(thread) = process.threads.get_mut(&sample.tid) {
             thread.label.announce(&mut self.log, &process.space.program);
         }
@@ -217,7 +228,7 @@ impl<'a> SampledJob<'a> {
         };
         if weight > 0 {
             let metric = if event == 0 { CPU_TIME } else { BLOCKED_TIME + event as u8 };
-            let stack = self.stack_of(time, pid, &sample);
+            let stack = self.stack_of(time, pid, &sample, false);
             self.log.add(Entry {
                 pid,
                 tid,

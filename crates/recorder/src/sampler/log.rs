@@ -157,6 +157,11 @@ impl Log {
         self.entries.push(entry);
     }
 
+    /// Adds a record to the next chunk.
+    pub fn put(&mut self, record: Record) {
+        record.encode(&mut self.records);
+    }
+
     pub fn crash(&mut self, pid: u32, tid: u32, time: u64, stack: StackId, signal: u8) {
         Record::Crash { pid: pid.into(), tid: tid.into(), time, frame: stack.into(), signal }
             .encode(&mut self.records);

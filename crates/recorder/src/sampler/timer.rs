@@ -107,6 +107,9 @@ impl Unread<'_> {
                     let is_of_kernel_alone = message.kind == kind::KERNEL_SAMPLE;
                     take(Event::TimerSample { sample: sample(), cpu_time, is_of_kernel_alone })
                 }
+                kind::CALL_PATH => {
+                    take(Event::CallPath { sample: sample(), probe: message.probe, key: message.key })
+                }
                 kind::NAME => take(Event::Address(message.pc)),
                 kind::STARTED => take(Event::Started { tid, loaded_at: number, cpu_time }),
                 kind::CRASH => take(Event::Crash(sample())),

@@ -7,6 +7,8 @@
 //! wherever the job could see the signal, a handler or that stack.
 
 mod arrears;
+#[allow(dead_code, reason = "the probes that use it follow")]
+pub(crate) mod call_path;
 mod clock;
 mod connection;
 mod context;

@@ -149,6 +149,11 @@ fn send_stack(ring: Ring, own_stack: &Range<u64>, context: &ucontext_t, mut samp
         return;
     }
     let sp = copy_registers(context, &mut sample);
+    send_from(ring, own_stack, sp, sample);
+}
+
+/// Sends `sample` with the calling thread's stack from `sp` up. Returns whether the ring had room.
+pub fn send_from(ring: Ring, own_stack: &Range<u64>, sp: u64, sample: Message) -> bool {
     ring.send(sample, |place, capacity| {
         let words = capacity.min(readable_bytes(own_stack, sp)) / 8;
         // Not by `memcpy`: a sanitizer replaces that, and would end the job for reading its guard zones.
@@ -159,7 +164,8 @@ fn send_stack(ring: Ring, own_stack: &Range<u64>, context: &ucontext_t, mut samp
             };
         }
         8 * words
-    });
+    })
+    .is_some()
 }
 
 #[test]
