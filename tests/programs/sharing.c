@@ -36,6 +36,13 @@ static void *sleep_on(void *unused) {
     return unused;
 }
 
+static void *start_child(void *seconds) {
+    usleep(600000);
+    if (!vfork()) _exit(execlp("sleep", "sleep", seconds, NULL));
+    wait(NULL);
+    return NULL;
+}
+
 int main(int argc, char **argv) {
     setbuf(stdout, NULL);
     for (int at = 1; at < argc; at++) {
@@ -61,6 +68,9 @@ int main(int argc, char **argv) {
             pthread_attr_init(&small);
             pthread_attr_setstacksize(&small, 256 << 10);
             for (long i = 0; i < n; i++) pthread_create(&thread, &small, sleep_on, NULL);
+        } else if (IS("aside")) { /* a thread sleeps, and then starts a child that sleeps for so many seconds */
+            pthread_create(&thread, NULL, start_child, argv[at] + name + 1);
+            pthread_join(thread, NULL);
         } else if (IS("leave")) { /* the main thread leaves, and another leaks */
             pthread_create(&thread, NULL, leak, (void *)n);
             pthread_exit(NULL);

@@ -100,6 +100,12 @@ fn pidfd_with(id: u32, flags: i32) -> io::Result<OwnedFd> {
     Ok(unsafe { OwnedFd::from_raw_fd(pidfd as i32) })
 }
 
+/// It is true of a thread that has ended and has not been waited for.
+pub fn exists(tid: u32) -> bool {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::sched_getscheduler(tid as libc::pid_t) >= 0 }
+}
+
 /// A descriptor that stays tied to a process. Kernels before 5.3 have none.
 pub fn pidfd(pid: u32) -> Option<OwnedFd> {
     pidfd_with(pid, 0).ok()

@@ -14,7 +14,7 @@ pub const LIBRARY_NAME: &str = "libperfloom_agent";
 /// The same for the one that ranks get, which also takes the names of MPI's functions.
 pub const MPI_LIBRARY_NAME: &str = "libperfloom_agent_mpi";
 
-pub const MAGIC: u64 = u64::from_le_bytes(*b"loomtmr4");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"loomtmr5");
 const MOST_SLOTS: usize = 4096;
 
 /// The ring takes no more than this part of a process's address space.
@@ -34,8 +34,6 @@ pub struct Header {
     pub slots: u64,
     /// A [`Timing`].
     pub timing: u64,
-    /// The inode of the recorder's `/proc/self/ns/pid`.
-    pub pid_namespace: u64,
     /// The monotonic times between which to sample.
     pub from: AtomicU64,
     pub until: AtomicU64,

@@ -63,6 +63,14 @@ fn a_thread_among_many_that_sleep_is_followed_when_it_wakes() {
 }
 
 #[test]
+fn the_child_of_a_thread_among_many_that_sleep_is_found() {
+    let scratch = Scratch::new();
+    Outcome::of(&mut scratch.record("-q --set USE_SAMPLING=off", &SHARING, "sleepers=300 aside=3")).ok();
+    let processes = table("processes", &scratch.recording);
+    assert_eq!((processes.len(), processes[1].text("command")), (2, "sleep 3"));
+}
+
+#[test]
 fn a_job_in_a_pid_namespace_is_found_in_the_outer_proc() {
     let unshare = "unshare --user --map-root-user --pid --fork";
     let scratch = Scratch::for_anyone(&JOB);

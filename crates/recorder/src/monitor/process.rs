@@ -144,14 +144,16 @@ impl Process {
         // A process that has not run has done nothing that the files would show.
         let has_run = is_new || cpu != Some(self.cpu);
         if !has_run && !look.thorough && !self.is_overdue {
+            if self.threads.is_searching() {
+                self.refresh_threads_alone(0, retire);
+            }
             return Some(());
         }
         // A fork needs its parent's present size, and a parent takes over the totals of children that end.
         let can_wait = look.is_out_of_turn && !look.thorough && !look.any_births && !self.has_had_children;
         if let Some(cpu) = cpu.filter(|&cpu| can_wait && !is_new && cpu > self.cpu) {
             let cpu_used = cpu - std::mem::replace(&mut self.cpu, cpu);
-            let hints = Hints { count: self.stat.threads, cpu_used, any_births: false, thorough: false };
-            self.threads.refresh(&self.directory, hints, retire);
+            self.refresh_threads_alone(cpu_used, retire);
             (self.is_changed, self.is_overdue) = (true, true);
             return Some(());
         }
@@ -169,7 +171,13 @@ impl Process {
         if has_run || self.stat.threads != self.threads.count() {
             self.io = self.io_file.read(parse_io).unwrap_or(self.io);
             let thorough = look.thorough || self.is_renamed;
-            let hints = Hints { count: self.stat.threads, cpu_used, any_births: look.any_births, thorough };
+            let hints = Hints {
+                pid: self.pid,
+                count: self.stat.threads,
+                cpu_used,
+                any_births: look.any_births,
+                thorough,
+            };
             self.threads.refresh(&self.directory, hints, retire);
         }
 
@@ -187,6 +195,12 @@ impl Process {
             self.new_command = Some(self.command());
         }
         Some(())
+    }
+
+    fn refresh_threads_alone(&mut self, cpu_used: u64, retire: &mut impl FnMut(&Thread)) {
+        let hints =
+            Hints { pid: self.pid, count: self.stat.threads, cpu_used, any_births: false, thorough: false };
+        self.threads.refresh(&self.directory, hints, retire);
     }
 
     /// It may have grown between being read and forking. What the child inherited would then seem its own.

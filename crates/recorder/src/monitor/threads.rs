@@ -21,6 +21,11 @@ const DORMANT_PER_SAMPLE: usize = 16;
 /// With more CPU time than this unexplained, all threads are read.
 const UNEXPLAINED_NS: i64 = 2_000_000;
 
+/// With more than this, which is less than a fork takes, a process that has fallen idle is searched for the thread
+/// that used it. That goes by so many threads at each sample.
+const NOTABLE_NS: i64 = 10_000;
+const DORMANT_PER_SEARCH: usize = 256;
+
 #[derive(Default)]
 pub struct Threads {
     by_tid: BTreeMap<u32, Thread>,
@@ -32,6 +37,8 @@ pub struct Threads {
     turn: u32,
     /// The process's CPU time that no thread has explained since all were last read.
     unexplained: i64,
+    /// How many dormant threads have not had their turn since the process last ran.
+    awaiting_turn: usize,
     /// Whether any thread has run since the children were last listed.
     may_have_forked: bool,
     /// Sums over the threads that were ever seen.
@@ -41,6 +48,7 @@ pub struct Threads {
 
 /// What the process's own files have shown.
 pub struct Hints {
+    pub pid: u32,
     pub count: u64,
     /// Nanoseconds of CPU time since the last sample.
     pub cpu_used: u64,
@@ -71,11 +79,24 @@ impl Threads {
         }
     }
 
+    /// Whether a dormant thread has run, and may be found by reading on.
+    pub(super) fn is_searching(&self) -> bool {
+        self.unexplained > NOTABLE_NS && self.awaiting_turn > 0
+    }
+
     /// `directory` is the process's. `retire` gets the threads that have gone.
     pub(super) fn refresh(&mut self, directory: &str, hints: Hints, retire: &mut impl FnMut(&Thread)) {
         self.unexplained += hints.cpu_used as i64;
+        let is_idle = hints.cpu_used == 0;
+        let turns = if is_idle && self.is_searching() { DORMANT_PER_SEARCH } else { DORMANT_PER_SAMPLE };
+        self.awaiting_turn =
+            if is_idle { self.awaiting_turn.saturating_sub(turns) } else { self.by_tid.len() };
         let are_few = self.by_tid.len() <= FEW;
-        let likely = if are_few { self.by_tid.keys().copied().collect() } else { self.lively_and_due() };
+        let likely = if are_few {
+            self.by_tid.keys().copied().collect()
+        } else {
+            self.lively_and_due(hints.pid, turns)
+        };
         self.read_each(likely, hints.thorough, retire);
 
         let has_surplus = |threads: &Self| threads.unexplained > UNEXPLAINED_NS;
@@ -83,6 +104,11 @@ impl Threads {
         if may_have_replaced_one || hints.count != self.count() {
             let new = self.list_new(directory);
             self.read_each(new, hints.thorough, retire);
+        }
+        if !are_few && hints.count < self.count() {
+            // Asking whether a thread exists is far cheaper than failing to read its files.
+            let gone: Vec<u32> = self.by_tid.keys().copied().filter(|&tid| !procfs::exists(tid)).collect();
+            gone.iter().filter_map(|tid| self.by_tid.remove(tid)).for_each(|thread| retire(&thread));
         }
         if !are_few && (has_surplus(self) || hints.count < self.count()) {
             self.read.sort_unstable();
@@ -100,11 +126,13 @@ impl Threads {
         self.may_have_forked = true;
     }
 
-    fn lively_and_due(&mut self) -> Vec<u32> {
+    fn lively_and_due(&mut self, pid: u32, turns: usize) -> Vec<u32> {
         let in_turn = self.by_tid.range((Excluded(self.turn), Unbounded)).chain(&self.by_tid);
-        let mut due: Vec<u32> = in_turn.map(|(&tid, _)| tid).take(DORMANT_PER_SAMPLE).collect();
+        let mut due: Vec<u32> = in_turn.map(|(&tid, _)| tid).take(turns).collect();
         self.turn = due.last().copied().unwrap_or(0);
         due.append(&mut self.lively);
+        // The main thread starts most children, so it is never left to wait for its turn.
+        due.push(pid);
         due.sort_unstable();
         due.dedup();
         due

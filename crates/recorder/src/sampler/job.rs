@@ -12,12 +12,13 @@ use super::event::{Event, News, Sample, Source};
 use super::log::{BLOCKED_TIME, CPU_TIME, Entry, Log, StackId};
 use super::names::{AGENT_START, PROGRAM_START};
 use super::plan::Plan;
-use super::processes::{Process, Thread, exists};
+use super::processes::{Process, Thread};
 use super::program_starts::ProgramStarts;
 use super::thinning::{Series, Thinning};
 use super::waits::{Look, Waits};
 use crate::limits::{SPARE_DESCRIPTORS, descriptor_limit};
 use crate::monitor::CpuSet;
+use crate::procfs::exists;
 
 /// A thread that has ended is forgotten after this long, when its last samples have surely been read.
 const MOURNING_NS: u64 = 500_000_000;
@@ -142,7 +143,11 @@ impl<'a> SampledJob<'a> {
             (origin != pid).then(|| self.processes.get(&origin).map(|parent| parent.space.clone()));
         let process = self.processes.entry(pid).or_default();
         // An id that is used again ends what was known under it.
-        for (_, mut earlier) in process.threads.extract_if(|&other, _| other == tid || inherited.is_some()) {
+        let replaced = match inherited {
+            Some(_) => process.threads.drain().map(|(_, thread)| thread).collect(),
+            None => Vec::from_iter(process.threads.remove(&tid)),
+        };
+        for mut earlier in replaced {
             earlier.finish(
                 &mut self.log,
                 &process.space.program,
@@ -257,6 +262,8 @@ impl<'a> SampledJob<'a> {
                 let open = thread.waits.open_stack();
                 let state = if open.is_some() && !has_run {
                     State::StillBlocked
+                } else if thread.left.is_some() && !exists(tid) {
+                    State::Gone
                 } else {
                     thread.watch.state(open.is_some())
                 };

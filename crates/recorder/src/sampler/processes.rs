@@ -120,9 +120,3 @@ pub fn cpu_time_of(pid: u32) -> Option<u64> {
     let time = ClockId::pid_cpu_clock_id(Pid::from_raw(pid as i32)).and_then(ClockId::now).ok()?;
     Some(std::time::Duration::from(time).as_nanos() as u64)
 }
-
-/// It is true of a thread that has ended and has not been waited for.
-pub fn exists(tid: u32) -> bool {
-    // SAFETY: the call takes no pointers.
-    unsafe { libc::sched_getscheduler(tid as libc::pid_t) >= 0 }
-}

@@ -4,7 +4,6 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::Ordering;
@@ -40,13 +39,14 @@ impl Timers {
         let mut file = File::from(memfd_create(c"perfloom-timer", MFdFlags::MFD_CLOEXEC)?);
         let shape = Shape::affordable(plan.stack_bytes as usize, usize::MAX);
         let (capacity, slots) = (shape.capacity as u64, shape.slots as u64);
-        let pid_namespace = std::fs::metadata("/proc/self/ns/pid").map_or(0, |namespace| namespace.ino());
         let (from, until) = (plan.window.start, plan.window.end);
-        let header =
-            [timer_ring::MAGIC, plan.period_ns(), capacity, slots, timing as u64, pid_namespace, from, until];
+        let header = [timer_ring::MAGIC, plan.period_ns(), capacity, slots, timing as u64, from, until];
         file.write_all(header.map(u64::to_ne_bytes).as_flattened())?;
         file.set_len(shape.bytes() as u64)?;
         let memory = MmapRaw::map_raw(&file)?;
+        // The agent asks who holds this lock, which is the cheapest way to learn whether it shares our PID namespace.
+        // SAFETY: the call takes no pointers.
+        nix::errno::Errno::result(unsafe { libc::lockf(file.as_raw_fd(), libc::F_TLOCK, 0) })?;
         command.env(
             timer_ring::VARIABLE,
             format!("{}/fd/{}", procfs::directory(std::process::id()), file.as_raw_fd()),

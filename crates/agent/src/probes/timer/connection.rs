@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -68,6 +68,14 @@ pub fn ask_for_name(address: usize) {
     ring().map(|ring| ring.send(Message { pc: address as u64, ..message(kind::NAME, 0) }, |_, _| 0));
 }
 
+/// In another namespace, our ids would mean other processes to the recorder. It holds a lock on `file`, and the
+/// kernel names a lock's holder only to those in whose namespace it is.
+fn shares_pid_namespace(file: &File) -> bool {
+    let mut lock = libc::flock { l_type: libc::F_WRLCK as _, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
+    // SAFETY: the pointer is to a live local of the type that the call takes.
+    unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETLK, &mut lock) == 0 && lock.l_pid > 0 }
+}
+
 /// Maps the recorder's memory, and tells it of this program.
 pub fn connect() -> Option<()> {
     // The recorder may be gone or on another host, and the path another process's. So opening must neither
@@ -78,15 +86,12 @@ pub fn connect() -> Option<()> {
     let mut words = [[0; 8]; 4];
     file.read_exact_at(words.as_flattened_mut(), 0).ok()?;
     let [timer_ring::MAGIC, _period, capacity, slots] = words.map(u64::from_ne_bytes) else { return None };
+    shares_pid_namespace(&file).then_some(())?;
 
     let shape = Shape::affordable(capacity as usize, FIRST_SLOTS.min(slots as usize));
     let memory = map(shape.bytes(), libc::MAP_SHARED, file.as_raw_fd(), 0).ok()?;
     // SAFETY: that much was just mapped, and it is never unmapped.
     let ring = unsafe { Ring::new(memory.as_ptr(), shape) };
-    // In another namespace, our ids would mean other processes to the recorder.
-    if std::fs::metadata("/proc/self/ns/pid").is_ok_and(|own| own.ino() != ring.header().pid_namespace) {
-        return None;
-    }
     // The kernel has dropped the perf events of a program that its user may not read.
     // SAFETY: the call takes no pointers.
     let is_readable = unsafe { libc::prctl(libc::PR_GET_DUMPABLE) } == 1;
