@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Our crates that the libraries are made of, each with the variable by which cargo says where it is.
-const CRATES: [(&str, &str); 3] = [
+const CRATES: [(&str, &str); 4] = [
     ("perfloom-agent", "DEP_PERFLOOM_AGENT_ROOT"),
+    ("perfloom-cpython", "DEP_PERFLOOM_CPYTHON_ROOT"),
     ("perfloom-launcher", "DEP_PERFLOOM_LAUNCHER_ROOT"),
     ("perfloom-recording-codec", "DEP_PERFLOOM_RECORDING_CODEC_ROOT"),
 ];

@@ -203,7 +203,9 @@ pub fn health(input: &Path) -> HashMap<String, i64> {
 /// The same without what a sampler may meet by chance in any job, for tests of something else.
 pub fn health_but_for_samples(input: &Path) -> HashMap<String, i64> {
     let mut counts = health(input);
-    counts.retain(|kind, _| !["cut_stack", "lost_samples", "unplaced_cpu_ms"].contains(&kind.as_str()));
+    counts.retain(|kind, _| {
+        !["cut_stack", "lost_samples", "torn_python_frames", "unplaced_cpu_ms"].contains(&kind.as_str())
+    });
     counts
 }
 

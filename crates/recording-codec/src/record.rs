@@ -212,6 +212,17 @@ records! {
     /// Some of the process's OpenMP is not measured. `cause` is one of [`crate::openmp::loss`].
     72 OpenMpLoss { cause: u8 }
 
+    /// A module that is one Python function. The address of a frame in it is the line.
+    80 PythonFunction { id: u64, name: &'a [u8], file: &'a [u8], first_line: u64 }
+    /// The name that Python's `threading` has for a thread. The last one holds.
+    81 PythonThread { pid: u64, tid: u64, name: &'a [u8] }
+    /// More stacks have only their native frames, because their Python frames could not be right.
+    82 TornPythonFrames { stacks: u64 }
+    /// This binary is a Python whose frames cannot be read.
+    83 UnknownInterpreter { path: &'a [u8] }
+    /// The Python code that made the calls of the `MpiSite` with this number, which comes before.
+    84 MpiPythonSite { number: u64, function: &'a [u8], file: &'a [u8], line: u64 }
+
     /// The stack of a call that one of [`probe`] has intercepted. The key and the weight are that probe's own.
     96 CallPath { pid: u64, tid: u64, time: u64, probe: u8, key: u64, weight: u64, frame: u64 }
 }

@@ -20,6 +20,17 @@ const MOST_SLOTS: usize = 4096;
 /// The ring takes no more than this part of a process's address space.
 const ADDRESS_SPACE_SHARE: u64 = 128;
 
+/// A slot has this much room besides that for a stack. The bytes of every message that has a stack begin with the
+/// length of a snapshot of Python's frames, as a word. The snapshot follows, and from the next word on the stack.
+pub const PYTHON_BYTES: usize = 16 << 10;
+
+/// The snapshot and the stack in a message's bytes. The snapshot is empty if the agent knows of no interpreter.
+pub fn split_stack(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    let snapshot = rest.get(..usize::from_ne_bytes(*length))?;
+    Some((snapshot, rest.get(snapshot.len().next_multiple_of(8)..)?))
+}
+
 const FREE: u8 = 0;
 const CLAIMED: u8 = 1;
 const FULL: u8 = 2;
@@ -42,10 +53,26 @@ pub struct Header {
     pub arrears: [AtomicI64; 256],
     /// A bit for each CPU on which perf events sample the job.
     covered_cpus: [AtomicU64; 64],
+    /// The Pythons that the recorder has found, by their pids' remainders: the pid with the minor version, and the
+    /// address of the runtime. A reader may get halves of two entries, and so must not trust the address.
+    interpreters: [[AtomicU64; 2]; 64],
     states: [AtomicU8; MOST_SLOTS],
 }
 
 impl Header {
+    pub fn set_interpreter(&self, pid: u32, runtime: u64, minor: u8) {
+        let [owner, address] = &self.interpreters[pid as usize % self.interpreters.len()];
+        address.store(runtime, Ordering::Relaxed);
+        owner.store(u64::from(pid) << 8 | u64::from(minor), Ordering::Release);
+    }
+
+    /// The address of the runtime of the Python in the process `pid`, and its minor version.
+    pub fn interpreter_of(&self, pid: u32) -> Option<(u64, u8)> {
+        let [owner, address] = &self.interpreters[pid as usize % self.interpreters.len()];
+        let owner = owner.load(Ordering::Acquire);
+        (owner >> 8 == u64::from(pid)).then(|| (address.load(Ordering::Relaxed), owner as u8))
+    }
+
     pub fn cover(&self, cpu: usize) {
         if let Some(word) = self.covered_cpus.get(cpu / 64) {
             word.fetch_or(1 << (cpu % 64), Ordering::Relaxed);
@@ -75,7 +102,7 @@ impl Timing {
 }
 
 pub mod kind {
-    /// The bytes are the stack, from `sp` up.
+    /// The bytes are Python's frames and the stack from `sp` up, as [`super::PYTHON_BYTES`] says.
     pub const SAMPLE: u64 = 0;
     /// A program has started. The bytes are the lines of its `/proc/self/maps` that are of code.
     pub const PROGRAM: u64 = 1;

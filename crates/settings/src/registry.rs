@@ -105,6 +105,8 @@ registry! {
         "Perf events to sample besides CPU time, separated by ','; each is NAME, NAME@PERIOD or NAME@fFREQUENCY";
     SAMPLING_FREQ: f64 = "0", ValueKind::Number { least: 0.0, most: 10000.0 }, [sampling],
         "Call stacks per second of each thread's CPU time; 0 is 199, falling to 20 after ten minutes and to 2 after two hours";
+    SAMPLING_INTERPRETER_FRAMES: bool = "false", ValueKind::Flag, [sampling],
+        "Keep the frames of the Python interpreter's own code between those of Python functions";
     SAMPLING_STACK_BYTES: i64 = "32768", ValueKind::Integer { least: 1024, most: 64000 }, [sampling, advanced],
         "How much of a thread's stack is copied for each sample";
     STAMP_CLOCK: String = "auto", ValueKind::Choice(&["auto", "monotonic"]), [stamps, advanced],

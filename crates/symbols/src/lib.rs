@@ -7,6 +7,7 @@ pub mod calls;
 mod chains;
 mod debug_file;
 mod debuginfod;
+mod defined_symbols;
 mod demangle;
 mod dwarf;
 mod locator;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 
 pub use binary::Binary;
 pub use chains::{DwarfLoss, unxz};
+pub use defined_symbols::DefinedSymbol;
 pub use demangle::demangle;
 pub use locator::Locator;
 pub use namesakes::tell_apart;

@@ -21,5 +21,5 @@ pub use address_space::{AddressSpace, Place};
 pub use binaries::{Binaries, Binary, NO_BINARY};
 pub use frame::{IS_SUPPORTED, Registers};
 pub use mapping::{Mapping, parse_maps};
-pub use memory::{Stack, living_thread};
-pub use unwinder::{Subject, Unwinder};
+pub use memory::{Stack, living_thread, read_process};
+pub use unwinder::{PreservedRegisters, Subject, Unwinder};

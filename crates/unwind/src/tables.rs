@@ -1,5 +1,7 @@
 //! Finding the rule for an address in a binary's `.eh_frame` or `.debug_frame`.
 
+use std::ops::Range;
+
 use gimli::{
     BaseAddresses, CfaRule, DebugFrame, EhFrame, EhFrameHdr, NativeEndian, RegisterRule, UnwindContext,
     UnwindExpression, UnwindSection,
@@ -116,6 +118,18 @@ impl Binary {
             let last = functions[..functions.partition_point(|function| function.start <= address)].last()?;
             last.contains(&address).then_some(last.start)
         })
+    }
+
+    /// The seldom used code that GCC has split off the function around `address`, which has no symbol in a stripped
+    /// binary. Its entry comes next in the table, and unlike a function's it starts with a frame on the stack.
+    pub fn cold_part(&self, address: u64) -> Option<Range<u64>> {
+        let Found { section, bases, entry } = self.in_eh_frame(address)?;
+        let behind = entry.offset() + size_of::<u32>() + entry.entry_len();
+        let next = section.fde_from_offset(&bases, behind.into(), EhFrame::cie_from_offset).ok()?;
+        let (start, mut context) = (next.initial_address(), UnwindContext::new());
+        let row = next.unwind_info_for_address(&section, &bases, &mut context, start).ok()?;
+        let is_function = matches!(*row.cfa(), CfaRule::RegisterAndOffset { register, offset: ..=8 } if register.0 == STACK_POINTER);
+        (!is_function).then(|| start..next.end_address())
     }
 
     /// Whether the function around `address` starts with `push %rbp; mov %rsp, %rbp`.

@@ -7,7 +7,7 @@ use perfloom_symbols::calls::{self, Call};
 
 use crate::address_space::{AddressSpace, Place};
 use crate::binaries::{Binaries, NO_BINARY};
-use crate::frame::{Frame, IS_ARM, Registers};
+use crate::frame::{CALLEE_SAVED, Frame, GENERAL, IS_ARM, Registers};
 use crate::memory::Stack;
 use crate::prologue::Prologue;
 use crate::rules::{Rule, Stop};
@@ -27,7 +27,12 @@ pub struct Unwinder {
     /// Of the last stack, innermost first. A caller's place lies within its call instruction, and that of
     /// a function which a signal interrupted is the instruction that comes next.
     pub places: Vec<Place>,
+    /// The registers of each of those, as they were found.
+    frames: Vec<Frame>,
 }
+
+/// The known values of the registers that a call leaves as they are, each with its number.
+pub type PreservedRegisters = Vec<(usize, u64)>;
 
 /// One thread at one instant.
 pub struct Subject<'a, 'stack> {
@@ -46,6 +51,7 @@ impl Unwinder {
             calls: HashMap::default(),
             prologues: HashMap::default(),
             places: Vec::new(),
+            frames: Vec::new(),
         }
     }
 
@@ -74,7 +80,9 @@ impl Unwinder {
         // How many frames are sure, if the rest was read from a thread that has run on.
         let mut sure = None;
         self.places.clear();
+        self.frames.clear();
         let is_whole = loop {
+            self.frames.push(frame.clone());
             let rule = self.rule(place);
             // A handler returns to the trampoline's first instruction, before which there is no call.
             let is_returned_to = rule.is_signal_frame() && !frame.is_interrupted;
@@ -108,6 +116,18 @@ impl Unwinder {
         };
         self.places.truncate(sure.filter(|_| !is_whole).unwrap_or(usize::MAX));
         is_whole
+    }
+
+    /// The instruction and the stack pointer of each frame of the last stack, as addresses in the process.
+    pub fn frame_addresses(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.frames.iter().map(|frame| (frame.instruction(), frame.sp()))
+    }
+
+    /// Of the frame at `position` in the last stack, which was found in `stack`.
+    pub fn preserved_registers(&self, position: usize, stack: &mut Stack) -> PreservedRegisters {
+        let preserved = (0..GENERAL).filter(|register| CALLEE_SAVED >> register & 1 == 1);
+        let value = |register| Some((register, self.frames.get(position)?.get(register as u16, stack)?));
+        preserved.filter_map(value).collect()
     }
 
     fn call_at(&mut self, Place { binary, address }: Place) -> Option<Call> {

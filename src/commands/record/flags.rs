@@ -35,6 +35,9 @@ pub struct Record {
     /// Also sample this perf event: NAME, NAME@PERIOD or NAME@fFREQUENCY (SAMPLING_EVENTS)
     #[arg(short, long = "event", value_name = "EVENT")]
     events: Vec<String>,
+    /// Keep the Python interpreter's own frames in the stacks (SAMPLING_INTERPRETER_FRAMES)
+    #[arg(long)]
+    interpreter_frames: bool,
     /// Samples of the process tree per second (PROCESS_SAMPLING_FREQ)
     #[arg(long, value_name = "HZ")]
     process_freq: Option<String>,
@@ -76,6 +79,7 @@ impl Record {
         let shorthands = [
             ("SAMPLING_FREQ", self.freq.clone()),
             ("SAMPLING_EVENTS", (!self.events.is_empty()).then(|| self.events.join(","))),
+            ("SAMPLING_INTERPRETER_FRAMES", self.interpreter_frames.then(|| "true".to_owned())),
             ("PROCESS_SAMPLING_FREQ", self.process_freq.clone()),
             ("TRACE_DELAY", self.delay.clone()),
             ("TRACE_DURATION", self.duration.clone()),

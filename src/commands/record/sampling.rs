@@ -72,6 +72,7 @@ pub fn plan(
         events,
         stack_bytes: settings.get(SAMPLING_STACK_BYTES) as u32 / 8 * 8,
         with_blocked: settings.get(SAMPLING_BLOCKED),
+        with_interpreter_frames: settings.get(SAMPLING_INTERPRETER_FRAMES),
         with_agent: settings.get(PRELOAD),
         ranks_on_host,
         window: from..until.min(schedule.window.end),

@@ -6,6 +6,7 @@
 mod excerpts;
 mod grouping;
 mod hot_path;
+mod line_split;
 mod source;
 pub(crate) mod tables;
 mod totals;
@@ -16,6 +17,7 @@ use perfloom_model::*;
 pub use excerpts::{CostlyCode, Excerpt};
 pub use grouping::{Group, Grouping};
 pub use hot_path::hot_path;
+pub use line_split::{SplitLine, split_lines};
 pub(crate) use source::SourceLines;
 pub use totals::{Totals, per_thread, subtree_ends};
 

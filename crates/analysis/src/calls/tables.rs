@@ -5,7 +5,7 @@ use perfloom_model::vocabulary::thread;
 use perfloom_model::*;
 use rayon::prelude::*;
 
-use super::{Group, Grouping, SourceLines, Totals, frames, metric_name, metrics};
+use super::{Group, Grouping, SourceLines, Totals, frames, metric_name, metrics, split_lines};
 use crate::table::Table;
 
 struct Row {
@@ -136,6 +136,16 @@ pub fn lines(profile: &Profile) -> RecordBatch {
     let function =
         |row: &Row| profile.contexts.scope[frames[row.group.example.index()].unwrap_or(row.group.example)];
     let sources = SourceLines::read(profile, rows.iter().map(|row| (row.scope.file, row.scope.line)));
+    let split = |metric| (metric, split_lines(profile, &Totals::of_metric(profile, metric), |_| true));
+    let is_interpreted = |row: &Row| row.scope.code == CodeKind::INTERPRETED;
+    let splits: foldhash::HashMap<_, _> = match rows.iter().any(is_interpreted) {
+        true => metrics(profile).into_iter().map(split).collect(),
+        false => Default::default(),
+    };
+    let split_of = |row: &Row| {
+        let split = splits.get(&row.metric)?.get(&(row.scope.file, row.scope.line));
+        is_interpreted(row).then(|| split.copied().unwrap_or_default())
+    };
     Table::of_metric(profile, &rows)
         .place(profile, |row| row.scope)
         .text("function", |row| profile.scope_title(function(row)))
@@ -143,6 +153,8 @@ pub fn lines(profile: &Profile) -> RecordBatch {
         .values()
         .text("source", |row| sources.get(row.scope.file, row.scope.line))
         .text("path", |row| &profile.strings[row.scope.file])
+        .float("interpreter", |row| split_of(row).map(|split| split.interpreter))
+        .float("native", |row| split_of(row).map(|split| split.native))
         .finish()
 }
 

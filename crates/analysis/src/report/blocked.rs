@@ -26,6 +26,10 @@ struct Lineage {
 fn lineages(profile: &Profile, frames: &[Option<ContextId>]) -> Vec<Lineage> {
     let has_source: foldhash::HashSet<StrId> = profile.sources.file.iter().copied().collect();
     let module = |context: ContextId| frames[context.index()].map(|frame| profile.scope_of(frame).module);
+    let is_standard_python = |context: ContextId| {
+        let frame = profile.scope_of(frames[context.index()].unwrap_or(context));
+        frame.code == CodeKind::INTERPRETED && frame.is_system != 0
+    };
     let mut lineages: Vec<Lineage> = Vec::with_capacity(frames.len());
     for context in profile.contexts.ids() {
         let parent = profile.contexts.parent[context].get();
@@ -33,12 +37,16 @@ fn lineages(profile: &Profile, frames: &[Option<ContextId>]) -> Vec<Lineage> {
         if let Some(parent) = parent.filter(|&parent| module(parent) != module(context)) {
             // The agent stands in for the calls of OpenMP's runtime, whose own frames may have no names.
             let is_waiting = |frame| profile.scope_of(frame).activity == Activity::THREAD_WAIT;
-            if !(lineage.call.is_some_and(is_waiting) && is_waiting(context)) {
+            // A call of Python's own library, such as `Thread.join`, says more than what it has come down to.
+            let is_in_python_call = lineage.in_source.and(lineage.call).is_some_and(is_standard_python);
+            let is_same_call =
+                if is_waiting(context) { lineage.call.is_some_and(is_waiting) } else { is_in_python_call };
+            if !is_same_call {
                 lineage.elsewhere = module(parent).is_some().then_some(parent);
                 lineage.call = None;
             }
         }
-        if has_source.contains(&profile.scope_of(context).file) {
+        if has_source.contains(&profile.scope_of(context).file) && !is_standard_python(context) {
             lineage.in_source = Some(context);
             lineage.call = None;
         } else if profile.is_frame(context) {

@@ -1,7 +1,6 @@
 //! The sections that say in which functions and lines the cost arose.
 
 use perfloom_model::meaning::activities::start_of_program;
-use perfloom_model::source_files::NoText;
 use perfloom_model::vocabulary::{fact, sampler};
 use perfloom_model::*;
 
@@ -33,7 +32,7 @@ pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
         super::debug_info::advise(profile, &totals, page);
         other_metrics(profile, others, page);
         hot_path(profile, &totals, page);
-        hot_lines(profile, first, &totals, page);
+        super::hot_lines::write(profile, first, &totals, page);
     }
     for metric in blocked {
         super::blocked::write(profile, metric, page);
@@ -166,32 +165,4 @@ fn hot_path(profile: &Profile, totals: &Totals, page: &mut Page) {
     }
     page.heading("Hot path");
     page.table(["share", "<in", "<at", "<"], rows);
-}
-
-fn hot_lines(profile: &Profile, metric: MetricId, totals: &Totals, page: &mut Page) {
-    let mut lines = Grouping::lines(profile).sums(totals);
-    lines.retain(|line| percent(line.exclusive, totals.total) >= LEAST_PERCENT);
-    lines.truncate(TOP);
-    if lines.is_empty() {
-        return;
-    }
-    let scopes = || lines.iter().map(|line| profile.scope_of(line.example));
-    let sources = SourceLines::read(profile, scopes().map(|scope| (scope.file, scope.line)));
-    page.heading("Hot lines");
-    let rows = lines.iter().zip(scopes()).map(|(line, scope)| {
-        let own = amount(profile.metrics.unit[metric], line.exclusive);
-        let part = share(percent(line.exclusive, totals.total));
-        [own, part, place(profile, scope), sources.get(scope.file, scope.line).to_owned()]
-    });
-    page.table(["self", "share", "<at", "<"], rows);
-    let Some(hottest) = scopes().next() else { return };
-    let advice = match profile.open_source(hottest.file) {
-        Ok(_) => return,
-        Err(NoText::NotFound) => "was not found; -I DIR/+ or -R OLD=NEW says where it is",
-        Err(NoText::NotSource) => {
-            "is not shown, as its ending is not a source file's; -I with its directory shows it"
-        }
-        Err(NoText::NotPublic) => "is not shown, as not everyone may read it",
-    };
-    page.line(&format!("{} {advice}.", &profile.strings[hottest.file]));
 }

@@ -6,6 +6,7 @@ mod calls;
 mod data;
 mod debug_info;
 mod findings;
+mod hot_lines;
 mod killed;
 mod last_stacks;
 mod openmp;

@@ -79,6 +79,12 @@ pub const CUT_STACK: Defect = Defect {
     description: "a stack could not be unwound to its start; what was found lies below \"unknown entry\"",
 };
 
+pub const TORN_PYTHON_FRAMES: Defect = Defect {
+    kind: "torn_python_frames",
+    description: "a thread's Python frames were changing or damaged when they were read, so that sample has only its \
+                  native frames",
+};
+
 pub const HIDDEN_WAITS: Defect = Defect {
     kind: "hidden_waits",
     description: "the system does not let the recorder look into a thread, so its blocked time is missing; \

@@ -172,12 +172,17 @@ impl File {
                 | Record::Gap { .. }
                 | Record::Crash { .. }
                 | Record::CallPath { .. }
+                | Record::PythonFunction { .. }
+                | Record::PythonThread { .. }
+                | Record::TornPythonFrames { .. }
+                | Record::UnknownInterpreter { .. }
                 | Record::Text { .. }
                 | Record::Place { .. }
                 | Record::Link { .. }
                 | Record::LinesLeftOut { .. }
                 | Record::UnreadableDwarf { .. }) => self.samples.add(record, &mut self.losses)?,
                 record @ (Record::MpiSite { .. }
+                | Record::MpiPythonSite { .. }
                 | Record::MpiOpenCall { .. }
                 | Record::MpiCommunicator { .. }
                 | Record::MpiThread { .. }

@@ -113,6 +113,10 @@ pub struct SampleLog {
     /// The threads, by pid and tid.
     pub threads: BTreeMap<(u64, u64), SampledThread>,
     pub call_paths: Vec<LoggedCallPath>,
+    /// The names that Python has for threads, by pid and tid.
+    pub python_thread_names: HashMap<(u64, u64), String>,
+    /// The binaries that are Pythons whose frames could not be read.
+    pub unknown_interpreters: Vec<String>,
     pub names: Vec<NamedAddress>,
     /// The modules whose names lack lines, which their binaries have.
     pub without_lines: Vec<u32>,
@@ -181,6 +185,17 @@ impl SampleLog {
             Record::Module { id, path, build_id } => {
                 _ = self.module(id, || Module::binary(text(path), build_id.to_vec()))
             }
+            Record::PythonFunction { id, name, file, first_line } => {
+                let first_line = first_line.try_into().ok()?;
+                self.module(id, || Module::interpreted(&text(name), &text(file), first_line));
+            }
+            Record::PythonThread { pid, tid, name } => {
+                _ = self.python_thread_names.insert((pid, tid), text(name))
+            }
+            Record::TornPythonFrames { stacks } => {
+                losses.add(defects::TORN_PYTHON_FRAMES, stacks, String::new)
+            }
+            Record::UnknownInterpreter { path } => self.unknown_interpreters.push(text(path)),
             Record::Frame { id, parent, module, address } => {
                 let (parent, is_whole) = self.frame(parent);
                 let module = self.module(module, Module::default);

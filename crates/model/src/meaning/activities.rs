@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::python_files::is_standard_library;
 use crate::codes::{Activity, CodeKind, Mechanism, Role, ScopeKind};
 use crate::ids::{Id, LabelId, StrId};
 use crate::profile::Profile;
@@ -272,7 +273,9 @@ pub(super) fn classify_scopes(profile: &mut Profile) {
         });
         activities[row] = classified.meaning.activity;
         mechanisms[row] = classified.meaning.mechanism;
-        are_system[row] |= u8::from(classified.is_system);
+        let is_standard_python =
+            code == CodeKind::INTERPRETED && is_standard_library(&profile.strings[module]);
+        are_system[row] |= u8::from(classified.is_system || is_standard_python);
     }
     profile.scopes.activity = activities.into();
     profile.scopes.mechanism = mechanisms.into();

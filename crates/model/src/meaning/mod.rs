@@ -9,6 +9,7 @@ pub mod collectives;
 pub mod entries;
 pub(crate) mod metrics;
 pub mod openmp;
+pub mod python_files;
 pub mod stamps;
 pub mod transfers;
 

@@ -74,8 +74,9 @@ impl Armed {
         agent: impl FnOnce() -> Result<PathBuf, String>,
     ) -> Result<Self, String> {
         check_machine()?;
+        let has_timers = plan.with_agent && are_timers_harmless();
         let (perf, perf_refusal) =
-            match (plan.method != Some(Method::Timer)).then(|| Perf::for_next_child(&plan)) {
+            match (plan.method != Some(Method::Timer)).then(|| Perf::for_next_child(&plan, has_timers)) {
                 Some(Ok(perf)) => (Some(perf), None),
                 Some(Err(cause)) if plan.method.is_some() => {
                     return Err(refusal(&cause) + "; set PERFLOOM_SAMPLER=auto to use timers");

@@ -64,6 +64,11 @@ impl Watch {
         self.counts.is_some() && self.read_counts() == self.counts
     }
 
+    /// Unlike the opposite of [`Watch::has_not_run`], it is false where the kernel does not tell.
+    pub fn has_surely_run(&mut self) -> bool {
+        self.counts.is_some() && !self.has_not_run()
+    }
+
     /// Whether the thread has blocked at all since this was last asked. It takes a costlier file.
     pub fn has_blocked(&mut self) -> bool {
         let status = std::fs::read_to_string(format!("{}/status", self.directory)).unwrap_or_default();

@@ -16,6 +16,8 @@ pub struct Sample<'a> {
     pub registers: Registers,
     /// From `sp` up.
     pub stack: &'a [u8],
+    /// A snapshot of the thread's Python frames, if the source could take one, and else empty.
+    pub python: &'a [u8],
 }
 
 /// Something that happened in one process.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use perfloom_recording_codec::Record;
-use perfloom_recording_codec::host::tick_ns;
+use perfloom_recording_codec::host::{monotonic_ns, tick_ns};
 use perfloom_unwind::{AddressSpace, Binaries, Place, Registers, Stack, Subject, Unwinder};
 
 use super::blocked::State;
@@ -14,6 +14,7 @@ use super::names::{AGENT_START, PROGRAM_START};
 use super::plan::Plan;
 use super::processes::{Process, Thread};
 use super::program_starts::ProgramStarts;
+use super::python::{Origin, Python};
 use super::thinning::{Series, Thinning};
 use super::waits::{Look, Waits};
 use crate::limits::{SPARE_DESCRIPTORS, descriptor_limit};
@@ -30,6 +31,7 @@ pub struct SampledJob<'a> {
     plan: &'a Plan,
     pub processes: HashMap<u32, Process>,
     unwinder: Unwinder,
+    pub python: Python,
     thinning: Thinning,
     program_starts: ProgramStarts,
     agent_starts: ProgramStarts,
@@ -41,6 +43,7 @@ pub struct SampledJob<'a> {
 /// Finds where a blocked thread is.
 fn blocked_stack(
     unwinder: &mut Unwinder,
+    python: &mut Python,
     log: &mut Log,
     space: &mut AddressSpace,
     thread: &mut Thread,
@@ -49,7 +52,8 @@ fn blocked_stack(
 ) -> Option<StackId> {
     let (pid, tid) = (thread.label.pid, thread.label.tid);
     let stack = &mut Stack::new(Some(pid), registers.sp, &[], 0);
-    let is_whole = unwinder.unwind(&mut Subject { pid: Some(pid), space, stack, now }, registers);
+    let subject = &mut Subject { pid: Some(pid), space, stack, now };
+    let is_whole = unwinder.unwind(subject, registers);
     // In the middle of an exec, the registers are still those of the old program.
     if unwinder.places == [Place::UNKNOWN] {
         return None;
@@ -58,6 +62,12 @@ fn blocked_stack(
     if !is_whole && !thread.watch.has_not_run() {
         return thread.waits.open_stack();
     }
+    let merged = python.merge(unwinder, subject, log, &mut thread.python, tid, Origin::Blocked, is_whole);
+    // The Python frames of a thread that has woken meanwhile may be those of its next line.
+    if merged.has_python != Ok(false) && thread.watch.has_surely_run() {
+        return thread.waits.open_stack();
+    }
+    let is_whole = merged.count_if_torn(log).is_whole;
     Some(log.stack(&unwinder.places, is_whole, pid == tid, &unwinder.binaries))
 }
 
@@ -68,6 +78,7 @@ impl<'a> SampledJob<'a> {
             plan,
             processes: HashMap::default(),
             unwinder: Unwinder::new(binaries),
+            python: Python::new(plan.with_interpreter_frames, monotonic_ns()),
             thinning: Thinning::default(),
             agent_starts: ProgramStarts::new(plan.period_ns()),
             program_starts: ProgramStarts::new(plan.period_ns()),
@@ -206,7 +217,14 @@ impl<'a> SampledJob<'a> {
         let mut stack =
             Stack::new(Some(pid), sample.registers.sp, sample.stack, self.plan.stack_bytes as usize);
         let mut subject = Subject { pid: Some(pid), space: &mut process.space, stack: &mut stack, now: time };
-        let is_whole = self.unwinder.unwind(&mut subject, sample.registers);
+        let mut is_whole = self.unwinder.unwind(&mut subject, sample.registers);
+        if let Some(Thread { python: thread, .. }) = process.threads.get_mut(&sample.tid) {
+            let origin =
+                if sample.python.is_empty() { Origin::Running } else { Origin::Snapshot(sample.python) };
+            let (unwinder, log) = (&mut self.unwinder, &mut self.log);
+            let merged = self.python.merge(unwinder, &mut subject, log, thread, sample.tid, origin, is_whole);
+            is_whole = merged.count_if_torn(log).is_whole;
+        }
         stack.bridge_gap();
         if is_in_agent {
             let places = &mut self.unwinder.places;
@@ -270,9 +288,15 @@ impl<'a> SampledJob<'a> {
                 let blocked_in = match state {
                     State::Runnable => None,
                     State::StillBlocked => open,
-                    State::Blocked(registers) => {
-                        blocked_stack(&mut self.unwinder, &mut self.log, space, thread, registers, now)
-                    }
+                    State::Blocked(registers) => blocked_stack(
+                        &mut self.unwinder,
+                        &mut self.python,
+                        &mut self.log,
+                        space,
+                        thread,
+                        registers,
+                        now,
+                    ),
                     State::Hidden => {
                         self.log.missed.threads += u64::from(self.hidden.insert(tid));
                         thread.waits.forget_unseen();

@@ -141,6 +141,11 @@ impl Log {
         })
     }
 
+    /// Call it before the first stack that has `stand_in` among other frames.
+    pub fn describe(&mut self, stand_in: &StandIn) {
+        stand_in.describe(&mut self.records);
+    }
+
     /// The stack whose only frame is `stand_in`.
     pub fn stand_in(&mut self, stand_in: &StandIn, binaries: &Binaries) -> StackId {
         if !self.frames.contains_key(&(stack::MAIN_THREAD, stand_in.place)) {

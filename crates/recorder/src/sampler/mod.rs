@@ -19,6 +19,7 @@ mod perf_sharing;
 mod plan;
 mod processes;
 mod program_starts;
+mod python;
 mod sources;
 mod strays;
 mod thinning;

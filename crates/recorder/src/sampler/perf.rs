@@ -28,6 +28,9 @@ const NEXT_CHILD: u32 = 0;
 pub struct Perf {
     plan: Plan,
     pub sees_kernel: bool,
+    /// Whether timers sample the threads that run Python. Else the recorder must read their frames, and each sample
+    /// wakes a recorder that listens. The samples of the plan's events always do.
+    has_timers: bool,
     /// Whether events count the records that they lose, as since Linux 6.0.
     counts_losses: bool,
     /// The lost records that the rings have told of.
@@ -122,11 +125,12 @@ fn sampling_events(plan: &Plan, sees_kernel: bool) -> impl Iterator<Item = (Samp
 
 impl Perf {
     /// The first of `threads` must be open to us.
-    fn new(plan: &Plan, cpus: &CpuSet, threads: &[u32]) -> io::Result<Self> {
+    fn new(plan: &Plan, cpus: &CpuSet, threads: &[u32], has_timers: bool) -> io::Result<Self> {
         let mut perf = Self {
             plan: plan.clone(),
             sees_kernel: hardware::open(clock(true), 0, -1).is_ok(),
             counts_losses: hardware::open(counting_losses(clock(false)), 0, -1).is_ok(),
+            has_timers,
             losses_told: 0,
             rings: Vec::new(),
             ring_cpus: Vec::new(),
@@ -141,15 +145,15 @@ impl Perf {
         perf.add_cpus(&cpus, threads, threads.first().copied()).map(|()| perf)
     }
 
-    pub fn for_next_child(plan: &Plan) -> io::Result<Self> {
-        Self::new(plan, &CpuSet::of(0).ok_or_else(io::Error::last_os_error)?, &[NEXT_CHILD])
+    pub fn for_next_child(plan: &Plan, has_timers: bool) -> io::Result<Self> {
+        Self::new(plan, &CpuSet::of(0).ok_or_else(io::Error::last_os_error)?, &[NEXT_CHILD], has_timers)
     }
 
     pub fn for_processes(plan: &Plan, pids: &[u32]) -> io::Result<Self> {
         let threads: Vec<u32> = pids.iter().flat_map(|&pid| procfs::threads(pid)).collect();
         let mut cpus = CpuSet::default();
         threads.iter().filter_map(|&tid| CpuSet::of(tid)).for_each(|allowed| cpus.add(&allowed));
-        Self::new(plan, &cpus, &threads)
+        Self::new(plan, &cpus, &threads, false)
     }
 
     fn open_rings(&self, cpus: &[usize]) -> io::Result<Vec<Ring>> {
@@ -239,6 +243,7 @@ impl Perf {
             if self.counts_losses {
                 attributes = counting_losses(attributes);
             }
+            attributes.__bindgen_anon_2.wakeup_events = (sampled.event > 0 || !self.has_timers).into();
             attributes.set_enable_on_exec((tid == NEXT_CHILD).into());
             let (file, mut id) = (hardware::open(attributes, tid as i32, cpu as i32)?, 0);
             // SAFETY: both descriptors are open, and `id` is a live local.
@@ -266,8 +271,9 @@ struct Unread<'a> {
 }
 
 impl Perf {
-    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        let alarmed = self.rings.iter().filter(|ring| Pace::of(&self.plan, ring.size).needs_alarm);
+    pub fn descriptors(&self, is_hurried: bool) -> impl Iterator<Item = BorrowedFd<'_>> {
+        let alarmed =
+            self.rings.iter().filter(move |ring| is_hurried || Pace::of(&self.plan, ring.size).needs_alarm);
         alarmed.map(|ring| ring.event.as_fd())
     }
 

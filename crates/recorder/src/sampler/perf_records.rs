@@ -69,7 +69,14 @@ pub fn decode<'a>(
             let copied = if room == 0 { 0 } else { fields.word()? };
             take(
                 pid,
-                Event::Sample(Sample { tid, event, amount, registers, stack: stack.get(..copied as usize)? }),
+                Event::Sample(Sample {
+                    tid,
+                    event,
+                    amount,
+                    registers,
+                    stack: stack.get(..copied as usize)?,
+                    python: &[],
+                }),
             );
         }
         PERF_RECORD_MMAP2 => {

@@ -24,6 +24,8 @@ pub struct Plan {
     /// How much of a stack is copied; a multiple of 8.
     pub stack_bytes: u32,
     pub with_blocked: bool,
+    /// Whether stacks that have Python frames keep those of the interpreter's own code too.
+    pub with_interpreter_frames: bool,
     /// Whether the agent may be preloaded into a job that is launched.
     pub with_agent: bool,
     /// How many recorders of this launch are at work on this host, if that is known.
@@ -51,6 +53,7 @@ impl Plan {
             events: Vec::new(),
             stack_bytes: 32 << 10,
             with_blocked: true,
+            with_interpreter_frames: false,
             with_agent: true,
             ranks_on_host: Some(1),
             window: 0..u64::MAX,

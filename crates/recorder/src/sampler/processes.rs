@@ -8,6 +8,7 @@ use perfloom_unwind::AddressSpace;
 use super::blocked::Watch;
 use super::log::{BLOCKED_TIME, Entry, Log};
 use super::overlap::Overlap;
+use super::python::PythonThread;
 use super::thinning::Series;
 use super::waits::{Wait, Waits};
 use crate::procfs;
@@ -53,6 +54,7 @@ pub struct Thread {
     pub overlap: Overlap,
     pub watch: Watch,
     pub waits: Waits,
+    pub python: PythonThread,
     /// When the thread ended, as far as that is known. It is kept a while, as samples may be on their way.
     pub ended: Option<u64>,
     /// Perf events have said that it ended, which is not so if they have only lost sight of it.
@@ -88,6 +90,7 @@ impl Process {
             overlap: Overlap::default(),
             watch: Watch::new(tid),
             waits: Waits::starting(now, None),
+            python: PythonThread::default(),
             ended: None,
             left: None,
         })

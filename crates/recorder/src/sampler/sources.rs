@@ -24,9 +24,9 @@ impl Sources {
         }
     }
 
-    /// They become readable when it is time to drain.
-    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.perf.iter().flat_map(Perf::descriptors)
+    /// They become readable when it is time to drain. For one who `is_hurried`, that is at each sample that rings.
+    pub fn descriptors(&self, is_hurried: bool) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.perf.iter().flat_map(move |perf| perf.descriptors(is_hurried))
     }
 
     /// How long they can go without being drained, if their descriptors stay silent.

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering;
 
 use memmap2::MmapRaw;
 use nix::sys::memfd::{MFdFlags, memfd_create};
+use perfloom_cpython::Interpreter;
 use perfloom_recording_codec::timer_ring::{self, Message, Ring, Shape, Timing, kind};
 use perfloom_unwind::{Registers, parse_maps};
 
@@ -37,7 +38,7 @@ fn append(command: &mut Command, name: &str, ours: &OsStr) {
 impl Timers {
     pub fn inject(plan: &Plan, timing: Timing, library: &Path, command: &mut Command) -> io::Result<Self> {
         let mut file = File::from(memfd_create(c"perfloom-timer", MFdFlags::MFD_CLOEXEC)?);
-        let shape = Shape::affordable(plan.stack_bytes as usize, usize::MAX);
+        let shape = Shape::affordable(plan.stack_bytes as usize + timer_ring::PYTHON_BYTES, usize::MAX);
         let (capacity, slots) = (shape.capacity as u64, shape.slots as u64);
         let (from, until) = (plan.window.start, plan.window.end);
         let header = [timer_ring::MAGIC, plan.period_ns(), capacity, slots, timing as u64, from, until];
@@ -65,6 +66,11 @@ impl Timers {
     /// Tells the agent that perf events sample the job on `cpus`.
     pub fn cover(&self, cpus: &[usize]) {
         cpus.iter().for_each(|&cpu| self.ring().header().cover(cpu));
+    }
+
+    /// Tells the agent in the process `pid` of an interpreter, which it may have loaded after its start.
+    pub fn set_interpreter(&self, pid: u32, interpreter: &Interpreter) {
+        self.ring().header().set_interpreter(pid, interpreter.runtime, interpreter.layout.minor);
     }
 
     /// The messages that are there now.
@@ -95,12 +101,10 @@ impl Unread<'_> {
             let mut take = |event| take(News { time, pid, source: Source::Agent, event });
             let bytes = ring.bytes(slot, &message);
             let mappings = || parse_maps(bytes).map(Event::Mapped);
-            let sample = || Sample {
-                tid,
-                event: 0,
-                amount: number,
-                registers: Registers::all(message.pc, message.registers),
-                stack: bytes,
+            let sample = || {
+                let (python, stack) = timer_ring::split_stack(bytes).unwrap_or_default();
+                let registers = Registers::all(message.pc, message.registers);
+                Sample { tid, event: 0, amount: number, registers, stack, python }
             };
             match message.kind {
                 kind::SAMPLE | kind::KERNEL_SAMPLE => {

@@ -70,8 +70,8 @@ pub struct Worker {
 
 impl Worker {
     /// Sleeps until `due` at most. Returns whether we have been told to stop.
-    fn sleep(&self, due: u64, stopped: &PipeReader) -> bool {
-        let descriptors = [stopped.as_fd()].into_iter().chain(self.sources.descriptors());
+    fn sleep(&self, due: u64, is_hurried: bool, stopped: &PipeReader) -> bool {
+        let descriptors = [stopped.as_fd()].into_iter().chain(self.sources.descriptors(is_hurried));
         let mut polled: Vec<PollFd> =
             descriptors.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
         let _ =
@@ -96,7 +96,7 @@ impl Worker {
 
         while !is_stopped && now < plan.window.end && !job.log.has_failed {
             let due = looking.due.min(next_flush).min(now + self.sources.patience_ns()).min(plan.window.end);
-            is_stopped = self.sleep(due, stopped);
+            is_stopped = self.sleep(due, now < job.python.hurry_until, stopped);
             let _reading = OWN_IO.lock();
             let missed = self.sources.drain(&mut |news| {
                 strays.note(&news);
@@ -104,6 +104,9 @@ impl Worker {
                 job.take(news);
             });
             job.log.missed.add(missed);
+            for (pid, interpreter) in job.python.found.drain(..) {
+                self.sources.timers.iter().for_each(|timers| timers.set_interpreter(pid, &interpreter));
+            }
             now = monotonic_ns();
             following.run_if_due(now, 0, || self.follow(&mut job, &mut strays, root, now));
             if plan.with_blocked && now >= plan.window.end {

@@ -5,7 +5,8 @@ use perfloom_recording_codec::mpi::{Action, Part};
 use super::arguments::Arguments;
 use super::communicators::{Communicators, Direction, Origin};
 use super::library::{Handle, HandleKind, Status};
-use super::log::{Log, Totals};
+use super::log::{Log, SiteEntry, Totals};
+use super::number_map::{NumberMap, new_map};
 use super::requests::{Operation, Request, Requests};
 use super::signature::{Parameter, Role};
 
@@ -71,11 +72,18 @@ pub struct Tracker {
     communicators: Communicators,
     pub requests: Requests,
     pub log: Log,
+    /// By the address of a site in mpi4py, and the code and the instruction of a Python frame above it.
+    pub python_sites: NumberMap<(usize, u64, u64), Option<SiteEntry>>,
 }
 
 impl Tracker {
     pub fn new(log: Log, run: u64) -> Self {
-        Self { communicators: Communicators::new(run), requests: Requests::new(), log }
+        Self {
+            communicators: Communicators::new(run),
+            requests: Requests::new(),
+            log,
+            python_sites: new_map(),
+        }
     }
 
     /// Adds the parts of a call to the log, and returns its bytes.

@@ -8,6 +8,7 @@ use super::calls::{Call, Tracker, doomed_handle};
 use super::library::{HandleKind, Library};
 use super::log::{Log, SiteEntry};
 use super::narrowing::{keep_while_in_use, narrow};
+use super::python_sites;
 use super::serial::{self, with_tracker};
 use super::signature::{Binding, Parameter, Role};
 use super::sites::{self, Site, Target};
@@ -168,7 +169,8 @@ unsafe fn record(
 ) -> usize {
     let signature = site.signature;
     let binding = if target.lacks_large_counts { Binding::C } else { site.symbol.binding() };
-    let entry = *site.entry.get_or_init(|| add_site(site));
+    let in_python = site.is_in_mpi4py.then(|| python_sites::entry(site)).flatten();
+    let entry = in_python.or_else(|| *site.entry.get_or_init(|| add_site(site)));
     let ThreadIdentity { tid, open_call } = *thread.identity.get_or_init(add_thread);
     let (site_number, now) = (entry.map_or(0, |entry| entry.number), thread.start_of_call(config.clock));
     let earlier_polls = thread.polling.take();

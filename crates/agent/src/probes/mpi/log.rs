@@ -113,6 +113,11 @@ impl Log {
 
     /// Writes a record that ends in [`Words`].
     fn put_in_table(&mut self, record: Record) -> Option<InPlace> {
+        self.put_for_good(record).map(|table| InPlace(table.last_written()))
+    }
+
+    /// Returns the chunk that it has written `record` to.
+    fn put_for_good(&mut self, record: Record) -> Option<&mut Chunk> {
         let mut length = Length::default();
         record.encode(&mut length);
         if self.table.as_ref().is_none_or(|table| table.room() < length.0) {
@@ -122,7 +127,7 @@ impl Log {
         }
         let table = self.table.as_mut()?;
         table.put(record);
-        Some(InPlace(table.last_written()))
+        Some(table)
     }
 
     pub fn add_site(&mut self, call: &[u8], caller: &Caller) -> Option<SiteEntry> {
@@ -137,6 +142,18 @@ impl Log {
             totals: &[0; size_of::<Words>()],
         };
         Some(SiteEntry { totals: Totals(self.put_in_table(site)?), number: self.sites })
+    }
+
+    pub fn add_python_site(
+        &mut self,
+        call: &[u8],
+        function: &[u8],
+        file: &[u8],
+        line: u32,
+    ) -> Option<SiteEntry> {
+        let entry = self.add_site(call, &Caller::default())?;
+        self.put_for_good(Record::MpiPythonSite { number: entry.number, function, file, line: line.into() })?;
+        Some(entry)
     }
 
     pub fn add_thread(&mut self, tid: u32) -> Option<OpenCall> {

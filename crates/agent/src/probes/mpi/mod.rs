@@ -14,6 +14,7 @@ mod library;
 mod log;
 mod narrowing;
 mod number_map;
+mod python_sites;
 mod requests;
 mod serial;
 mod signature;

@@ -15,6 +15,7 @@ use super::number_map::{NumberMap, new_map, with_room};
 use super::signature::{Binding, Signature};
 use super::symbols::Symbol;
 use super::table::SIGNATURES;
+use crate::loaded;
 use crate::system::{ForkSafe, keeping_errno};
 use crate::thread::guarded;
 
@@ -28,6 +29,8 @@ pub struct Site {
     pub signature: &'static Signature,
     /// `None` if no library has the function.
     pub target: Option<Target>,
+    /// Whether it lies in mpi4py, where the place that matters is the Python code that called that.
+    pub is_in_mpi4py: bool,
     /// It is made at the first call that is recorded.
     pub entry: OnceLock<Option<SiteEntry>>,
 }
@@ -42,6 +45,12 @@ pub struct Target {
     pub lacks_large_counts: bool,
     /// In that case its library, if that is known. Calls must get through whether or not they are recorded.
     pub plain_library: Option<&'static Library>,
+}
+
+/// Whether `path` is that of one of mpi4py's own files.
+pub fn is_of_mpi4py(path: &[u8]) -> bool {
+    let mut directories = path.rsplit(|&byte| byte == b'/').skip(1).take(2);
+    directories.any(|name| name == b"mpi4py")
 }
 
 static SITES: ForkSafe<NumberMap<(usize, Symbol), &'static Site>> = ForkSafe::new(new_map());
@@ -83,6 +92,7 @@ impl Site {
             symbol,
             signature,
             target,
+            is_in_mpi4py: loaded::with_holder(return_address, |it| is_of_mpi4py(it.path)) == Some(true),
             entry: OnceLock::new(),
         }));
         with_room(&mut SITES.lock()).map_or(site, |sites| *sites.entry((place, symbol)).or_insert(site))

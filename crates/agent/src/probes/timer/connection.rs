@@ -87,6 +87,7 @@ pub fn connect() -> Option<()> {
     file.read_exact_at(words.as_flattened_mut(), 0).ok()?;
     let [timer_ring::MAGIC, _period, capacity, slots] = words.map(u64::from_ne_bytes) else { return None };
     shares_pid_namespace(&file).then_some(())?;
+    (capacity as usize >= timer_ring::PYTHON_BYTES).then_some(())?;
 
     let shape = Shape::affordable(capacity as usize, FIRST_SLOTS.min(slots as usize));
     let memory = map(shape.bytes(), libc::MAP_SHARED, file.as_raw_fd(), 0).ok()?;

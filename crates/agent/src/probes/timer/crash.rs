@@ -5,10 +5,10 @@ use std::ffi::c_int;
 use std::time::Duration;
 
 use libc::{siginfo_t, ucontext_t};
-use perfloom_recording_codec::timer_ring::kind;
+use perfloom_recording_codec::timer_ring::{PYTHON_BYTES, kind};
 
 use super::context::copy_registers;
-use super::{connection, real};
+use super::{connection, python, real};
 use crate::system::thread_id;
 
 pub const SIGNALS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
@@ -78,7 +78,11 @@ extern "C" fn on_crash(number: c_int, info: &mut siginfo_t, context: &mut uconte
     if let Some(ring) = connection::ring() {
         let mut crash = connection::message(kind::CRASH, number as u64);
         let sp = copy_registers(context, &mut crash);
-        let slot = ring.send(crash, |place, capacity| copy_stack(sp as usize, place, capacity));
+        let slot = ring.send(crash, |place, capacity| {
+            // SAFETY: the ring has lent the place.
+            let frames = unsafe { python::put_frames(place) };
+            frames + copy_stack(sp as usize, place.wrapping_add(frames), capacity - PYTHON_BYTES)
+        });
         let is_unread = || slot.is_some_and(|slot| ring.is_awaited(slot));
         for _ in (0..PATIENCE_MS).take_while(|_| is_unread()) {
             std::thread::sleep(Duration::from_millis(1));

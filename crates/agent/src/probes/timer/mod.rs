@@ -17,6 +17,8 @@ mod duty;
 mod handler;
 mod kernel_time;
 mod libraries;
+mod own_memory;
+pub(crate) mod python;
 mod real;
 mod sample;
 mod signal_calls;

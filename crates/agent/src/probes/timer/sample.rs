@@ -5,15 +5,15 @@ use std::sync::atomic::Ordering;
 
 use libc::ucontext_t;
 use perfloom_recording_codec::host::tick_ns;
-use perfloom_recording_codec::timer_ring::{Message, Ring, Timing, kind};
+use perfloom_recording_codec::timer_ring::{Message, PYTHON_BYTES, Ring, Timing, kind};
 
 use super::clock::{self, Timer};
-use super::connection;
 use super::context::copy_registers;
-use super::duty::Duty;
+use super::duty::{Duty, YOUTH_PERIODS};
 use super::kernel_time::KernelCountdown;
 use super::state::{Sampling, ThreadState};
 use super::stint::Stint;
+use super::{connection, python};
 
 /// No page is smaller.
 const PAGE: u64 = 4096;
@@ -26,6 +26,7 @@ pub fn prepare(thread: &ThreadState) {
         born: clock::cpu_time(),
         duty: Duty::Off,
         is_paused: true,
+        runs_python: false,
         stint: Stint::default(),
         countdown: KernelCountdown::default(),
     }));
@@ -44,8 +45,8 @@ fn due_duty(ring: Ring, sampling: &Sampling, cpu_time: u64) -> Duty {
     if sampling.is_paused {
         return Duty::Off;
     }
-    match Duty::at_age(connection::timing(), ring.header().period_ns, cpu_time.saturating_sub(sampling.born))
-    {
+    let age = cpu_time.saturating_sub(sampling.born);
+    match Duty::at_age(connection::timing(), ring.header().period_ns, age, sampling.runs_python) {
         Duty::KernelTime if !is_on_covered_cpu(ring) => Duty::AllTime,
         duty => duty,
     }
@@ -81,16 +82,19 @@ fn take_up_duty(ring: Ring, thread: &ThreadState, mut sampling: Sampling, cpu_ti
     match due {
         Duty::AllTime => sampling.timer.set_interval(period),
         Duty::KernelTime => sampling.timer.set_interval(sampling.countdown.missing),
+        Duty::Watch => sampling.timer.set_interval(YOUTH_PERIODS.saturating_mul(period)),
         Duty::Off => {}
     }
 }
 
 /// For the handler of the timer's signal.
 pub fn on_expiry(thread: &ThreadState, context: &ucontext_t) {
-    let (Some(ring), Some(sampling)) = (connection::ring(), thread.sampling.get()) else { return };
+    let (Some(ring), Some(mut sampling)) = (connection::ring(), thread.sampling.get()) else { return };
+    sampling.runs_python = sampling.runs_python || python::is_running();
     match sampling.duty {
         Duty::AllTime => sample_all_time(ring, thread, sampling, context),
         Duty::KernelTime => sample_kernel_time(ring, thread, sampling, context),
+        Duty::Watch => take_up_duty(ring, thread, sampling, clock::cpu_time()),
         Duty::Off => {}
     }
 }
@@ -121,7 +125,7 @@ fn sample_kernel_time(ring: Ring, thread: &ThreadState, mut sampling: Sampling, 
         let sample = connection::message(kind::KERNEL_SAMPLE, amount);
         send_stack(ring, &thread.stack, context, Message { cpu_time: clock::cpu_time(), ..sample });
     }
-    if !is_on_covered_cpu(ring) {
+    if sampling.runs_python || !is_on_covered_cpu(ring) {
         take_up_duty(ring, thread, sampling, clock::cpu_time());
     } else if sampling.countdown.missing != interval {
         sampling.timer.set_interval(sampling.countdown.missing);
@@ -155,6 +159,9 @@ fn send_stack(ring: Ring, own_stack: &Range<u64>, context: &ucontext_t, mut samp
 /// Sends `sample` with the calling thread's stack from `sp` up. Returns whether the ring had room.
 pub fn send_from(ring: Ring, own_stack: &Range<u64>, sp: u64, sample: Message) -> bool {
     ring.send(sample, |place, capacity| {
+        // SAFETY: the ring has lent the place.
+        let frames = unsafe { python::put_frames(place) };
+        let (place, capacity) = (place.wrapping_add(frames), capacity - PYTHON_BYTES);
         let words = capacity.min(readable_bytes(own_stack, sp)) / 8;
         // Not by `memcpy`: a sanitizer replaces that, and would end the job for reading its guard zones.
         for word in 0..words {
@@ -163,7 +170,7 @@ pub fn send_from(ring: Ring, own_stack: &Range<u64>, sp: u64, sample: Message) -
                 place.cast::<u64>().add(word).write_volatile((sp as *const u64).add(word).read_volatile())
             };
         }
-        8 * words
+        frames + 8 * words
     })
     .is_some()
 }

@@ -37,6 +37,8 @@ fn start() -> Option<()> {
     };
     threads::prepare_process()?;
     libraries::start_afresh();
+    #[cfg(target_env = "gnu")]
+    super::python::find_linked();
     crash::SIGNALS.into_iter().for_each(crash::stand_in_for_default);
     if connection::timing() != Timing::Never && handler::install(&jobs_action) != 0 {
         return None;

@@ -6,6 +6,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
 
 use libc::{SIGURG, siginfo_t, sigset_t, stack_t};
 
@@ -17,6 +18,9 @@ use super::stint::Stint;
 
 pub static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
 
+/// The process whose timers these are. A child of `vfork` shares our memory, and has none.
+pub static OWNER: AtomicU32 = AtomicU32::new(0);
+
 /// What a thread keeps of its timer.
 #[derive(Clone, Copy)]
 pub struct Sampling {
@@ -26,6 +30,8 @@ pub struct Sampling {
     /// What the timer is doing, which is nothing while it is paused.
     pub duty: Duty,
     pub is_paused: bool,
+    /// Whether the thread has ever been found running Python.
+    pub runs_python: bool,
     /// For [`Duty::AllTime`].
     pub stint: Stint,
     /// For [`Duty::KernelTime`].
@@ -41,6 +47,8 @@ pub struct ThreadState {
     pub sampling: Cell<Option<Sampling>>,
     /// The job has asked to block the signal on this thread, which was not done, and is told that it was.
     pub seems_blocked: Cell<bool>,
+    /// Where Python last kept its own state of the thread, or 0.
+    pub python_state: Cell<u64>,
 }
 
 /// `None` on a thread that is not sampled. Safe in a signal handler.

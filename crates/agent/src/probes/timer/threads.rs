@@ -4,13 +4,13 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::{null, null_mut};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 
 use libc::stack_t;
 use perfloom_recording_codec::timer_ring::kind;
 
 use super::arrears::ThreadKind;
-use super::state::{self, KEY, ThreadState};
+use super::state::{self, KEY, OWNER, ThreadState};
 use super::{connection, handler, libraries, real, sample};
 use crate::system::{map_zeros, page_bytes, thread_id};
 
@@ -23,9 +23,6 @@ const MAPPING_BYTES: usize = 256 << 10;
 const DEEPEST_MAIN_STACK: u64 = 16 << 30;
 
 pub const NO_SIGNAL_STACK: stack_t = stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
-
-/// The process whose timers these are. A child of `vfork` shares our memory, and has none.
-static OWNER: AtomicU32 = AtomicU32::new(0);
 
 pub fn is_sampled_process() -> bool {
     OWNER.load(Ordering::Relaxed) == std::process::id()
@@ -92,7 +89,15 @@ pub fn adopt(kind: ThreadKind, seems_blocked: bool) -> Option<()> {
         libc::mprotect(mapping.cast(), guard_bytes, libc::PROT_NONE);
         let place = mapping.add(state_at).cast::<ThreadState>();
         let (sampling, seems_blocked) = (Cell::new(None), Cell::new(seems_blocked));
-        place.write(ThreadState { kind, stack: own_stack(), signal_stack, sampling, seems_blocked });
+        let python_state = Cell::new(0);
+        place.write(ThreadState {
+            kind,
+            stack: own_stack(),
+            signal_stack,
+            sampling,
+            seems_blocked,
+            python_state,
+        });
         libc::pthread_setspecific(key, place.cast());
         if current_signal_stack().ss_flags & libc::SS_DISABLE != 0 {
             real::sigaltstack(&signal_stack, null_mut());

@@ -39,6 +39,8 @@ pub struct Job<'a> {
     pub origin: Nanos,
     processes: HashMap<u64, TrackId>,
     threads: HashMap<(u64, u64), TrackId>,
+    /// They go before the kernel's names, which most versions of Python do not set and the kernel cuts short.
+    python_thread_names: HashMap<(u64, u64), String>,
     /// The series of the job's counters, by process and name.
     pub counters: HashMap<(TrackId, String), SeriesId>,
     /// Each process's track for ranges that are bound to no thread.
@@ -59,7 +61,19 @@ impl<'a> Job<'a> {
         origin: Nanos,
     ) -> Self {
         let (processes, threads, counters, range_tracks, batches) = Default::default();
-        Self { builder, labels, track, origin, processes, threads, counters, range_tracks, batches }
+        let python_thread_names = HashMap::default();
+        Self {
+            builder,
+            labels,
+            track,
+            origin,
+            processes,
+            threads,
+            python_thread_names,
+            counters,
+            range_tracks,
+            batches,
+        }
     }
 
     pub fn process(&mut self, pid: u64, name: &str) -> TrackId {
@@ -74,6 +88,7 @@ impl<'a> Job<'a> {
     pub fn thread(&mut self, pid: u64, tid: u64, name: &str) -> TrackId {
         let process = self.process(pid, "");
         *self.threads.entry((pid, tid)).or_insert_with(|| {
+            let name = self.python_thread_names.get(&(pid, tid)).map_or(name, String::as_str);
             let thread = self.builder.track(process, TrackKind::THREAD, &titled(name, "thread", tid), "");
             self.builder.fact(thread, "tid", Value::Unsigned(tid));
             thread
@@ -90,6 +105,9 @@ impl<'a> Job<'a> {
         mut add_samples: impl FnMut(&mut Self, u64, SampleLog),
     ) {
         let is_running = files.iter().any(|(_, file)| file.is_growing);
+        files
+            .iter_mut()
+            .for_each(|(_, file)| self.python_thread_names.extend(file.samples.python_thread_names.drain()));
         let (_, first) = &mut files[0];
         let monitor = std::mem::take(&mut first.monitor);
         let is_monitored = !monitor.is_empty();

@@ -1,7 +1,10 @@
 //! Joins the stacks of all jobs in one tree, names it, and puts the samples on their threads.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 use perfloom_call_paths::{Attribution, FrameId, KnownNames, Module, Place, Stacks};
+use perfloom_cpython::MINOR_VERSIONS;
 use perfloom_input::ReadOptions;
 use perfloom_model::vocabulary::{metric, thread};
 use perfloom_model::*;
@@ -19,6 +22,7 @@ struct Tree {
     names: HashMap<Module, HashMap<u64, PortableChain>>,
     /// The modules whose lines were left for the reader to look up.
     without_lines: HashSet<Module>,
+    unknown_interpreters: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -39,7 +43,8 @@ fn description(name: &str) -> &str {
 impl Sampled {
     /// `root` is the job's first process, whose main thread gets the number 0.
     pub fn add(&mut self, job: &mut Job, root: u64, log: SampleLog) {
-        let Tree { stacks, names, without_lines } = &mut self.tree;
+        let Tree { stacks, names, without_lines, unknown_interpreters } = &mut self.tree;
+        unknown_interpreters.extend(log.unknown_interpreters);
         without_lines.extend(log.without_lines.iter().map(|&module| log.modules[module as usize].clone()));
         let frames = stacks.absorb(&log.modules, &log.frames);
         for NamedAddress { module, address, chain } in log.names {
@@ -124,6 +129,7 @@ impl Tree {
     fn join(mut self, later: Self) -> Self {
         self.stacks.absorb(&later.stacks.modules, &later.stacks.frames);
         self.without_lines.extend(later.without_lines);
+        self.unknown_interpreters.extend(later.unknown_interpreters);
         later
             .names
             .into_iter()
@@ -132,6 +138,13 @@ impl Tree {
     }
 
     fn name(&self, builder: &mut Builder, options: &ReadOptions) -> Vec<Place> {
+        builder.frame.notes.extend(self.unknown_interpreters.iter().map(|path| {
+            let (oldest, newest) = MINOR_VERSIONS.into_inner();
+            format!(
+                "{path} is a Python whose frames perfloom cannot read, so its stacks have only native frames; \
+                 run the job with a release of CPython 3.{oldest} to 3.{newest}"
+            )
+        }));
         let resolver = Resolver::new(&options.symbols, &[]);
         let is_at_hand = |module: &&Module| {
             Resolver::binary(resolver.locator.candidates(&module.path), &module.build_id, &[]).is_ok()

@@ -81,6 +81,10 @@ impl MpiLog {
                 self.sites
                     .insert(number, LoggedSite { call, module, address, count, bytes, time: time(total)? });
             }
+            Record::MpiPythonSite { number, function, file, line } => {
+                let site = self.sites.get_mut(&number)?;
+                (site.module, site.address) = (Module::interpreted(&text(function), &text(file), 0), line);
+            }
             Record::MpiOpenCall { tid, state } => {
                 let [site, start, last_poll] = read_words(state)?;
                 let (start, last_poll) = (time(start)?, Some(time(last_poll)?).filter(|&time| time > 0));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use perfloom_call_paths::Module;
+use perfloom_call_paths::{Code, Module};
 use perfloom_model::base_name;
 use perfloom_symbols::{Chain, LinkKind, Resolver, SymbolOptions};
 
@@ -54,6 +54,13 @@ impl<'a> SiteNamer<'a> {
         }
         let mut names = HashMap::default();
         for (module, sites) in by_module {
+            if let Code::Interpreted { function, .. } = &module.code {
+                let (function, file) = (function.as_str(), module.path.as_str());
+                let name =
+                    |line: u64| SiteName { function: function.into(), file: file.into(), line: line as u32 };
+                names.extend(sites.into_iter().map(|(number, line)| (number, name(line))));
+                continue;
+            }
             let mut recorded: HashMap<u64, &Chain> = HashMap::default();
             let mut lacks_lines = false;
             for log in samples {
