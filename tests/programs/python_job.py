@@ -122,11 +122,11 @@ def in_thread() -> None:
 
 
 def in_fork() -> None:
-    spin()
+    spin(0.2)
 
 
 def in_spawned() -> None:
-    spin()
+    spin(0.2)
 
 
 def tour() -> None:

@@ -1,7 +1,7 @@
 //! Where each version of CPython has the fields that are read, on 64-bit Linux.
 //!
 //! From 3.13 on an interpreter publishes most of that at the start of its runtime's state. The rest is taken from
-//! the headers, to which `tests/cli/python_frames` holds every number here.
+//! the headers, to which `tests/cli/sampling/python.rs` holds every number here.
 
 use core::ops::RangeInclusive;
 

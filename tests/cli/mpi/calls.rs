@@ -133,6 +133,14 @@ fn mpi4py_is_seen_though_it_loads_its_library_late() {
         assert_eq!(Outcome::of(record.env("MPI4PY_MPIABI", mpi.0)).ok().stdout, "text\n");
         let calls = calls_of(&scratch, 1, "");
         assert_eq!([calls["Sendrecv"], calls["Allgatherv"]], [[5, 1500], [1, 8]], "{mpi:?}");
+        let sites = table("mpi-calls", &scratch.recording);
+        for (call, line) in [("MPI_Sendrecv", 4), ("MPI_Allgatherv", 5), ("MPI_Init_thread", 1)] {
+            let site = sites.iter().find(|site| site.text("call") == call).unwrap();
+            assert_eq!(
+                (site.text("function"), site.text("file").rsplit('/').next().unwrap(), site.int("line")),
+                ("<module>", "job.py", line)
+            );
+        }
         assert_eq!([calls["Alltoallv"][0], calls["Gatherv"][0]], [1, 1]);
         assert_eq!(messages(&scratch), [[0, 1, 5, 1500], [1, 0, 6, 1500 + calls["Send"][1]]]);
     }

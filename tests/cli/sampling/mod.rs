@@ -3,6 +3,7 @@
 mod crashes;
 mod libraries;
 mod names;
+mod python;
 mod qualified;
 mod recordings;
 mod rings;
