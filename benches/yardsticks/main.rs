@@ -19,6 +19,7 @@ mod stamps;
 mod traces;
 mod viewer;
 mod waits;
+mod whole_agent;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -34,6 +35,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("monitor", monitor::run),
     ("stamps", stamps::run),
     ("mpi", mpi::run),
+    ("whole-agent", whole_agent::run),
     ("waits", waits::run),
     ("sampler", sampler::run),
     ("sampler-turns", sampler_turns::run),

@@ -3,6 +3,7 @@
 mod clocks;
 mod depth;
 mod diff;
+mod files;
 mod findings;
 mod hazards;
 mod help;

@@ -282,7 +282,7 @@ fn each_library_keeps_the_runtime_that_it_would_have_had() {
 
     // Kokkos loads the agent so if it is not preloaded, after a runtime and before that is first called.
     let steps = "lazy:./a.so global:KOKKOS_TOOLS_LIBS call:0";
-    assert_eq!(Outcome::of(bench.command(steps).env("PERFLOOM_PRELOAD", "off")).ok().stdout, "3\n");
+    assert_eq!(Outcome::of(bench.command(steps).env("PERFLOOM_USE_SAMPLING", "off")).ok().stdout, "3\n");
 
     assert_eq!(bench.record("probe"), "ran\n");
     assert!(bench.table("regions").is_empty() && !bench.0.report().contains("OpenMP"));

@@ -140,6 +140,16 @@ fn slow_input() {
 }
 
 #[test]
+fn writes_of_eight_bytes() {
+    check("tiny-writes", "small-io", &["of 8 B", "values.dat", "tiny_writes"]);
+}
+
+#[test]
+fn numbers_written_as_text() {
+    check("text-output", "text-output", &["text_output", "values.txt"]);
+}
+
+#[test]
 fn a_sleep() {
     check("sleeping", "idle-time", &["sleep"]);
 }

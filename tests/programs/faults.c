@@ -4,6 +4,7 @@
    A fault takes a third of the run or more, far above the tenth that makes a finding. Healthy threads draw their
    work from one pile, so they end together even if one of them has to share its core with another program. */
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <omp.h>
 #include <pthread.h>
 #include <sched.h>
@@ -202,6 +203,32 @@ static double slow_input(void) {
     return waited;
 }
 
+/* Other programs stretch the writes and the run alike, so the cost is the time by the wall clock. */
+APART static double tiny_writes(void) {
+    static const char values[1 << 16];
+    const int file = open("values.dat", O_WRONLY | O_CREAT, 0600);
+    keep_cores(1);
+    solve(0.4);
+    const double start = now(), until = seconds(CLOCK_THREAD_CPUTIME_ID) + planted * 0.6;
+    do {
+        for (size_t at = 0; at < sizeof values; at += planted ? 8 : sizeof values)
+            if (pwrite(file, values, planted ? 8 : sizeof values, at) < 0) exit(1);
+    } while (seconds(CLOCK_THREAD_CPUTIME_ID) < until);
+    return now() - start;
+}
+
+APART static double text_output(void) {
+    FILE *file = fopen("values.txt", "w");
+    keep_cores(1);
+    solve(0.4);
+    const double start = seconds(CLOCK_THREAD_CPUTIME_ID);
+    do {
+        for (double value = 1; value < 2; value += 1e-4)
+            planted ? fprintf(file, "%.17g\n", value) : (int)fwrite(&value, sizeof value, 1, file);
+    } while (seconds(CLOCK_THREAD_CPUTIME_ID) < start + planted * 0.8);
+    return seconds(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
 static double sleeping(void) {
     keep_cores(1);
     solve(0.3);
@@ -237,7 +264,8 @@ int main(int argc, char **argv) {
     const struct {
         const char *name;
         double (*run)(void);
-    } cases[] = {{"idle-cores", idle_cores}, {"crowded", crowded},       {"serial", serial},
+    } cases[] = {{"tiny-writes", tiny_writes}, {"text-output", text_output},
+                 {"idle-cores", idle_cores}, {"crowded", crowded},       {"serial", serial},
                  {"imbalance", imbalance},   {"contended", contended},   {"openmp-serial", openmp_serial},
                  {"sleeping", sleeping},     {"slow-input", slow_input}, {"openmp-imbalance", openmp_imbalance},
                  {"leaking", leaking},       {"nearly-full", nearly_full}, {"openmp-turns", openmp_turns},

@@ -159,6 +159,11 @@ impl<'a> Library<'a> {
         self.addresses().contains(&(&raw const UNLOADINGS).addr())
     }
 
+    /// What the loader has made read-only once it had relocated this binary.
+    pub fn read_only_after_loading(self) -> Range<usize> {
+        self.segments_of(libc::PT_GNU_RELRO).next().unwrap_or_default()
+    }
+
     pub fn build_id(self) -> &'a [u8] {
         // SAFETY: linkers put notes into a segment that is loaded.
         let bytes =

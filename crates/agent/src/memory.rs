@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use crate::system::{keeping_errno, page_bytes};
+use crate::thread::guarded;
 
 /// In bytes, or zeros where they were not measured.
 #[derive(Clone, Copy, Default)]
@@ -37,7 +38,9 @@ pub fn sizes() -> Sizes {
         STATM.store(file.into_raw_fd(), Ordering::Relaxed);
         Some(sizes)
     };
-    keeping_errno(|| read(STATM.load(Ordering::Relaxed)).or_else(reopened)).unwrap_or_default()
+    let measure = || keeping_errno(|| read(STATM.load(Ordering::Relaxed)).or_else(reopened));
+    // Under the guard the file is not taken for one of the job's.
+    guarded(measure).unwrap_or_else(measure).unwrap_or_default()
 }
 
 /// After a fork the open file would still describe the parent.

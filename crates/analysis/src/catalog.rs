@@ -113,6 +113,10 @@ pub const TABLES: &[Analysis] = &[
     table("region-waits", "Waits at each OpenMP barrier, critical section and lock", |profile, _| {
         openmp::waits_table(profile)
     }),
+    table("files", "Calls, bytes and time per file", |profile, _| files::table(profile)),
+    table("file-calls", "The calls on each file, by their size and the line that made them", |profile, _| {
+        files::call_sites_table(profile)
+    }),
     table("copies", "Bytes and bandwidth per channel", |profile, _| copies::table(profile)),
     table("memories", "Peak use per memory", |profile, _| memories::table(profile)),
     of_calls(table("functions", "Inclusive and exclusive cost per function", |profile, _| {

@@ -17,6 +17,7 @@ mod critical_path;
 mod curves;
 pub mod diff;
 mod escape;
+mod files;
 pub mod findings;
 mod graph;
 mod growth;

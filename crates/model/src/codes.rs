@@ -239,6 +239,8 @@ codes! {
         UNPLACED = 4 "unplaced",
         /// Asking whether a message has come, as MPI's probes and tests do.
         POLL = 5 "poll",
+        /// Turning numbers into text, as `printf` does.
+        FORMATTING = 12 "formatting",
     }
 }
 
@@ -337,6 +339,31 @@ impl OpenMpKind {
 
     pub fn is_wait(self) -> bool {
         self.is_lock() || matches!(self, Self::BARRIER | Self::TASK_WAIT)
+    }
+}
+
+codes! {
+    /// What a descriptor leads to.
+    FileKind {
+        /// A file or a directory in a file system.
+        FILE = 0 "file",
+        PIPE = 1 "pipe",
+        SOCKET = 2 "socket",
+        TERMINAL = 3 "terminal",
+        /// A device, or a file that the kernel makes up.
+        SPECIAL = 4 "special",
+    }
+}
+
+codes! {
+    /// What a call does to a file.
+    FileOperation {
+        READ = 0 "read",
+        WRITE = 1 "write",
+        OPEN = 2 "open",
+        SYNC = 3 "sync",
+        /// Any other call, such as `stat`, `lseek`, `close` or an open that failed.
+        METADATA = 4 "metadata",
     }
 }
 

@@ -442,6 +442,42 @@ tables! {
         thread_time: Nanos,
     }
 
+    /// A job's calls of one sort on one file, over the whole run. A trim leaves it whole.
+    file_totals: FileTotals of FileTotal by usize, drafted in FileTotalDraft,
+    holding Events,
+    sorted by track;
+    {
+        track: TrackId,
+        /// A last part of `*` stands for all names in its directory that have no rows of their own.
+        path: StrId,
+        kind: FileKind,
+        operation: FileOperation,
+        /// Reads and writes are divided by their size. This is the least of their class.
+        least_size: u64,
+        calls: u64,
+        bytes: u64,
+        duration: Nanos,
+    }
+
+    /// One of the calls in `file_totals` with its call path, and an estimate of all those that it stands for.
+    file_samples: FileSamples of FileSample by usize, drafted in FileSampleDraft,
+    holding Events,
+    sorted by track, time;
+    trimmed by time of track;
+    {
+        track: TrackId,
+        time: Logged,
+        /// The system's id of the thread that made it.
+        tid: u64,
+        context: Maybe<ContextId>,
+        path: StrId,
+        operation: FileOperation,
+        least_size: u64,
+        calls: f64,
+        bytes: f64,
+        duration: Nanos,
+    }
+
     /// Where the source file that scopes name as `file` was found.
     sources: Sources of Source by usize, drafted in SourceDraft,
     holding Names,

@@ -4,6 +4,9 @@
 //! This crate is internal to perfloom: its Rust interface may change in any release.
 
 pub mod chunk;
+pub mod counter;
+pub mod file_table;
+pub mod files;
 pub mod handover;
 mod hash;
 mod header;

@@ -225,6 +225,13 @@ records! {
 
     /// The stack of a call that one of [`probe`] has intercepted. The key and the weight are that probe's own.
     96 CallPath { pid: u64, tid: u64, time: u64, probe: u8, key: u64, weight: u64, frame: u64 }
+
+    /// One part of a path, below the name `parent` or below none for 0. `kind` is one of [`crate::files::kind`].
+    108 FileName { id: u64, parent: u64, kind: u8, text: &'a [u8] }
+    /// All calls so far on a name, as a list of [`crate::files::Sums`]. The last of a name holds.
+    109 FileTotals { id: u64, totals: &'a [u8] }
+    /// The length of the ticks in which calls on files are timed. The last holds.
+    110 FileClock { tick_ns: f64 }
 }
 
 /// The probes that ask for the call paths of what they intercept.

@@ -5,6 +5,8 @@
 
 use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU64, Ordering};
 
+use crate::file_table::FileTable;
+
 /// It holds the path by which the job opens the memory.
 pub const VARIABLE: &str = "_PERFLOOM_TIMER";
 
@@ -57,6 +59,7 @@ pub struct Header {
     /// address of the runtime. A reader may get halves of two entries, and so must not trust the address.
     interpreters: [[AtomicU64; 2]; 64],
     states: [AtomicU8; MOST_SLOTS],
+    pub files: FileTable,
 }
 
 impl Header {

@@ -72,6 +72,8 @@ registry! {
         "Sample the call stacks of all threads";
     USE_PROCESS_SAMPLING: bool = "true", ValueKind::Flag, [backend, process_sampling],
         "Sample the process tree over time; if false, only its totals are taken";
+    USE_FILES: bool = "true", ValueKind::Flag, [backend, io],
+        "Count a launched job's calls on each file; the recording then has the files' paths";
     USE_KOKKOSP: bool = "true", ValueKind::Flag, [backend, kokkos],
         "Record a launched job's Kokkos kernels, regions and deep copies";
     USE_MPI: bool = "true", ValueKind::Flag, [backend, mpi],
@@ -94,7 +96,7 @@ registry! {
     SAMPLER: String = "auto", ValueKind::Choice(&["auto", "perf", "timer"]), [sampling],
         "What takes the call stacks; auto is perf events, or timers where those are forbidden";
     PRELOAD: bool = "true", ValueKind::Flag, [sampling],
-        "Preload the agent, which samples short threads and time in the kernel, and takes the stack of a crash";
+        "Load the agent into a launched job; if false, nothing of perfloom's runs inside it (record --no-agent)";
     SAMPLING_BLOCKED: bool = "true", ValueKind::Flag, [sampling],
         "Also sample where threads are blocked";
     SAMPLING_DELAY: f64 = "0", SECONDS, [sampling],

@@ -47,6 +47,9 @@ pub struct Record {
     /// Record only this long (TRACE_DURATION)
     #[arg(long, value_name = "SECONDS")]
     duration: Option<String>,
+    /// Load nothing into the job, and only watch it from outside (PRELOAD=off)
+    #[arg(long)]
+    no_agent: bool,
     #[command(flatten)]
     settings: SettingFlags,
     /// Print no summary
@@ -83,6 +86,7 @@ impl Record {
             ("PROCESS_SAMPLING_FREQ", self.process_freq.clone()),
             ("TRACE_DELAY", self.delay.clone()),
             ("TRACE_DURATION", self.duration.clone()),
+            ("PRELOAD", self.no_agent.then(|| "off".to_owned())),
             ("VERBOSE", verbosity),
         ];
         self.settings.load(context, &shorthands)

@@ -46,6 +46,9 @@ pub fn name_as_tool(
     program: &Path,
     words: &[OsString],
 ) -> Result<(), String> {
+    if !settings.get(PRELOAD) {
+        return Ok(());
+    }
     // A tool that the user has chosen stays.
     let is_free = |name: &str| {
         let is_set = std::env::var_os(name).is_some_and(|value| !value.is_empty())

@@ -74,6 +74,7 @@ pub fn plan(
         with_blocked: settings.get(SAMPLING_BLOCKED),
         with_interpreter_frames: settings.get(SAMPLING_INTERPRETER_FRAMES),
         with_agent: settings.get(PRELOAD),
+        with_files: settings.get(USE_FILES),
         ranks_on_host,
         window: from..until.min(schedule.window.end),
     })

@@ -225,3 +225,21 @@ fn the_call_that_was_open_at_a_kill_is_there() {
         assert_eq!(calls_of(&scratch, 1, "collectives")["Bcast"], [1, 12]);
     }
 }
+
+#[test]
+fn mpi_io_is_counted_for_its_file_on_each_rank() {
+    for mpi in Mpi::all() {
+        let scratch = Scratch::new();
+        mpi.build(&scratch, "file_blocks.c", "blocks", "");
+        Outcome::of(&mut mpi.record(&scratch, 2, "./blocks")).ok();
+        let mut rows = table("files", &scratch.recording);
+        rows.retain(|row| row.text("path").ends_with("/blocks.dat"));
+        let counts =
+            |row: &Row| ["rank", "writes", "write_bytes", "read_bytes"].map(|column| row.int(column));
+        assert_eq!(
+            Vec::from_iter(rows.iter().map(counts)),
+            [[0, 10, 80_000, 8000], [1, 10, 80_000, 8000]],
+            "{mpi:?}"
+        );
+    }
+}

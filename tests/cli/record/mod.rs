@@ -8,6 +8,7 @@ mod launchers;
 mod memory;
 mod output;
 mod processes;
+mod real_programs;
 mod shortages;
 mod signals;
 mod slurm;

@@ -6,6 +6,8 @@ mod c_sprof;
 mod c_stamps;
 #[cfg(feature = "shared-library")]
 mod c_text;
+#[cfg(all(feature = "preload", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) mod files;
 #[cfg(feature = "shared-library")]
 mod kokkos;
 #[cfg(all(feature = "mpi", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")))]

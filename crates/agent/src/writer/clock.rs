@@ -4,25 +4,16 @@
 //! from the process's first anchor, and no anchor is used for longer than that measurement took.
 //! So the error stays near that of one pairing, with no pause to calibrate.
 
+use perfloom_recording_codec::counter::{self, Pairing};
 use perfloom_recording_codec::host::monotonic_ns;
 
 /// About a tenth of a second, which bounds what NTP's slewing can add.
 const LONGEST_HORIZON: u64 = 1 << 28;
 
-/// A pairing that took more ticks than this was interrupted.
-const SLOW_PAIRING: u64 = 1500;
-
 #[derive(Clone, Copy)]
 pub struct Clock {
     /// Taken when the process began to record. `None` if the counter is not used.
     origin: Option<Pairing>,
-}
-
-/// The counter and the monotonic clock at one instant.
-#[derive(Clone, Copy, Default)]
-struct Pairing {
-    ticks: u64,
-    time: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -34,54 +25,11 @@ pub struct Anchor {
     pub horizon: u64,
 }
 
-#[cfg(target_arch = "x86_64")]
-mod counter {
-    #[inline]
-    pub fn read() -> u64 {
-        // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
-        unsafe { std::arch::x86_64::_rdtsc() }
-    }
-
-    /// The kernel offers the counter as a clock source only while it is steady and in step.
-    pub fn is_trusted() -> bool {
-        let mut sources = [0; 256];
-        let file = std::fs::File::open("/sys/devices/system/clocksource/clocksource0/available_clocksource");
-        let length = file.and_then(|mut file| std::io::Read::read(&mut file, &mut sources)).unwrap_or(0);
-        sources[..length].split(u8::is_ascii_whitespace).any(|source| source == b"tsc")
-    }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-mod counter {
-    pub fn read() -> u64 {
-        0
-    }
-
-    pub fn is_trusted() -> bool {
-        false
-    }
-}
-
-fn pairing() -> Pairing {
-    let (mut best, mut least_ticks) = (Pairing::default(), u64::MAX);
-    for _ in 0..4 {
-        let (before, time, after) = (counter::read(), monotonic_ns(), counter::read());
-        let took = after.wrapping_sub(before);
-        if took <= least_ticks {
-            (best, least_ticks) = (Pairing { ticks: before.wrapping_add(took / 2), time }, took);
-        }
-        if took < SLOW_PAIRING {
-            break;
-        }
-    }
-    best
-}
-
 impl Clock {
     pub const MONOTONIC: Self = Self { origin: None };
 
     pub fn new(avoid_counter: bool) -> Self {
-        Self { origin: (!avoid_counter && counter::is_trusted()).then(pairing) }
+        Self { origin: (!avoid_counter && counter::is_trusted()).then(Pairing::now) }
     }
 
     #[inline]
@@ -94,9 +42,9 @@ impl Clock {
             let time = monotonic_ns();
             return Anchor { ticks: time, time, tick_ns: 1.0, horizon: LONGEST_HORIZON };
         };
-        let Pairing { ticks, time } = pairing();
+        let now @ Pairing { ticks, time } = Pairing::now();
         let measured = ticks.saturating_sub(origin.ticks);
-        let tick_ns = time.saturating_sub(origin.time) as f64 / measured.max(1) as f64;
+        let tick_ns = now.tick_ns_since(origin);
         Anchor { ticks, time, tick_ns, horizon: measured.min(LONGEST_HORIZON) }
     }
 }

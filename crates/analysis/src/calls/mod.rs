@@ -7,6 +7,7 @@ mod excerpts;
 mod grouping;
 mod hot_path;
 mod line_split;
+mod own_code;
 mod source;
 pub(crate) mod tables;
 mod totals;
@@ -18,6 +19,7 @@ pub use excerpts::{CostlyCode, Excerpt};
 pub use grouping::{Group, Grouping};
 pub use hot_path::hot_path;
 pub use line_split::{SplitLine, split_lines};
+pub use own_code::{OwnCode, OwnPlace};
 pub(crate) use source::SourceLines;
 pub use totals::{Totals, per_thread, subtree_ends};
 

@@ -156,6 +156,13 @@ pub fn relevant_threads<'a>(work: &'a Work) -> Vec<&'a Worker> {
     work.threads.iter().filter(is_relevant).collect()
 }
 
+/// How many of `threads` were alive at once in the mean, and at least 1.
+pub fn mean_count(work: &Work, threads: &[&Worker]) -> f64 {
+    let lifetimes: f64 =
+        threads.iter().map(|thread| (thread.lifetime.end - thread.lifetime.start) as f64).sum();
+    (lifetimes / work.length as f64).max(1.0)
+}
+
 impl Cores {
     /// `None` unless a job's use of its cores was watched.
     pub fn of(work: &Work, jobs: &[Job]) -> Option<Self> {

@@ -5,6 +5,8 @@
 
 mod cores;
 mod exposure;
+mod file_use;
+mod file_words;
 mod finding;
 mod rules;
 mod run;

@@ -1,10 +1,13 @@
 //! What several rules need to know of a run, worked out once, and the words that they share.
 
+use std::sync::OnceLock;
+
 use perfloom_model::vocabulary::counter;
 use perfloom_model::*;
 
 use super::cores::Cores;
 use super::exposure::Overhead;
+use super::file_use::FileUse;
 use super::finding::{Finding, LEAST_SHARE};
 use crate::Options;
 use crate::critical_path::{self, Step};
@@ -41,6 +44,7 @@ pub struct Run<'a> {
     /// What earlier rules found.
     pub found: Vec<Finding>,
     has_ranks: bool,
+    files: OnceLock<FileUse>,
 }
 
 impl<'a> Run<'a> {
@@ -57,7 +61,23 @@ impl<'a> Run<'a> {
         let (path, overhead) = rayon::join(path, || Overhead::of(&work));
         let cores = Cores::of(&work, &jobs);
         let has_ranks = profile.ranks().len() > 1;
-        Self { profile, options, work, jobs, cores, path, overhead, mpi, found: Vec::new(), has_ranks }
+        Self {
+            profile,
+            options,
+            work,
+            jobs,
+            cores,
+            path,
+            overhead,
+            mpi,
+            found: Vec::new(),
+            has_ranks,
+            files: OnceLock::new(),
+        }
+    }
+
+    pub fn files(&self) -> &FileUse {
+        self.files.get_or_init(|| FileUse::of(self.profile))
     }
 
     pub fn length(&self) -> f64 {

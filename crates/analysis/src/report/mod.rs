@@ -5,6 +5,7 @@ mod call_words;
 mod calls;
 mod data;
 mod debug_info;
+mod files;
 mod findings;
 mod hot_lines;
 mod killed;
@@ -58,6 +59,7 @@ fn compose(profile: &Profile, options: &Options, verdict: &Verdict, found: Optio
     resources::ranks(profile, &jobs, &mut page);
     resources::busiest(profile, &jobs, &mut page);
     calls::write(profile, &jobs, &mut page);
+    files::write(profile, &mut page);
     time::by_name(profile, &mut page);
     stamps::tree(profile, options, &mut page);
     stamps::marks(profile, options, &mut page);

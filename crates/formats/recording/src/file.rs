@@ -181,6 +181,9 @@ impl File {
                 | Record::Link { .. }
                 | Record::LinesLeftOut { .. }
                 | Record::UnreadableDwarf { .. }) => self.samples.add(record, &mut self.losses)?,
+                record @ (Record::FileName { .. } | Record::FileTotals { .. } | Record::FileClock { .. }) => {
+                    self.samples.files.add(record)?
+                }
                 record @ (Record::MpiSite { .. }
                 | Record::MpiPythonSite { .. }
                 | Record::MpiOpenCall { .. }

@@ -7,6 +7,7 @@ mod defects;
 mod details;
 mod fields;
 mod file;
+mod file_totals;
 mod mapped_memory;
 mod monitor;
 mod mpi;

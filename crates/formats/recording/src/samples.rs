@@ -13,6 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::defects;
 use crate::fields::{text, time};
+use crate::file_totals::FileLog;
 
 /// The id of the metric that every sampler's file has.
 pub const CPU_TIME: u8 = 0;
@@ -117,6 +118,7 @@ pub struct SampleLog {
     pub python_thread_names: HashMap<(u64, u64), String>,
     /// The binaries that are Pythons whose frames could not be read.
     pub unknown_interpreters: Vec<String>,
+    pub files: FileLog,
     pub names: Vec<NamedAddress>,
     /// The modules whose names lack lines, which their binaries have.
     pub without_lines: Vec<u32>,

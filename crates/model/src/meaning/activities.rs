@@ -35,7 +35,7 @@ const NO_FUNCTIONS: Rule = Rule {
 
 /// The first rule that matches a function gives its activity.
 #[rustfmt::skip]
-const RULES: [Rule; 7] = [
+const RULES: &[Rule] = &[
     Rule {
         activity: Activity::MPI_TRANSFER,
         prefixes: &["MPI_", "PMPI_", "pmpi_", "MPIR_", "MPID", "ncclKernel", "ncclDevKernel", "rcclKernel"],
@@ -64,6 +64,13 @@ const RULES: [Rule; 7] = [
         mechanism: Mechanism::RUNTIME,
         prefixes: &["GOMP_", "gomp_", "kmp_", "kmpc_"],
         libraries: OPENMP_RUNTIMES,
+        ..NO_FUNCTIONS
+    },
+    Rule {
+        activity: Activity::COMPUTE,
+        mechanism: Mechanism::FORMATTING,
+        prefixes: super::files::FORMATTING_PREFIXES,
+        system_calls: super::files::FORMATTING_CALLS,
         ..NO_FUNCTIONS
     },
     Rule {

@@ -7,6 +7,7 @@ pub mod activities;
 pub mod code;
 pub mod collectives;
 pub mod entries;
+pub mod files;
 pub(crate) mod metrics;
 pub mod openmp;
 pub mod python_files;

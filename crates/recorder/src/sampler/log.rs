@@ -12,6 +12,7 @@ use perfloom_unwind::{Binaries, Place};
 use super::event::Missed;
 use super::mpi_calls::MpiCalls;
 use super::names::{Namer, StandIn};
+use super::pass_through::PassThrough;
 use super::plan::Plan;
 use crate::hardware::Rate;
 
@@ -49,6 +50,7 @@ pub struct Log {
     frames: HashMap<(StackId, Place), StackId>,
     binaries_written: usize,
     mpi_calls: MpiCalls,
+    pass_through: PassThrough,
     /// The places that get a name besides those of the frames.
     also_named: Vec<Place>,
     /// Since the last chunk.
@@ -83,6 +85,7 @@ impl Log {
             frames: HashMap::default(),
             binaries_written: 0,
             mpi_calls: MpiCalls::default(),
+            pass_through: PassThrough::default(),
             also_named: Vec::new(),
             missed: Missed::default(),
         }
@@ -112,7 +115,7 @@ impl Log {
     ) -> StackId {
         self.write_new_binaries(binaries);
         let folded = self.mpi_calls.fold(places, binaries, &mut self.records);
-        let places = folded.as_deref().unwrap_or(places);
+        let places = &*self.pass_through.remove(folded.as_deref().unwrap_or(places), binaries);
         let root = if !is_whole {
             stack::CUT
         } else if is_main_thread {

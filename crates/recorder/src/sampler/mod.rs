@@ -4,6 +4,7 @@
 mod armed;
 mod blocked;
 mod event;
+mod files;
 mod gaps;
 mod job;
 mod kernel_time;
@@ -11,6 +12,7 @@ mod log;
 mod mpi_calls;
 mod names;
 mod overlap;
+mod pass_through;
 mod perf;
 mod perf_memory;
 mod perf_records;

@@ -28,6 +28,8 @@ pub struct Plan {
     pub with_interpreter_frames: bool,
     /// Whether the agent may be preloaded into a job that is launched.
     pub with_agent: bool,
+    /// Whether the agent counts the calls on files.
+    pub with_files: bool,
     /// How many recorders of this launch are at work on this host, if that is known.
     pub ranks_on_host: Option<u32>,
     /// The monotonic times between which to sample.
@@ -55,6 +57,7 @@ impl Plan {
             with_blocked: true,
             with_interpreter_frames: false,
             with_agent: true,
+            with_files: true,
             ranks_on_host: Some(1),
             window: 0..u64::MAX,
         }

@@ -2,7 +2,10 @@
 
 use std::os::fd::BorrowedFd;
 
+use perfloom_recording_codec::file_table::FileTable;
+
 use super::event::{Missed, News};
+use super::files::FileTotals;
 use super::perf::Perf;
 use super::timer::Timers;
 
@@ -27,6 +30,13 @@ impl Sources {
     /// They become readable when it is time to drain. For one who `is_hurried`, that is at each sample that rings.
     pub fn descriptors(&self, is_hurried: bool) -> impl Iterator<Item = BorrowedFd<'_>> {
         self.perf.iter().flat_map(move |perf| perf.descriptors(is_hurried))
+    }
+
+    /// Does nothing unless the agent counts the calls on files.
+    pub fn with_files(&mut self, work: impl FnOnce(&mut FileTotals, &FileTable)) {
+        if let Some(timers) = &mut self.timers {
+            timers.with_files(work);
+        }
     }
 
     /// How long they can go without being drained, if their descriptors stay silent.

@@ -11,10 +11,13 @@ use std::sync::atomic::Ordering;
 use memmap2::MmapRaw;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use perfloom_cpython::Interpreter;
+use perfloom_recording_codec::file_table::FileTable;
+use perfloom_recording_codec::host::monotonic_ns;
 use perfloom_recording_codec::timer_ring::{self, Message, Ring, Shape, Timing, kind};
 use perfloom_unwind::{Registers, parse_maps};
 
 use super::event::{Event, News, Sample, Source};
+use super::files::FileTotals;
 use super::plan::Plan;
 use crate::procfs;
 
@@ -23,6 +26,7 @@ pub struct Timers {
     _file: File,
     memory: MmapRaw,
     shape: Shape,
+    files: Option<FileTotals>,
 }
 
 /// Puts `ours` after what the job would have had in the list `name`.
@@ -55,7 +59,18 @@ impl Timers {
         append(command, "LD_PRELOAD", library.as_os_str());
         // AddressSanitizer would refuse to start behind a preloaded library.
         append(command, "ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
-        Ok(Self { _file: file, memory, shape })
+        let mut timers = Self { _file: file, memory, shape, files: None };
+        let prepare = || FileTotals::prepare(&timers.ring().header().files, from, monotonic_ns());
+        timers.files = plan.with_files.then(prepare);
+        Ok(timers)
+    }
+
+    /// Does nothing unless the agent counts the calls on files.
+    pub fn with_files(&mut self, work: impl FnOnce(&mut FileTotals, &FileTable)) {
+        let ring = self.ring();
+        if let Some(files) = &mut self.files {
+            work(files, &ring.header().files);
+        }
     }
 
     fn ring(&self) -> Ring {

@@ -7,8 +7,9 @@ use std::time::Duration;
 use foldhash::HashSet;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use perfloom_recording_codec::host::monotonic_ns;
-use perfloom_recording_codec::stable_hash;
+use perfloom_recording_codec::{probe, stable_hash};
 
+use super::event::Event;
 use super::gaps::{Gaps, Means};
 use super::job::SampledJob;
 use super::log::Log;
@@ -93,6 +94,7 @@ impl Worker {
         let (mut following, mut examining) =
             (Chore::new(now, 1000), Chore::new(now + EXAMINATION_PERIOD / 2, 2000));
         let (mut next_flush, mut is_stopped) = (now + FLUSH_PERIOD, false);
+        let mut file_stacks = 0;
 
         while !is_stopped && now < plan.window.end && !job.log.has_failed {
             let due = looking.due.min(next_flush).min(now + self.sources.patience_ns()).min(plan.window.end);
@@ -100,6 +102,7 @@ impl Worker {
             let _reading = OWN_IO.lock();
             let missed = self.sources.drain(&mut |news| {
                 strays.note(&news);
+                file_stacks += u64::from(matches!(news.event, Event::CallPath { probe: probe::FILES, .. }));
                 gaps.note(&news).iter().for_each(|cause| job.log.gap(cause));
                 job.take(news);
             });
@@ -108,6 +111,7 @@ impl Worker {
                 self.sources.timers.iter().for_each(|timers| timers.set_interpreter(pid, &interpreter));
             }
             now = monotonic_ns();
+            self.sources.with_files(|files, table| files.pace(table, now, file_stacks));
             following.run_if_due(now, 0, || self.follow(&mut job, &mut strays, root, now));
             if plan.with_blocked && now >= plan.window.end {
                 looking.due = now;
@@ -126,6 +130,7 @@ impl Worker {
             });
             if now >= next_flush || is_stopped || now >= plan.window.end {
                 self.sources.perf.iter_mut().for_each(|perf| job.log.scale(&perf.shortfalls()));
+                self.sources.with_files(|files, table| files.write_if_due(table, &mut job.log, now));
                 job.log.flush();
                 job.sweep(now);
                 next_flush = now + FLUSH_PERIOD;
@@ -133,6 +138,7 @@ impl Worker {
         }
         let _reading = OWN_IO.lock();
         job.log.missed.samples += self.sources.perf.as_ref().map_or(0, Perf::losses_untold);
+        self.sources.with_files(|files, table| _ = files.write(table, &mut job.log));
         drop(self.sources);
         job.finish(now.min(plan.window.end));
     }

@@ -47,6 +47,12 @@ fn wider(ring: &Ring) -> Option<Ring> {
     }
 }
 
+/// `None` unless this process is sampled.
+#[cfg(target_env = "gnu")]
+pub fn file_table() -> Option<&'static perfloom_recording_codec::file_table::FileTable> {
+    Some(&RING.get()?.header().files)
+}
+
 pub fn timing() -> Timing {
     TIMING.get().copied().unwrap_or(Timing::Never)
 }

@@ -27,6 +27,8 @@ fn is_preloaded() -> bool {
 
 fn start() -> Option<()> {
     let loaded_at = clock::cpu_time();
+    #[cfg(target_env = "gnu")]
+    crate::probes::files::remember_libraries();
     real::find_all();
     is_preloaded().then(connection::connect)??;
     // SAFETY: zeros are a valid action, and with no new one the call only fills in the old.
@@ -36,6 +38,8 @@ fn start() -> Option<()> {
         action
     };
     threads::prepare_process()?;
+    #[cfg(target_env = "gnu")]
+    crate::probes::files::start(connection::file_table()?);
     libraries::start_afresh();
     #[cfg(target_env = "gnu")]
     super::python::find_linked();

@@ -1,6 +1,8 @@
 //! Workers waited for I/O or for locks.
 
-use crate::findings::cores::relevant_threads;
+use crate::findings::cores::{mean_count, relevant_threads};
+use crate::findings::file_use::are_small;
+use crate::findings::file_words::SlowestFile;
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, format_time, short_name};
 use crate::openmp::{Ranks, wait_sites};
@@ -38,12 +40,11 @@ fn finding(run: &Run, threads: &[&Worker], kind: WaitKind) -> Option<Finding> {
     let total: f64 = waiting.iter().map(|thread| thread.times[time_use]).sum();
 
     // Threads wait side by side, so their total is divided by the mean number of threads that were alive.
-    let lifetimes: f64 =
-        threads.iter().map(|thread| (thread.lifetime.end - thread.lifetime.start) as f64).sum();
-    let mean_thread_count = (lifetimes / run.length()).max(1.0);
+    let mean_thread_count = mean_count(&run.work, threads);
+    let unexplained = if time_use == TimeUse::Io { total.min(time_beyond_small_calls(run)) } else { total };
     // A wait costs nothing while other threads keep every core busy.
     let most_gain = run.cores.as_ref().map_or(total, |cores| cores.unused());
-    let cost = (total / mean_thread_count).min(most_gain);
+    let cost = (unexplained / mean_thread_count).min(most_gain);
 
     let sites = run.work.sites(worst, time_use);
     let mut message =
@@ -58,8 +59,27 @@ fn finding(run: &Run, threads: &[&Worker], kind: WaitKind) -> Option<Finding> {
     }
     if time_use == TimeUse::Lock {
         message += &costliest_openmp_lock(run, total).unwrap_or_default();
+    } else if run.matters(cost) {
+        message += &slowest_file(run, worst).unwrap_or_default();
     }
     Some(Finding::new(rule, cost, Place::at(worst.track(), sites.first()), message + ".", advice))
+}
+
+/// The measured time in calls on files that `small-io` has not explained.
+fn time_beyond_small_calls(run: &Run) -> f64 {
+    if run.explained_by(&["small-io"]) == 0.0 {
+        return f64::INFINITY;
+    }
+    run.files().calls.iter().filter(|calls| !are_small(calls)).map(|calls| calls.amounts.nanos).sum()
+}
+
+/// Names the file that took longest on the rank of `thread`, if that is a good part of its wait.
+fn slowest_file(run: &Run, thread: &Worker) -> Option<String> {
+    let ranks = &run.profile.tracks.rank;
+    let of_rank = run.files().calls.iter().filter(|calls| ranks[calls.track] == ranks[thread.track()]);
+    let slowest = SlowestFile::of(run, &Vec::from_iter(of_rank))?;
+    (slowest.nanos >= thread.times[TimeUse::Io] / 10.0)
+        .then(|| format!(". The most time went to {}", slowest.words))
 }
 
 /// Names the OpenMP construct with the longest measured wait, if that is a good part of `total`.

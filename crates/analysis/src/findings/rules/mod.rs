@@ -17,7 +17,9 @@ mod region_imbalance;
 mod serial_phase;
 mod slow_copies;
 mod slow_messages;
+mod small_io;
 mod small_tasks;
+mod text_output;
 mod time_in_mpi;
 mod time_limit;
 
@@ -40,6 +42,8 @@ pub const ALL: &[Rule] = &[
     Rule { check: slow_copies::check, names: &["slow-copies"] },
     Rule { check: slow_messages::check, names: &["slow-messages"] },
     Rule { check: oversubscription::check, names: &["oversubscription"] },
+    Rule { check: small_io::check, names: &["small-io"] },
+    Rule { check: text_output::check, names: &["text-output"] },
     Rule { check: blocked::check, names: &["blocked-on-io", "blocked-on-locks"] },
     Rule { check: mpi_transfer::check, names: &["small-messages", "blocked-on-mpi"] },
     Rule { check: mpi_waiting::check, names: &["load-imbalance", "serialization"] },

@@ -34,7 +34,7 @@ pub struct Job<'a> {
     pub builder: &'a mut Builder,
     /// The labels of the whole run, by category and name.
     pub labels: &'a mut HashMap<(String, String), LabelId>,
-    track: TrackId,
+    pub track: TrackId,
     /// The monotonic time that becomes logged time 0.
     pub origin: Nanos,
     processes: HashMap<u64, TrackId>,

@@ -1,6 +1,7 @@
 //! Joins a recording's files into a tree of hosts, jobs, processes and threads.
 
 mod cores;
+mod files;
 mod job;
 mod mpi;
 mod openmp;
@@ -193,7 +194,12 @@ pub fn profile(files: Vec<File>, mut losses: Losses, options: &ReadOptions) -> R
         names.report("the recording", &losses);
         names.finish()
     });
-    let rows = Profile { costs: sampled.costs, samples: sampled.samples, ..rows };
+    let rows = Profile {
+        costs: sampled.costs,
+        samples: sampled.samples,
+        file_samples: sampled.file_samples,
+        ..rows
+    };
     Ok(team.broadcast(names.transpose()?).with_rows_of(rows))
 }
 

@@ -30,6 +30,7 @@ pub struct Sampled {
     tree: Tree,
     /// Each sample with its innermost frame. Its context is known only once the tree has been named.
     samples: Vec<(Sample, FrameId)>,
+    file_samples: Vec<(FileSample, FrameId)>,
 }
 
 fn description(name: &str) -> &str {
@@ -43,10 +44,12 @@ fn description(name: &str) -> &str {
 impl Sampled {
     /// `root` is the job's first process, whose main thread gets the number 0.
     pub fn add(&mut self, job: &mut Job, root: u64, log: SampleLog) {
+        let file_samples = job.add_files(&log).into_iter();
         let Tree { stacks, names, without_lines, unknown_interpreters } = &mut self.tree;
         unknown_interpreters.extend(log.unknown_interpreters);
         without_lines.extend(log.without_lines.iter().map(|&module| log.modules[module as usize].clone()));
         let frames = stacks.absorb(&log.modules, &log.frames);
+        self.file_samples.extend(file_samples.map(|(sample, frame)| (sample, frames[frame as usize])));
         for NamedAddress { module, address, chain } in log.names {
             let module = &log.modules[module as usize];
             if !names.contains_key(module) {
@@ -93,6 +96,9 @@ impl Sampled {
         for (sample, frame) in self.samples {
             builder.add_sample(Sample { context: places[frame as usize].full.into(), ..sample });
         }
+        for (sample, frame) in self.file_samples {
+            builder.file_samples.push(FileSample { context: places[frame as usize].full.into(), ..sample });
+        }
     }
 
     /// The first rank adds the call tree of all to `names`. Each gets its samples and their costs, with
@@ -120,6 +126,11 @@ impl Sampled {
             let Some(track) = map.get(sample.track) else { continue };
             let metric = sample.metric.get().and_then(|metric| map.get(metric)).into();
             rows.add_sample(Sample { track, metric, context, ..sample });
+        }
+        for (sample, frame) in self.file_samples {
+            let context = contexts[frames[frame as usize] as usize].into();
+            let Some((track, path)) = map.get(sample.track).zip(map.get(sample.path)) else { continue };
+            rows.file_samples.push(FileSample { track, path, context, ..sample });
         }
         rows.finish()
     }

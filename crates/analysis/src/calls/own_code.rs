@@ -1,0 +1,60 @@
+//! The line of the program's own code from which a call path goes into the libraries that serve it.
+
+use perfloom_model::meaning::files::is_library_code;
+use perfloom_model::*;
+
+use super::frames;
+
+/// A line of the program's own, or a function where the line is not known.
+#[derive(Clone, Copy)]
+pub struct OwnPlace {
+    pub context: ContextId,
+    pub function: ScopeId,
+    pub file: StrId,
+    /// 0 if it is not known.
+    pub line: u32,
+}
+
+/// A library's line is given only where no caller is the program's, as in an application that is an installed package.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Owner {
+    Library,
+    Program,
+}
+
+pub struct OwnCode {
+    frames: Vec<Option<ContextId>>,
+    /// For each context, the nearest one at or above it that lies in the program's own code.
+    nearest: Vec<Option<(Owner, ContextId)>>,
+}
+
+impl OwnCode {
+    pub fn of(profile: &Profile) -> Self {
+        let ownership = |scope: Scope| {
+            let is_plain_work = scope.activity == Activity::COMPUTE && scope.mechanism == Mechanism::PLAIN;
+            let is_code = scope.is_system == 0 && is_plain_work;
+            is_code.then(|| if is_library_code(profile, scope) { Owner::Library } else { Owner::Program })
+        };
+        let owners = Vec::from_iter(profile.scopes.rows().map(ownership));
+        let frames = frames(profile);
+        let mut nearest: Vec<Option<(Owner, ContextId)>> = Vec::with_capacity(frames.len());
+        for (context, frame) in profile.contexts.ids().zip(&frames) {
+            let owner = frame.and_then(|frame| owners[profile.contexts.scope[frame].index()]);
+            let above = profile.contexts.parent[context].get().and_then(|parent| nearest[parent.index()]);
+            // A context's id is higher than those of its callers.
+            nearest.push(above.max(owner.map(|owner| (owner, context))));
+        }
+        Self { frames, nearest }
+    }
+
+    pub fn place_of(&self, profile: &Profile, context: ContextId) -> Option<OwnPlace> {
+        let (_, context) = self.nearest[context.index()]?;
+        let Scope { file, line, .. } = profile.scope_of(context);
+        Some(OwnPlace {
+            context,
+            function: profile.contexts.scope[self.frames[context.index()]?],
+            file,
+            line,
+        })
+    }
+}
