@@ -97,7 +97,7 @@ mod tests {
     /// interpreter. Among the Python frames a digit is an entry in that native frame, and `|` one without an anchor.
     fn woven(natives: &str, python: &str, is_all: bool, keeps_interpreter: bool) -> String {
         let place = |name: char| Place { binary: name.into(), address: 0 };
-        let native = |(name, position)| {
+        let native = |(name, position): (char, u64)| {
             let role = [('E', Role::Evaluator), ('i', Role::Interpreter)].into_iter().find(|it| it.0 == name);
             Native {
                 place: place(name),
