@@ -5,6 +5,7 @@
 mod allocator;
 mod diff;
 mod growth;
+mod heap;
 mod hpcprof;
 mod legion;
 mod measure;
@@ -36,6 +37,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("stamps", stamps::run),
     ("mpi", mpi::run),
     ("whole-agent", whole_agent::run),
+    ("heap", heap::run),
     ("waits", waits::run),
     ("sampler", sampler::run),
     ("sampler-turns", sampler_turns::run),

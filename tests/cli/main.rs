@@ -6,6 +6,7 @@ mod diff;
 mod files;
 mod findings;
 mod hazards;
+mod heap;
 mod help;
 mod hpctoolkit;
 mod legion;

@@ -156,7 +156,12 @@ fn a_sleep() {
 
 #[test]
 fn a_leak() {
-    check("leaking", "leak", &["MiB a second"]);
+    check("leaking", "leak", &["leaking", "MiB a second", "would reach"]);
+}
+
+#[test]
+fn a_fresh_buffer_for_each_step() {
+    check("churning", "allocation-churn", &["churning", "faults on fresh memory"]);
 }
 
 #[test]

@@ -249,6 +249,21 @@ static double leaking(void) {
     return now() - start;
 }
 
+/* The healthy twin allocates its buffer once. */
+static double churning(void) {
+    char *volatile buffer = NULL;
+    double cost = 0;
+    keep_cores(1);
+    for (int step = 0; step < 40; step++) {
+        solve(0.015);
+        const double start = seconds(CLOCK_THREAD_CPUTIME_ID);
+        if (planted || !buffer) free(buffer), buffer = malloc((planted ? 40 : 4) * MIB);
+        for (long at = 0; at < (planted ? 40 : 4) * MIB; at += 4096) buffer[at] = 1;
+        cost += seconds(CLOCK_THREAD_CPUTIME_ID) - start;
+    }
+    return cost;
+}
+
 static double nearly_full(void) {
     const struct rlimit limit = {1000 * MIB, 1000 * MIB};
     keep_cores(1);
@@ -269,7 +284,7 @@ int main(int argc, char **argv) {
                  {"imbalance", imbalance},   {"contended", contended},   {"openmp-serial", openmp_serial},
                  {"sleeping", sleeping},     {"slow-input", slow_input}, {"openmp-imbalance", openmp_imbalance},
                  {"leaking", leaking},       {"nearly-full", nearly_full}, {"openmp-turns", openmp_turns},
-                 {"openmp-critical", openmp_critical}};
+                 {"churning", churning}, {"openmp-critical", openmp_critical}};
     if (argc != 3) return 2;
     planted = !strcmp(argv[2], "planted");
     keep_cores(2);

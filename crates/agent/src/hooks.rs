@@ -59,6 +59,7 @@ extern "C" fn after_fork_in_child() {
         // SAFETY: a fork's child has one thread.
         unsafe {
             crate::probes::openmp::after_fork();
+            crate::probes::heap::after_fork();
         }
         #[cfg(all(feature = "preload", any(target_arch = "x86_64", target_arch = "aarch64")))]
         crate::probes::timer::threads::after_fork();
@@ -72,6 +73,9 @@ extern "C" fn at_exit() {
         target_env = "gnu",
         any(target_arch = "x86_64", target_arch = "aarch64")
     ))]
-    crate::probes::openmp::before_exit();
+    {
+        crate::probes::heap::end();
+        crate::probes::openmp::before_exit();
+    }
     thread::with_buffer_taken(pool::finish_all);
 }

@@ -301,7 +301,7 @@ impl<'a> Symbols<'a> {
         versions.find(|version| version.number == number).map(|version| self.text(version.name as usize))
     }
 
-    fn definition(self, name: &CStr, version: Version) -> Option<usize> {
+    pub fn definition(self, name: &CStr, version: Version) -> Option<usize> {
         let is_definition = |&index: &usize| self.entry(index).st_shndx != 0 && self.name(index) == name;
         let mut definitions = self.bucket_of(name).filter(is_definition);
         let number = |index: usize| self.version_number(index) & !HIDDEN;

@@ -28,6 +28,7 @@ pub fn thread_id() -> u32 {
 }
 
 /// A new mapping that can be read and written: of the file `descriptor` from `offset` on, or of zeros.
+/// It is made by system call, so that the heap probe does not take it for the job's.
 pub fn map(
     length: usize,
     flags: libc::c_int,
@@ -36,8 +37,10 @@ pub fn map(
 ) -> io::Result<NonNull<u8>> {
     let rights = libc::PROT_READ | libc::PROT_WRITE;
     // SAFETY: a new mapping, at an address that the kernel chooses, changes no existing memory.
-    let start =
-        unsafe { libc::mmap(std::ptr::null_mut(), length, rights, flags, descriptor, offset as libc::off_t) };
+    let start = unsafe {
+        let [rights, flags, descriptor] = [rights, flags, descriptor].map(i64::from);
+        libc::syscall(libc::SYS_mmap, 0usize, length, rights, flags, descriptor, offset) as *mut libc::c_void
+    };
     NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED).ok_or_else(io::Error::last_os_error)
 }
 

@@ -117,6 +117,11 @@ pub const TABLES: &[Analysis] = &[
     table("file-calls", "The calls on each file, by their size and the line that made them", |profile, _| {
         files::call_sites_table(profile)
     }),
+    table(
+        "allocations",
+        "Bytes that each line allocated, held at the peak and held at the end",
+        |profile, _| heap::table(profile),
+    ),
     table("copies", "Bytes and bandwidth per channel", |profile, _| copies::table(profile)),
     table("memories", "Peak use per memory", |profile, _| memories::table(profile)),
     of_calls(table("functions", "Inclusive and exclusive cost per function", |profile, _| {

@@ -22,6 +22,7 @@ pub mod findings;
 mod graph;
 mod growth;
 mod health;
+mod heap;
 mod lifecycle;
 mod limits;
 mod memories;

@@ -9,11 +9,9 @@ use crate::error::Error;
 /// There is at least one. An error names the run as `input`.
 pub(crate) fn chosen(profile: &Profile, wanted: Option<&str>, input: &str) -> Result<Vec<MetricId>, Error> {
     let lacking = |problem| Error::Lacking { input: input.to_owned(), problem };
-    if let Some(absence) = calls::absence(profile) {
-        return Err(lacking(absence));
-    }
-    match wanted {
-        Some(wanted) => Ok(vec![calls::metric_named(profile, wanted).map_err(lacking)?]),
-        None => Ok(calls::metrics(profile)),
+    match (wanted.map(|wanted| calls::metric_named(profile, wanted)), calls::absence(profile)) {
+        (Some(Ok(metric)), _) => Ok(vec![metric]),
+        (_, Some(problem)) | (Some(Err(problem)), None) => Err(lacking(problem)),
+        (None, None) => Ok(calls::metrics(profile)),
     }
 }

@@ -269,6 +269,12 @@ codes! {
         TRACED_TIME = 3 "traced-time",
         /// Time off the processor. A sample of it lasts for its value, from its time on.
         BLOCKED_TIME = 4 "blocked-time",
+        /// What was allocated, whether or not it was freed.
+        ALLOCATED_BYTES = 5 "allocated-bytes",
+        /// What was held when its job's heap was at its peak.
+        PEAK_BYTES = 6 "peak-bytes",
+        /// What was held when its process began to exit, or died.
+        LIVE_BYTES = 7 "live-bytes",
     }
 }
 

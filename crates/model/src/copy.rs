@@ -260,7 +260,7 @@ impl Copier<'_> {
         }
     }
 
-    /// Where costs are sums of samples, a trim keeps the costs of the samples that it keeps.
+    /// Where costs are sums of samples or of a heap's changes, a trim keeps the costs of the rows that it keeps.
     fn samples_and_costs(&mut self, builder: &mut Builder) {
         let profile = self.profile;
         let blocked_time = profile.seconds_of_kind(MetricKind::BLOCKED_TIME);
@@ -282,6 +282,12 @@ impl Copier<'_> {
             }
         }
         self.copied.push(Samples::NAME);
+        if let Some(metrics) = profile.heap_metrics().and_then(|metrics| metrics.remap(&self.map)) {
+            self.each_row(&profile.heap_changes, |_, change| {
+                builder.add_heap_change(change, metrics);
+                Some(builder.heap_changes.len() - 1)
+            });
+        }
 
         let is_timed: Vec<bool> = profile.tracks.ids().map(|track| profile.has_timed_costs(track)).collect();
         self.each_row(&profile.costs, |row, cost| {

@@ -43,7 +43,7 @@ pub mod vocabulary;
 pub use ancestry::{Ancestry, is_tree_of_tracks};
 pub use attribute::Value;
 pub use builder::Builder;
-pub use calls::{Propagated, Spread, Step, base_name};
+pub use calls::{HeapMetrics, Propagated, Spread, Step, base_name};
 pub use clock::{ClockTime, TimeMap};
 pub use codes::*;
 pub use column::Column;

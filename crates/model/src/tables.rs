@@ -422,6 +422,40 @@ tables! {
         value: f64,
     }
 
+    /// How the heap of one call path has changed since its row before. The costs of the heap's metrics are the sums
+    /// of these rows. All are estimates from samples, but for large blocks.
+    heap_changes: HeapChanges of HeapChange by usize, drafted in HeapChangeDraft,
+    holding Events,
+    sorted by track, time;
+    trimmed by time of track;
+    {
+        /// The thread that allocated, whichever one freed.
+        track: TrackId,
+        time: Logged,
+        context: ContextId,
+        /// The bytes that it allocated, and in how many blocks.
+        allocated: u64,
+        allocations: u64,
+        /// Those bytes less the ones that were freed.
+        growth: i64,
+        /// What it holds, in the one row that has the time of its job's peak.
+        at_peak: u64,
+        /// The same for the time at which its process began to exit, died, or was last seen.
+        at_end: u64,
+    }
+
+    /// A request for memory that was refused.
+    failed_allocations: FailedAllocations of FailedAllocation by usize, drafted in FailedAllocationDraft,
+    holding Events,
+    sorted by track, time;
+    trimmed by time of track;
+    {
+        track: TrackId,
+        time: Logged,
+        context: ContextId,
+        bytes: u64,
+    }
+
     /// What one thread did of one kind at one place in OpenMP, over the whole run. A trim leaves it whole.
     openmp_totals: OpenMpTotals of OpenMpTotal by usize, drafted in OpenMpTotalDraft,
     holding Events,

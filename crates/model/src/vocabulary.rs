@@ -60,6 +60,10 @@ pub mod fact {
     pub const SLOW_SETTINGS: &str = "slow_settings";
     /// The most by which its host's wall clock can be off true time, as the kernel last heard.
     pub const WALL_CLOCK_ERROR: &str = "wall_clock_error_ns";
+    /// The part of its CPU time that was spent in the kernel.
+    pub const SYSTEM_CPU: &str = "system_cpu_ns";
+    /// Present if the agent was to sample its heap.
+    pub const HEAP_WATCHED: &str = "heap_watched";
     pub const OOM_KILLS: &str = "oom_kills";
     pub const MEMORY_LIMIT: &str = "memory_limit_bytes";
     /// Present if that limit is Slurm's, and no control group holds the job to it.
@@ -129,6 +133,9 @@ pub mod function {
 pub mod metric {
     pub const CPU_TIME: &str = "CPUTIME (sec)";
     pub const BLOCKED_TIME: &str = "BLOCKTIME (sec)";
+    pub const ALLOCATED_BYTES: &str = "ALLOCATED (B)";
+    pub const PEAK_BYTES: &str = "PEAK (B)";
+    pub const LIVE_BYTES: &str = "LIVE (B)";
     pub const WALL_TIME: &str = "WALLTIME (sec)";
 }
 

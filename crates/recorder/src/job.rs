@@ -238,6 +238,7 @@ impl<'signals> Job<'signals> {
                 |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1_000;
             self.reaped.totals = self.reaped.totals.plus(Totals {
                 cpu: nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime),
+                system_cpu: nanoseconds(usage.ru_stime),
                 minor_faults: usage.ru_minflt as u64,
                 major_faults: usage.ru_majflt as u64,
                 ..io.unwrap_or_default()

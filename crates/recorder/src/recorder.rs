@@ -253,6 +253,9 @@ impl Observer for Recorder {
         self.has_run |=
             monitor.processes().any(|process| process.is_changed) || !monitor.departures().is_empty();
         self.take_slurms_answer();
+        // It is kept to a few percent, so that the fact seldom changes.
+        let step = totals.system_cpu.checked_ilog2().map_or(1, |bits| 1 << bits.saturating_sub(5).max(24));
+        self.fact("system_cpu_ns", totals.system_cpu / step * step);
         if next.saturating_sub(self.flushed) > FLUSH_PERIOD_NS || self.chunks < 2 {
             let affinity = std::mem::take(&mut self.has_run).then(|| monitor.affinity());
             if let Some(affinity) = affinity.filter(|cpus| !cpus.is_empty()) {

@@ -10,6 +10,7 @@ pub mod files;
 pub mod handover;
 mod hash;
 mod header;
+pub mod heap_table;
 pub mod host;
 pub mod mpi;
 pub mod naming;

@@ -225,6 +225,12 @@ records! {
 
     /// The stack of a call that one of [`probe`] has intercepted. The key and the weight are that probe's own.
     96 CallPath { pid: u64, tid: u64, time: u64, probe: u8, key: u64, weight: u64, frame: u64 }
+    /// The heap's paths that follow are this process's, at `time`. The job's heap has had this `peak` by then.
+    97 HeapProcess { key: u64, pid: u64, time: u64, peak: u64, has_ended: u8 }
+    /// The [`crate::heap_table::PathTotals`] of the `CallPath` with this key. The last of a key holds.
+    98 HeapPath { key: u64, allocated: u64, allocations: u64, live: u64, at_peak: u64, peak: u64 }
+    /// The heaps of more processes are not watched, and more sampled blocks were left out.
+    99 HeapLoss { processes: u64, blocks: u64 }
 
     /// One part of a path, below the name `parent` or below none for 0. `kind` is one of [`crate::files::kind`].
     108 FileName { id: u64, parent: u64, kind: u8, text: &'a [u8] }
@@ -238,6 +244,8 @@ records! {
 pub mod probe {
     pub const HEAP: u8 = 0;
     pub const FILES: u8 = 1;
+    /// Its weight is the size that was asked for.
+    pub const FAILED_ALLOCATION: u8 = 2;
 }
 
 /// The frames that stacks start from.

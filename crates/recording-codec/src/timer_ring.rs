@@ -51,6 +51,8 @@ pub struct Header {
     pub from: AtomicU64,
     pub until: AtomicU64,
     pub lost: AtomicU64,
+    /// Where the [`crate::heap_table`] lies in the same file, or 0 if the heap is not watched.
+    pub heap_table: AtomicU64,
     /// For each kind of thread, the nanoseconds that short ones have used beyond their samples.
     pub arrears: [AtomicI64; 256],
     /// A bit for each CPU on which perf events sample the job.
@@ -224,6 +226,15 @@ impl Ring {
         unsafe { place.write(Message { length: fill(bytes, self.capacity) as u64, ..message }) };
         state.store(FULL, Ordering::Release);
         Some(slot)
+    }
+
+    /// Takes the slots' pages out of this process's resident memory. What they hold stays in the shared file.
+    pub fn release_pages(self) {
+        let end = self.slot(self.slots).0.addr();
+        // No page is larger than this.
+        let start = self.slot(0).0.map_addr(|start| start.next_multiple_of(64 << 10));
+        // SAFETY: the range lies in the mapping, which is shared, so its bytes come back when they are next used.
+        unsafe { libc::madvise(start.cast(), end.saturating_sub(start.addr()), libc::MADV_DONTNEED) };
     }
 
     /// Whether half of the slots are taken.

@@ -76,6 +76,8 @@ registry! {
         "Count a launched job's calls on each file; the recording then has the files' paths";
     USE_KOKKOSP: bool = "true", ValueKind::Flag, [backend, kokkos],
         "Record a launched job's Kokkos kernels, regions and deep copies";
+    USE_HEAP: bool = "true", ValueKind::Flag, [backend, sampling],
+        "Sample which call paths of a launched job allocate and hold memory";
     USE_MPI: bool = "true", ValueKind::Flag, [backend, mpi],
         "Record the MPI calls of a launched rank";
     MPI_EVENT_KIB: i64 = "8192", ValueKind::Integer { least: 16, most: 1 << 20 }, [mpi],

@@ -76,6 +76,7 @@ pub fn plan(
         with_agent: settings.get(PRELOAD),
         with_files: settings.get(USE_FILES),
         ranks_on_host,
+        with_heap: settings.get(USE_HEAP),
         window: from..until.min(schedule.window.end),
     })
 }
@@ -91,6 +92,9 @@ pub fn start(
 ) -> Option<Sampler> {
     let started = armed.and_then(|armed| {
         let (method, refusal) = (armed.method, armed.perf_refusal.clone());
+        if armed.watches_heap() {
+            recorder.fact(fact::HEAP_WATCHED, 1);
+        }
         let sampler = armed
             .start(stem, identity.clone(), warn_stopped)
             .map_err(|cause| format!("its thread cannot start: {cause}; raise `ulimit -u` or `ulimit -v`"))?;

@@ -8,6 +8,8 @@ mod c_stamps;
 mod c_text;
 #[cfg(all(feature = "preload", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(crate) mod files;
+#[cfg(all(feature = "preload", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) mod heap;
 #[cfg(feature = "shared-library")]
 mod kokkos;
 #[cfg(all(feature = "mpi", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")))]

@@ -23,7 +23,7 @@ pub use own_code::{OwnCode, OwnPlace};
 pub(crate) use source::SourceLines;
 pub use totals::{Totals, per_thread, subtree_ends};
 
-/// The metrics that have costs, the most telling first: time on a processor, then other times.
+/// The metrics that have costs, the most telling first: time on a processor, then other times, and the heap's last.
 pub fn metrics(profile: &Profile) -> Vec<MetricId> {
     let mut has_costs = vec![false; profile.metrics.len()];
     for row in profile.shown_tracks().flat_map(|track| profile.costs_of(track)) {
@@ -35,7 +35,13 @@ pub fn metrics(profile: &Profile) -> Vec<MetricId> {
         let Metric { kind, unit, visibility, .. } = profile.metrics.get(id);
         let is_processor_time = matches!(kind, MetricKind::CPU_TIME | MetricKind::REAL_TIME);
         let is_hidden = matches!(visibility, Visibility::ON_REQUEST | Visibility::NEVER);
-        (!is_processor_time, kind == MetricKind::BLOCKED_TIME, is_hidden, unit.seconds().is_none())
+        (
+            kind.is_of_heap(),
+            !is_processor_time,
+            kind == MetricKind::BLOCKED_TIME,
+            is_hidden,
+            unit.seconds().is_none(),
+        )
     });
     metrics
 }
@@ -65,9 +71,15 @@ pub fn frames(profile: &Profile) -> Vec<Option<ContextId>> {
     frames
 }
 
-/// If the profile has no costs: that fact, and what to try.
+/// The same without the heap's, which are shown only where they are asked for.
+pub fn usual_metrics(profile: &Profile) -> Vec<MetricId> {
+    metrics(profile).into_iter().filter(|&metric| !profile.metrics.kind[metric].is_of_heap()).collect()
+}
+
+/// If the profile has no costs but the heap's: that fact, and what to try.
 pub fn absence(profile: &Profile) -> Option<String> {
-    if profile.shown_tracks().any(|track| !profile.costs_of(track).is_empty()) {
+    let mut costs = profile.shown_tracks().flat_map(|track| profile.costs_of(track));
+    if costs.any(|row| !profile.metrics.kind[profile.costs.metric[row]].is_of_heap()) {
         return None;
     }
     let text = |key| profile.facts_named(key).find_map(|(_, value)| value.as_text());

@@ -7,7 +7,7 @@ use super::noise::{Amount, Estimate, Unit, student};
 use super::totals::Totals;
 use super::{samples, spans};
 use crate::Options;
-use crate::calls::metrics;
+use crate::calls::usual_metrics;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
@@ -44,14 +44,15 @@ impl Comparison {
         named.set(run, values);
 
         let is_blocked = |&metric: &MetricId| profile.metrics.kind[metric] == MetricKind::BLOCKED_TIME;
-        let all = metrics(profile);
+        let all = usual_metrics(profile);
         let usual = [all.iter().copied().find(|id| !is_blocked(id)), all.iter().copied().find(is_blocked)];
         for id in metric.map_or(usual, |metric| [Some(metric), None]).into_iter().flatten() {
             let source = if is_blocked(&id) { Source::Blocked } else { Source::Samples };
             // Tools differ in their unit of time.
-            let Metric { name, quantity, unit, .. } = profile.metrics.get(id);
+            let Metric { name, quantity, unit, kind, .. } = profile.metrics.get(id);
             let (name, unit, scale) = match unit.seconds() {
                 Some(scale) => (format!("{} (sec)", &profile.strings[quantity]), Unit::Seconds, scale),
+                None if kind.is_of_heap() => (profile.strings[name].to_owned(), Unit::Bytes, 1.0),
                 None => (profile.strings[name].to_owned(), Unit::Events, 1.0),
             };
             let sampled = self.breakdown(&name, unit, source);

@@ -14,6 +14,10 @@ use super::noise::Unit;
 const TELLING_COSTS: usize = 20;
 const LONGEST_USUAL_PERIOD: f64 = 0.01;
 
+/// A heap's small sums may be exact blocks, and say nothing of its samples. It has about this many, of this size or more.
+const HEAP_SAMPLES: f64 = 2048.0;
+const LEAST_HEAP_SAMPLE: f64 = (16 << 10) as f64;
+
 /// What a difference from the last sample adds, and one from the sample before that, in samples squared.
 /// They sum to a half, as independent samples need; a lasting move differs once and twice, and gives a sixth.
 const MOVE_WEIGHTS: [f64; 2] = [5.0 / 6.0, -1.0 / 3.0];
@@ -64,6 +68,9 @@ fn nodes(profile: &Profile, tree: &mut Tree) -> Vec<usize> {
 
 /// What one sample is worth, where only sums are known: the smallest sums are single samples.
 fn period(mut costs: Vec<f64>, unit: Unit) -> f64 {
+    if unit == Unit::Bytes {
+        return (costs.iter().sum::<f64>() / HEAP_SAMPLES).max(LEAST_HEAP_SAMPLE);
+    }
     costs.sort_unstable_by(f64::total_cmp);
     let small = costs.get(costs.len() / TELLING_COSTS).copied().unwrap_or(1.0);
     if costs.len() < TELLING_COSTS && unit == Unit::Seconds { small.min(LONGEST_USUAL_PERIOD) } else { small }

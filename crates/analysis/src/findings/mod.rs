@@ -8,6 +8,8 @@ mod exposure;
 mod file_use;
 mod file_words;
 mod finding;
+#[cfg(test)]
+mod heap_tests;
 mod rules;
 mod run;
 #[cfg(test)]

@@ -15,7 +15,7 @@ use crate::units::{counted, fitted, percent};
 const PATH_ROWS: usize = 16;
 
 pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
-    let (blocked, metrics): (Vec<MetricId>, Vec<MetricId>) = calls::metrics(profile)
+    let (blocked, metrics): (Vec<MetricId>, Vec<MetricId>) = calls::usual_metrics(profile)
         .into_iter()
         .partition(|&id| profile.metrics.kind[id] == MetricKind::BLOCKED_TIME);
     let was_sampled =

@@ -7,6 +7,7 @@ mod data;
 mod debug_info;
 mod files;
 mod findings;
+mod heap;
 mod hot_lines;
 mod killed;
 mod last_stacks;
@@ -59,6 +60,7 @@ fn compose(profile: &Profile, options: &Options, verdict: &Verdict, found: Optio
     resources::ranks(profile, &jobs, &mut page);
     resources::busiest(profile, &jobs, &mut page);
     calls::write(profile, &jobs, &mut page);
+    heap::write(profile, &jobs, &mut page);
     files::write(profile, &mut page);
     time::by_name(profile, &mut page);
     stamps::tree(profile, options, &mut page);

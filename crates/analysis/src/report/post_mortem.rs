@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use perfloom_model::vocabulary::{UNFINISHED, counter, fact};
 use perfloom_model::*;
 
-use super::last_stacks;
 use super::page::{Page, share};
 use super::signals::signal;
+use super::{heap, last_stacks};
 use crate::curves::slope;
 use crate::growth::{self, Process, Reading};
 use crate::limits::{Host, TIME_LIMIT_SLACK, TimeLimit, time_limit};
@@ -31,6 +31,9 @@ fn death(job: &Job, is_timed_out: bool) -> Option<String> {
         _ if job.number(fact::OOM_KILLED) == Some(1.0) => Some("was killed".to_owned()),
         _ if job.number(fact::CUT_SHORT).is_some() => {
             Some("has no recorded end: it or its recorder was killed".to_owned())
+        }
+        _ if heap::ended_by_failure(job) => {
+            code.map(|code| format!("exited with {code} after an allocation failed"))
         }
         _ => code
             .filter(|&code| is_timed_out || (code != 0.0 && job.number(fact::OOM_KILLS).is_some()))
@@ -110,6 +113,7 @@ pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
         }
         let processes = growth::processes(job);
         memory(job, &host, &processes, page);
+        heap::post_mortem(job, page);
         open_spans(profile, job.track, page);
         let threads = processes.iter().flat_map(|process| &process.threads);
         if let Some(mark) =

@@ -59,6 +59,17 @@ pub const OTHER_OPENMP_TOOL: Defect = Defect {
                   not measured",
 };
 
+pub const UNWATCHED_HEAP: Defect = Defect {
+    kind: "unwatched_heap",
+    description: "a process's heap is not in the profile, or only its start is, as over 1,024 were watched at once or \
+                  one of its threads was stopped inside the agent",
+};
+
+pub const LOST_BLOCKS: Defect = Defect {
+    kind: "lost_heap_blocks",
+    description: "the agent had no room for a sampled block, so the heap's figures are too low",
+};
+
 pub const LOST_SAMPLES: Defect = Defect {
     kind: "lost_samples",
     description: "the recorder fell behind, so samples were dropped; lower --freq, or leave it a core",

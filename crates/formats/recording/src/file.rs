@@ -176,6 +176,9 @@ impl File {
                 | Record::PythonThread { .. }
                 | Record::TornPythonFrames { .. }
                 | Record::UnknownInterpreter { .. }
+                | Record::HeapProcess { .. }
+                | Record::HeapPath { .. }
+                | Record::HeapLoss { .. }
                 | Record::Text { .. }
                 | Record::Place { .. }
                 | Record::Link { .. }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::defects;
 use crate::fields::{text, time};
 use crate::file_totals::FileLog;
+use crate::heap::HeapLog;
 
 /// The id of the metric that every sampler's file has.
 pub const CPU_TIME: u8 = 0;
@@ -58,7 +59,6 @@ pub struct LoggedSample {
 
 /// The stack of a call that a probe intercepted. The key and the weight are that probe's own.
 #[derive(Clone, Copy)]
-#[allow(dead_code, reason = "the probes that use it follow")]
 pub struct LoggedCallPath {
     pub pid: u64,
     pub tid: u64,
@@ -120,6 +120,7 @@ pub struct SampleLog {
     pub unknown_interpreters: Vec<String>,
     pub files: FileLog,
     pub names: Vec<NamedAddress>,
+    pub heap: HeapLog,
     /// The modules whose names lack lines, which their binaries have.
     pub without_lines: Vec<u32>,
     /// The time in which the samples should add up to the job's CPU time, if the sampler says so.
@@ -140,6 +141,7 @@ impl SampleLog {
         self.cursor = None;
         self.unfinished_name = None;
         self.texts.clear();
+        self.heap.start_chunk();
     }
 
     /// The seconds of CPU time that one sample usually stands for.
@@ -172,6 +174,11 @@ impl SampleLog {
             self.frames.push(Frame::entry(entry));
             (self.frames.len() as FrameId - 1, !matches!(entry, Entry::Unknown))
         })
+    }
+
+    /// The root of the stacks whose outer frames are missing.
+    pub fn unknown_entry(&mut self) -> FrameId {
+        self.frame(stack::CUT.into()).0
     }
 
     /// `None` if the record cannot be right.
@@ -238,6 +245,9 @@ impl SampleLog {
             Record::CallPath { pid, tid, time: at, probe, key, weight, frame } => {
                 let (time, (frame, _)) = (time(at)?, self.frame(frame));
                 self.call_paths.push(LoggedCallPath { pid, tid, time, probe, key, weight, frame });
+            }
+            Record::HeapProcess { .. } | Record::HeapPath { .. } | Record::HeapLoss { .. } => {
+                self.heap.add(record, losses)?
             }
             Record::NotSampled { samples, threads, cpus, throttles } => {
                 losses.add(defects::THROTTLED, throttles, String::new);

@@ -1,5 +1,6 @@
 //! The calling-context engine, which serves our own samples and those of other profilers.
 
+mod heap;
 mod propagate;
 mod spread;
 mod tree;
@@ -14,6 +15,7 @@ use crate::sort::equal_range;
 use crate::source_files::{NoText, SourceFile};
 use crate::tables::Scope;
 use crate::vocabulary;
+pub use heap::HeapMetrics;
 pub use propagate::Propagated;
 pub use spread::Spread;
 pub use tree::Step;
@@ -106,6 +108,7 @@ impl Profile {
 
     pub(crate) fn has_timed_costs(&self, track: TrackId) -> bool {
         self.samples_of(track).any(|row| self.samples.metric[row].get().is_some())
+            || !self.heap_changes_of(track).is_empty()
     }
 
     pub(crate) fn has_untimed_costs(&self) -> bool {

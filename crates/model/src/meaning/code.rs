@@ -11,7 +11,11 @@ const AGENT_LIBRARY: &str = "libperfloom";
 /// and code that was made at run time.
 pub fn is_in_users_binary(profile: &Profile, scope: Scope) -> bool {
     let is_file = profile.strings[scope.module].starts_with('/');
-    is_file && !profile.base_name(scope.module).starts_with(AGENT_LIBRARY)
+    is_file && !is_in_agent(profile, scope)
+}
+
+pub fn is_in_agent(profile: &Profile, scope: Scope) -> bool {
+    profile.base_name(scope.module).starts_with(AGENT_LIBRARY)
 }
 
 /// Whether the scope is a function for which its binary has no symbol.

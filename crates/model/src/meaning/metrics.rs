@@ -2,14 +2,17 @@
 //! Our own recordings and exports name their metrics in the same way.
 
 use crate::codes::{MetricKind, Unit};
-use crate::vocabulary::metric::BLOCKED_TIME;
+use crate::vocabulary::metric::{ALLOCATED_BYTES, BLOCKED_TIME, LIVE_BYTES, PEAK_BYTES};
 
-const KINDS_BY_PREFIX: [(&str, MetricKind); 5] = [
+const KINDS_BY_PREFIX: [(&str, MetricKind); 8] = [
     ("CPUTIME", MetricKind::CPU_TIME),
     ("REALTIME", MetricKind::REAL_TIME),
     ("WALLCLOCK", MetricKind::REAL_TIME),
     ("WALLTIME", MetricKind::TRACED_TIME),
     (BLOCKED_TIME, MetricKind::BLOCKED_TIME),
+    (ALLOCATED_BYTES, MetricKind::ALLOCATED_BYTES),
+    (PEAK_BYTES, MetricKind::PEAK_BYTES),
+    (LIVE_BYTES, MetricKind::LIVE_BYTES),
 ];
 
 const UNITS_BY_SUFFIX: [(&str, Unit); 5] = [

@@ -4,6 +4,7 @@
 //! tables give the meaning once, as the profile is built, so that no analysis looks at a name.
 
 pub mod activities;
+pub mod allocators;
 pub mod code;
 pub mod collectives;
 pub mod entries;

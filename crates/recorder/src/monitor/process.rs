@@ -124,7 +124,8 @@ impl Process {
     /// Its own use and that of the children that it has waited for.
     pub fn totals(&self) -> Totals {
         let Stat { children_cpu, minor_faults, major_faults, .. } = self.stat;
-        Totals { cpu: self.cpu + children_cpu, minor_faults, major_faults, ..self.io }
+        let system_cpu = self.stat.system + self.stat.children_system;
+        Totals { cpu: self.cpu + children_cpu, system_cpu, minor_faults, major_faults, ..self.io }
     }
 
     /// Where its memory is described.

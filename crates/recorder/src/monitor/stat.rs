@@ -39,6 +39,7 @@ pub struct Stat {
     pub user: u64,
     pub system: u64,
     pub children_cpu: u64,
+    pub children_system: u64,
     pub threads: u64,
     /// Since boot.
     pub started: u64,
@@ -71,6 +72,7 @@ impl Stat {
             user: field(14) * *TICK_NS,
             system: field(15) * *TICK_NS,
             children_cpu: (field(16) + field(17)) * *TICK_NS,
+            children_system: field(17) * *TICK_NS,
             threads: field(20),
             started: field(22) * *TICK_NS,
             virtual_size: field(23),

@@ -113,7 +113,8 @@ impl Armed {
             (sources.perf.is_some(), sources.perf.as_ref().is_some_and(|it| it.sees_kernel));
         let means = Means { has_perf, perf_sees_kernel, timing, is_attached: !found.is_empty() };
         let method = if has_perf { Method::Perf } else { Method::Timer };
-        Self { worker: Worker { sources, means, plan, found }, method, perf_refusal: None }
+        let heap = sources.timers.as_ref().and_then(|timers| timers.watch_heap(&plan));
+        Self { worker: Worker { sources, heap, means, plan, found }, method, perf_refusal: None }
     }
 
     /// For a running process and all below it.
@@ -126,6 +127,10 @@ impl Armed {
         let found = crate::monitor::process_tree(pid);
         let perf = Perf::for_processes(&plan, &found).map_err(|cause| refusal(&cause) + advice)?;
         Ok(Self::of(Sources { perf: Some(perf), timers: None }, None, plan, found))
+    }
+
+    pub fn watches_heap(&self) -> bool {
+        self.worker.heap.is_some()
     }
 
     /// If a write fails, `on_failure` is called once and the sampling stops.

@@ -6,6 +6,7 @@ mod blocked;
 mod event;
 mod files;
 mod gaps;
+mod heap;
 mod job;
 mod kernel_time;
 mod log;

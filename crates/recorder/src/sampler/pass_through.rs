@@ -1,4 +1,4 @@
-//! Taking out of a stack the agent's frames that only pass a call on a file on to the C library.
+//! Taking out of a stack the agent's frames that only pass a call on to the C library, or to another allocator.
 
 use std::borrow::Cow;
 
@@ -7,7 +7,13 @@ use perfloom_recording_codec::timer_ring::LIBRARY_NAME;
 use perfloom_unwind::{Binaries, Place};
 
 /// How the names begin of the functions that make the job's call.
-const PASSING_FUNCTIONS: &str = "perfloom_agent::probes::files::calls::";
+const PASSING_FUNCTIONS: [&str; 5] = [
+    "perfloom_agent::probes::files::calls::",
+    "perfloom_agent::probes::heap::count::",
+    "perfloom_agent::probes::heap::malloc::",
+    "perfloom_agent::probes::heap::mmap::",
+    "perfloom_agent::probes::heap::python::",
+];
 
 #[derive(Default)]
 pub struct PassThrough {
@@ -47,6 +53,6 @@ impl PassThrough {
 fn lies_in_passing_function(place: Place, binaries: &Binaries) -> bool {
     binaries.all[place.binary as usize].symbols().is_some_and(|symbols| {
         let (chains, _) = symbols.chains("", &[place.address], 0);
-        chains.iter().flatten().any(|link| link.name.starts_with(PASSING_FUNCTIONS))
+        chains.iter().flatten().any(|link| PASSING_FUNCTIONS.iter().any(|start| link.name.starts_with(start)))
     })
 }

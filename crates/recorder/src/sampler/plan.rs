@@ -32,6 +32,8 @@ pub struct Plan {
     pub with_files: bool,
     /// How many recorders of this launch are at work on this host, if that is known.
     pub ranks_on_host: Option<u32>,
+    /// Whether the agent samples the heap.
+    pub with_heap: bool,
     /// The monotonic times between which to sample.
     pub window: Range<u64>,
 }
@@ -59,6 +61,7 @@ impl Plan {
             with_agent: true,
             with_files: true,
             ranks_on_host: Some(1),
+            with_heap: true,
             window: 0..u64::MAX,
         }
     }

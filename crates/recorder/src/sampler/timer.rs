@@ -18,12 +18,13 @@ use perfloom_unwind::{Registers, parse_maps};
 
 use super::event::{Event, News, Sample, Source};
 use super::files::FileTotals;
+use super::heap::Heap;
 use super::plan::Plan;
 use crate::procfs;
 
 pub struct Timers {
     /// The job opens it by our descriptor, so that it has none of its own to close or to misuse.
-    _file: File,
+    file: File,
     memory: MmapRaw,
     shape: Shape,
     files: Option<FileTotals>,
@@ -59,7 +60,7 @@ impl Timers {
         append(command, "LD_PRELOAD", library.as_os_str());
         // AddressSanitizer would refuse to start behind a preloaded library.
         append(command, "ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
-        let mut timers = Self { _file: file, memory, shape, files: None };
+        let mut timers = Self { file, memory, shape, files: None };
         let prepare = || FileTotals::prepare(&timers.ring().header().files, from, monotonic_ns());
         timers.files = plan.with_files.then(prepare);
         Ok(timers)
@@ -76,6 +77,13 @@ impl Timers {
     fn ring(&self) -> Ring {
         // SAFETY: the mapping has that size, and every use of the result ends before `self` does.
         unsafe { Ring::new(self.memory.as_mut_ptr(), self.shape) }
+    }
+
+    /// Tells the agent to sample the heap. Call it before the job starts.
+    pub fn watch_heap(&self, plan: &Plan) -> Option<Heap> {
+        let heap = plan.with_heap.then(|| Heap::append_to(&self.file, plan.window.clone()))?.ok()?;
+        self.ring().header().heap_table.store(heap.offset, Ordering::Relaxed);
+        Some(heap)
     }
 
     /// Tells the agent that perf events sample the job on `cpus`.

@@ -11,6 +11,7 @@ use perfloom_recording_codec::{probe, stable_hash};
 
 use super::event::Event;
 use super::gaps::{Gaps, Means};
+use super::heap::Heap;
 use super::job::SampledJob;
 use super::log::Log;
 use super::perf::Perf;
@@ -63,6 +64,7 @@ impl Chore {
 
 pub struct Worker {
     pub sources: Sources,
+    pub heap: Option<Heap>,
     pub means: Means,
     pub plan: Plan,
     /// The processes that were running before the sources were. There are none if the job was launched.
@@ -104,6 +106,7 @@ impl Worker {
                 strays.note(&news);
                 file_stacks += u64::from(matches!(news.event, Event::CallPath { probe: probe::FILES, .. }));
                 gaps.note(&news).iter().for_each(|cause| job.log.gap(cause));
+                self.heap.iter().for_each(|heap| heap.note(&news));
                 job.take(news);
             });
             job.log.missed.add(missed);
@@ -113,6 +116,7 @@ impl Worker {
             now = monotonic_ns();
             self.sources.with_files(|files, table| files.pace(table, now, file_stacks));
             following.run_if_due(now, 0, || self.follow(&mut job, &mut strays, root, now));
+            self.heap.iter_mut().for_each(|heap| heap.read_if_due(&mut job.log, now.min(plan.window.end)));
             if plan.with_blocked && now >= plan.window.end {
                 looking.due = now;
             }
@@ -140,6 +144,7 @@ impl Worker {
         job.log.missed.samples += self.sources.perf.as_ref().map_or(0, Perf::losses_untold);
         self.sources.with_files(|files, table| _ = files.write(table, &mut job.log));
         drop(self.sources);
+        self.heap.into_iter().for_each(|heap| heap.finish(&mut job.log, now.min(plan.window.end)));
         job.finish(now.min(plan.window.end));
     }
 

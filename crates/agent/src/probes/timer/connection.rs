@@ -110,7 +110,12 @@ pub fn connect() -> Option<()> {
         ring.send(message(kind::PROGRAM, 0), copy_maps);
     }
     TIMING.set(timing).ok()?;
-    RING.set(ring).ok()
+    RING.set(ring).ok()?;
+    #[cfg(target_env = "gnu")]
+    if let offset @ 1.. = ring.header().heap_table.load(Ordering::Relaxed) {
+        crate::probes::heap::start(file.as_raw_fd(), offset as usize);
+    }
+    Some(())
 }
 
 /// The lines of `/proc/self/maps` that are of code. They may be gone by the time that the recorder would look.

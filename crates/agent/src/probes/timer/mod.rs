@@ -7,7 +7,6 @@
 //! wherever the job could see the signal, a handler or that stack.
 
 mod arrears;
-#[allow(dead_code, reason = "the probes that use it follow")]
 pub(crate) mod call_path;
 mod clock;
 mod connection;
@@ -17,7 +16,7 @@ mod duty;
 mod handler;
 mod kernel_time;
 mod libraries;
-mod own_memory;
+pub(crate) mod own_memory;
 pub(crate) mod python;
 mod real;
 mod sample;
@@ -29,3 +28,5 @@ pub(crate) mod threads;
 
 #[cfg(feature = "mpi")]
 pub(crate) use connection::ask_for_name;
+#[cfg(target_env = "gnu")]
+pub(crate) use start::start_once;

@@ -73,7 +73,6 @@ pub unsafe fn put_frames(place: *mut u8) -> usize {
 }
 
 /// A hash of the innermost frames' code and instructions, or 0 if there are none.
-#[allow(dead_code, reason = "the probe that uses it follows")]
 pub fn fingerprint() -> u64 {
     let of_frames = |reader: &mut Reader<OwnMemory>, state: Option<u64>| {
         let mut chain = reader.chain(state?).ok()?;

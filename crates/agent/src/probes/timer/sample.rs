@@ -142,7 +142,7 @@ pub fn leave_arrears(thread: &ThreadState) {
 }
 
 /// How many bytes from `sp` up are sure to be there. Of a coroutine's stack, that is only the page in use.
-fn readable_bytes(own_stack: &Range<u64>, sp: u64) -> usize {
+pub fn readable_bytes(own_stack: &Range<u64>, sp: u64) -> usize {
     let end = if own_stack.contains(&sp) { own_stack.end } else { sp.next_multiple_of(PAGE) };
     if sp.is_multiple_of(8) { (end - sp) as usize } else { 0 }
 }

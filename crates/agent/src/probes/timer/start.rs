@@ -30,6 +30,8 @@ fn start() -> Option<()> {
     #[cfg(target_env = "gnu")]
     crate::probes::files::remember_libraries();
     real::find_all();
+    #[cfg(target_env = "gnu")]
+    crate::probes::heap::find_all();
     is_preloaded().then(connection::connect)??;
     // SAFETY: zeros are a valid action, and with no new one the call only fills in the old.
     let jobs_action = unsafe {
@@ -53,7 +55,7 @@ fn start() -> Option<()> {
 }
 
 /// Another library's constructor may start threads before ours has run.
-extern "C" fn start_once() {
+pub extern "C" fn start_once() {
     static STARTED: Once = Once::new();
     guarded(|| STARTED.call_once(|| _ = keeping_errno(start)));
 }

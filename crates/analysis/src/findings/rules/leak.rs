@@ -1,123 +1,129 @@
-//! Memory grew steadily to the end, and was never given back.
+//! The live blocks of a call path kept adding up, and were still held when the program began to exit, or died.
 //!
-//! The cost is the share of the job's memory, over its whole time, that the growth took up.
+//! The cost is the share of the job's memory, over its whole time, that they took up.
 
-use std::ops::Range;
-
-use perfloom_model::vocabulary::counter;
+use perfloom_model::vocabulary::{counter, fact};
 use perfloom_model::*;
 
-use crate::curves::Curve;
+use super::memory_growth;
 use crate::findings::finding::{Finding, Place};
-use crate::findings::run::{Run, short_name};
-use crate::growth::{self, Reading};
+use crate::findings::run::Run;
+use crate::heap::{self, Growth, Sites, steady_growths};
+use crate::limits::Host;
 use crate::resources::Job;
-use crate::stamps::leak::{Leak, steepest};
-use crate::units::{bytes, duration};
+use crate::units::{bytes, counted, duration};
 
-/// The run is cut into this many parts. The first is warm-up, and the last may be the exit.
-const PARTS: usize = 8;
-
-/// A run must last this long, because a shorter one grows steadily just by filling its arrays.
-const LEAST_LENGTH: Nanos = 800_000_000;
-
-/// Allocators keep this much memory anyway, so less growth is no leak.
+/// Allocators keep this much memory anyway, so less is no leak.
 const LEAST_BYTES: f64 = (8 << 20) as f64;
-const LEAST_SHARE_OF_PEAK: f64 = 0.1;
+const LEAST_SHARE_OF_PEAK: f64 = 0.05;
 
-/// Each part must add at least this share of the mean, so that a step or two is no leak.
-const LEAST_STEP_SHARE: f64 = 0.3;
+const ADVICE: &str = "Free what this line allocates once its step is done, or bound the list or cache that keeps it. \
+    `perfloom table allocations` lists what each line still held.";
 
-const ADVICE: &str = "Look for memory that each step allocates and none frees, or a list or cache that only grows. \
-    A longer run will hit the limit.";
-
-/// The least size in each part after warm-up, with its time. What is freed again never shows in it.
-fn floors(readings: &[Reading]) -> Option<Vec<Reading>> {
-    let (first, last) = (readings.first()?.time, readings.last()?.time);
-    let part = |time: Logged| ((time - first) as f64 / (last - first).max(1) as f64 * PARTS as f64) as usize;
-    let least = |wanted| {
-        let in_part = readings.iter().filter(|reading| part(reading.time) == wanted);
-        in_part.min_by(|a, b| a.bytes.total_cmp(&b.bytes)).copied()
-    };
-    (1..PARTS - 1).map(least).collect()
+/// The leaks of one job.
+struct Leaks<'a> {
+    job: &'a Job<'a>,
+    growths: Vec<Growth>,
+    bytes_per_ns: f64,
+    grown: f64,
 }
 
-/// Whether most of the `growth` during `period` is only what new processes started with, as in a pool of
-/// workers that is filling up.
-fn is_from_new_processes(job: &Job, period: Range<Logged>, growth: f64) -> bool {
-    let Range { start: from, end: to } = period;
-    let warm_up = (to - from) / PARTS as Nanos;
-    let count_at =
-        |time| job.curve(counter::PROCESSES)?.points().take_while(|point| point.time <= time).last();
-    if count_at(from).zip(count_at(to)).is_none_or(|(before, after)| after.value <= before.value) {
-        return false;
-    }
-    let grown_after_warm_up = |&process: &TrackId| {
-        let points = Curve::of(job.profile, process, counter::PROCESS_RSS)?.points();
-        let born = points.clone().next()?.time;
-        let size_at =
-            |time| points.clone().take_while(|point| point.time <= time).last().map(|point| point.value);
-        let warm = if born <= from { from } else { Logged(born.0 + warm_up).min(to) };
-        Some((size_at(to)? - size_at(warm)?).max(0.0))
+fn leaks<'a>(run: &Run, sites: &Sites, job: &'a Job<'a>) -> Option<Leaks<'a>> {
+    let growths = steady_growths(run.profile, sites, &job.threads);
+    let grown = |growth: &Growth| {
+        (growth.bytes_per_ns * (growth.period.end - growth.period.start) as f64).min(growth.held)
     };
-    job.processes.iter().filter_map(grown_after_warm_up).sum::<f64>() < growth / 2.0
+    let (grown, bytes_per_ns) =
+        (growths.iter().map(grown).sum(), growths.iter().map(|it| it.bytes_per_ns).sum());
+    let least = LEAST_BYTES.max(LEAST_SHARE_OF_PEAK * job.peak_rss().unwrap_or(0.0));
+    (grown >= least).then_some(Leaks { job, growths, bytes_per_ns, grown })
 }
 
-fn of_job(run: &Run, job: &Job, events: Option<&Leak>) -> Option<Finding> {
-    let processes = growth::processes(job);
-    let readings = &growth::of_job(job, &processes);
-    let is_sampled = job.curve(counter::RSS).is_some();
-    // With few events, some parts of the run have no stamp. The events then serve as the parts.
-    let events = events.filter(|events| job.threads.contains(&events.track));
-    let floors =
-        floors(readings).or_else(|| Some(events?.floors.clone()).filter(|floors| floors.len() > 2))?;
-    let Reading { time: from, bytes: low } = floors[0];
-    let Reading { time: to, bytes: high } = floors[floors.len() - 1];
-    let (start, end) = (readings.first()?.time, readings.last()?.time);
-    let least_step = LEAST_STEP_SHARE * (high - low) / (floors.len() - 1) as f64;
-    let rate = (high - low) / (to - from).max(1) as f64;
-    let peak = job.peak_rss()?;
-    let is_steady = floors.windows(2).all(|pair| pair[1].bytes - pair[0].bytes >= least_step);
-    let is_large = high - low >= LEAST_BYTES.max(LEAST_SHARE_OF_PEAK * peak);
-    if !is_steady || !is_large || (is_sampled && end - start < LEAST_LENGTH) {
-        return None;
+/// As in `3.20 s`, `14 minutes` or `6.5 days`.
+fn rough_time(nanos: f64) -> String {
+    let units = [(86_400e9, "days"), (3_600e9, "hours"), (60e9, "minutes")];
+    match units.into_iter().find(|(size, _)| nanos >= 2.0 * size) {
+        Some((size, unit)) if nanos < 10.0 * size => format!("{:.1} {unit}", nanos / size),
+        Some((size, unit)) => format!("{:.0} {unit}", nanos / size),
+        None => duration(nanos as Nanos),
     }
-    if is_from_new_processes(job, from..to, high - low) {
-        return None;
-    }
+}
 
-    let mut message = format!(
-        "Memory{} grew steadily by {} a second, from {} to {} in {}",
-        run.on_rank(job.track),
-        bytes(rate * 1e9),
-        bytes(low),
-        bytes(high),
-        duration(to - from)
-    );
-    if let Some(events) = events {
-        message += &format!(", which is {} per event", bytes(events.bytes_per_event));
-    }
-    if let Some(most) = growth::most(run.profile, &processes) {
-        let name = &run.profile.strings[run.profile.labels.name[most.label]];
-        message += &format!(". It grew most in {}", short_name(name));
-    }
-    let mut grown = (rate * (end - start) as f64).min(peak);
-    if !is_sampled && let Some(events) = events {
-        // Start-up, before the first event, adds nothing to a leak per event.
-        grown = grown.min(events.bytes_per_event * events.events as f64);
-    }
-    let map = run.profile.time_map(job.track);
-    let cost = (end - start) as f64 * (grown / (low + high)).min(1.0);
-    let place = Place::at(job.track, None).during(map.place(from)..map.place(end));
-    Some(Finding {
-        bytes: Some(grown),
-        is_danger: true,
-        ..Finding::new("leak", cost, place, message + ".", ADVICE)
+/// When the first limit would be reached. All ranks of the host that leak bring its memory's limit closer.
+fn forecast(run: &Run, worst: &Leaks, all: &[Leaks]) -> Option<String> {
+    let (job, host) = (worst.job, Host::of(worst.job, &run.jobs));
+    // Blocks that are never written to take addresses, and no memory.
+    let resident_rate =
+        |leaks: &Leaks| leaks.bytes_per_ns * (leaks.job.peak_rss().unwrap_or(0.0) / leaks.grown).min(1.0);
+    let host_rate: f64 = all.iter().filter(|leaks| leaks.job.host() == job.host()).map(resident_rate).sum();
+    let of_memory = host.memory_limit().zip(host.peak()).map(|(limit, used)| {
+        ((limit.bytes - used) / host_rate, format!("{} {}", limit.name, bytes(limit.bytes)))
+    });
+    let of_addresses = job.number(fact::ADDRESS_SPACE_LIMIT).and_then(|limit| {
+        let processes = job.curve(counter::PROCESSES)?.max().max(1.0);
+        let room = limit * processes - job.curve(counter::VIRTUAL)?.max();
+        Some((room / worst.bytes_per_ns, format!("its address space's limit of {}", bytes(limit))))
+    });
+    let (time, limit) = of_memory.into_iter().chain(of_addresses).min_by(|a, b| a.0.total_cmp(&b.0))?;
+    time.is_finite().then(|| match time {
+        ..1e8 => format!(" It has reached {limit}."),
+        _ => format!(" At this rate it would reach {limit} in another {}.", rough_time(time)),
     })
 }
 
+fn finding(run: &Run, worst: &Leaks, all: &[Leaks]) -> Option<Finding> {
+    let (profile, job) = (run.profile, worst.job);
+    let same_site = |a: &Growth, b: &Growth| a.site.key(profile) == b.site.key(profile);
+    let mut growths = Vec::from_iter(&worst.growths);
+    growths.sort_by_key(|growth| growth.site.key(profile));
+    let rate = |growths: &[&Growth]| growths.iter().map(|growth| growth.bytes_per_ns).sum::<f64>();
+    let mut sites = Vec::from_iter(growths.chunk_by(|a, b| same_site(a, b)));
+    sites.sort_by(|a, b| rate(b).total_cmp(&rate(a)));
+    let (top, others) = sites.split_first()?;
+    let first = top.iter().max_by(|a, b| a.held.total_cmp(&b.held))?;
+
+    let processes = (top.len() > 1).then(|| format!(" in {}", counted(top.len() as u64, "process")));
+    let mut message = format!(
+        "{}{} leaks {} a second{}, and still held {} at the end.",
+        first.site.path(profile),
+        run.on_rank(job.track),
+        bytes(rate(top) * 1e9),
+        processes.unwrap_or_default(),
+        bytes(top.iter().map(|growth| growth.held).sum())
+    );
+    let rest = worst.bytes_per_ns - rate(top);
+    if let Some(next) = others.first().filter(|_| rest >= worst.bytes_per_ns / 10.0) {
+        let more =
+            (others.len() > 1).then(|| format!(" and {}", counted(others.len() as u64 - 1, "other line")));
+        let (title, more) = (next[0].site.title(profile), more.unwrap_or_default());
+        message += &format!(" Another {} a second leak from {title}{more}.", bytes(rest * 1e9));
+    }
+    if all.len() > 1 {
+        message += &format!(" {} leak.", counted(all.len() as u64, "rank"));
+    }
+    message += &forecast(run, worst, all).unwrap_or_default();
+
+    let (metrics, map) = (profile.heap_metrics()?, profile.time_map(first.track));
+    let peak =
+        job.peak_rss().unwrap_or(0.0).max(heap::total(profile, &job.threads, metrics.peak)).max(worst.grown);
+    let cost = (first.period.end - first.period.start) as f64 * worst.grown / (2.0 * peak - worst.grown);
+    let place = Place { context: Some((first.context, metrics.live)), ..Place::at(first.track, None) }
+        .during(map.place(first.period.start)..map.place(first.period.end));
+    Some(Finding {
+        bytes: Some(worst.growths.iter().map(|growth| growth.held).sum()),
+        is_danger: true,
+        ..Finding::new("leak", cost, place, message, ADVICE)
+    })
+}
+
+/// Where no call path is to blame, the resident size may still show growth that the heap does not explain.
 pub fn check(run: &Run) -> Vec<Finding> {
-    let events = steepest(run.profile).filter(|events| events.bytes_per_event > 0.0);
-    let leaks = run.jobs.iter().filter_map(|job| of_job(run, job, events.as_ref()));
-    leaks.max_by(|a, b| a.cost.total_cmp(&b.cost)).into_iter().collect()
+    let sites = (!run.profile.heap_changes.is_empty()).then(|| Sites::new(run.profile));
+    let all: Vec<Leaks> = run.jobs.iter().filter_map(|job| leaks(run, sites.as_ref()?, job)).collect();
+    let worst = all.iter().max_by(|a, b| a.grown.total_cmp(&b.grown));
+    worst
+        .and_then(|worst| finding(run, worst, &all))
+        .or_else(|| memory_growth::finding(run))
+        .into_iter()
+        .collect()
 }

@@ -1,5 +1,6 @@
 //! The rules, in the order in which they are asked. Their names are a promise, as tables' are.
 
+mod allocation_churn;
 mod blocked;
 mod critical_path;
 mod debug_build;
@@ -9,6 +10,7 @@ mod idle_gpu;
 mod idle_time;
 mod leak;
 mod load_imbalance;
+mod memory_growth;
 mod memory_limit;
 mod mpi_transfer;
 mod mpi_waiting;
@@ -38,6 +40,7 @@ pub const ALL: &[Rule] = &[
     Rule { check: hang::check, names: &["hang"] },
     Rule { check: leak::check, names: &["leak"] },
     Rule { check: debug_build::check, names: &["debug-build"] },
+    Rule { check: allocation_churn::check, names: &["allocation-churn"] },
     Rule { check: small_tasks::check, names: &["small-tasks"] },
     Rule { check: slow_copies::check, names: &["slow-copies"] },
     Rule { check: slow_messages::check, names: &["slow-messages"] },

@@ -2,6 +2,7 @@
 
 mod cores;
 mod files;
+mod heap;
 mod job;
 mod mpi;
 mod openmp;
@@ -198,6 +199,8 @@ pub fn profile(files: Vec<File>, mut losses: Losses, options: &ReadOptions) -> R
         costs: sampled.costs,
         samples: sampled.samples,
         file_samples: sampled.file_samples,
+        heap_changes: sampled.heap_changes,
+        failed_allocations: sampled.failed_allocations,
         ..rows
     };
     Ok(team.broadcast(names.transpose()?).with_rows_of(rows))

@@ -10,6 +10,7 @@ use perfloom_model::vocabulary::{metric, thread};
 use perfloom_model::*;
 use perfloom_symbols::{Chain, Resolver};
 
+use super::heap::{HeapRows, LoggedHeap};
 use super::job::Job;
 use crate::defects;
 use crate::samples::{NamedAddress, PortableChain, SampleLog};
@@ -31,6 +32,7 @@ pub struct Sampled {
     /// Each sample with its innermost frame. Its context is known only once the tree has been named.
     samples: Vec<(Sample, FrameId)>,
     file_samples: Vec<(FileSample, FrameId)>,
+    heap: HeapRows,
 }
 
 fn description(name: &str) -> &str {
@@ -43,8 +45,11 @@ fn description(name: &str) -> &str {
 
 impl Sampled {
     /// `root` is the job's first process, whose main thread gets the number 0.
-    pub fn add(&mut self, job: &mut Job, root: u64, log: SampleLog) {
+    pub fn add(&mut self, job: &mut Job, root: u64, mut log: SampleLog) {
         let file_samples = job.add_files(&log).into_iter();
+        let heap = LoggedHeap::take(&mut log);
+        let allocating: HashSet<(u64, u64)> = heap.threads().collect();
+        allocating.iter().for_each(|&thread| _ = log.threads.entry(thread).or_default());
         let Tree { stacks, names, without_lines, unknown_interpreters } = &mut self.tree;
         unknown_interpreters.extend(log.unknown_interpreters);
         without_lines.extend(log.without_lines.iter().map(|&module| log.modules[module as usize].clone()));
@@ -62,8 +67,11 @@ impl Sampled {
             .iter()
             .map(|(&id, metric)| (id, job.builder.named_metric(&metric.name, description(&metric.name))))
             .collect();
-        let mut threads: Vec<_> =
-            log.threads.into_iter().filter(|(_, thread)| !thread.samples.is_empty()).collect();
+        let mut threads: Vec<_> = log
+            .threads
+            .into_iter()
+            .filter(|(ids, thread)| !thread.samples.is_empty() || allocating.contains(ids))
+            .collect();
         threads.sort_by_key(|&((pid, tid), _)| (pid != root, pid, tid != pid));
         for (number, ((pid, tid), sampled)) in (0..).zip(threads) {
             job.process(pid, base_name(&sampled.program));
@@ -86,13 +94,15 @@ impl Sampled {
                 )
             }));
         }
+        self.heap.add(job, heap, &frames);
     }
 
     pub fn finish(self, builder: &mut Builder, options: &ReadOptions) {
-        if self.samples.is_empty() {
+        if self.samples.is_empty() && self.heap.is_empty() {
             return;
         }
         let places = self.tree.name(builder, options);
+        self.heap.finish(builder, None, |frame| places[frame as usize].full);
         for (sample, frame) in self.samples {
             builder.add_sample(Sample { context: places[frame as usize].full.into(), ..sample });
         }
@@ -110,7 +120,7 @@ impl Sampled {
         options: &ReadOptions,
     ) -> Result<Profile, TooManyRows> {
         let team = &options.team;
-        if team.every(self.samples.is_empty()) {
+        if team.every(self.samples.is_empty() && self.heap.is_empty()) {
             return Ok(Profile::default());
         }
         let (modules, frames) = (self.tree.stacks.modules.clone(), self.tree.stacks.frames.clone());
@@ -121,6 +131,7 @@ impl Sampled {
         let (stacks, contexts) = team.broadcast(named);
         let frames = stacks.find_all(&modules, &frames).expect("the joined tree holds every rank's");
         let mut rows = Builder::default();
+        self.heap.finish(&mut rows, Some(map), |frame| contexts[frames[frame as usize] as usize]);
         for (sample, frame) in self.samples {
             let context = contexts[frames[frame as usize] as usize].into();
             let Some(track) = map.get(sample.track) else { continue };

@@ -187,8 +187,11 @@ impl<'a> Layout<'a> {
     /// What other tools will not show, a sentence each.
     pub fn omissions(&self) -> Vec<String> {
         let profile = self.profile;
-        let is_untimed =
-            |&track: &TrackId| !profile.costs_of(track).is_empty() && profile.samples_of(track).is_empty();
+        let is_untimed = |&track: &TrackId| {
+            let has_times =
+                !profile.samples_of(track).is_empty() || !profile.heap_changes_of(track).is_empty();
+            !profile.costs_of(track).is_empty() && !has_times
+        };
         let untimed = profile.shown_tracks().find(is_untimed).map(|_| {
             "call paths that were measured without times are left out; the formats folded and pprof hold them".to_owned()
         });
