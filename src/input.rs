@@ -9,6 +9,7 @@ use clap::Args;
 use perfloom_analysis::units::{counted, duration};
 use perfloom_analysis::{Options, printable};
 use perfloom_api::{FrontEnd, Inputs, Loader, Needs, outputs};
+use perfloom_input::stream::source_name;
 use perfloom_input::{Progress, ReadOptions};
 use perfloom_model::{Nanos, Profile, RankSet, Selection, TIME_LIMIT};
 use perfloom_recorder::directory;
@@ -162,13 +163,14 @@ impl ReadFlags {
 pub fn start_threads(jobs: usize) -> Result<()> {
     memory::fit_within_limit();
     early_exit::explain_crashes();
+    perfloom_output::unfinished::prepare_with(early_exit::clean_up_on_signals);
     Ok(threads::start_global_pool(threads::Count::of_jobs(jobs))?)
 }
 
 pub fn tell_inputs(inputs: &Inputs) {
     let skipped = inputs.skipped().iter().map(|path| (path.as_path(), "not a profile, skipped"));
     for (path, format) in inputs.listing().chain(skipped) {
-        console::note(&printable(&format!("{}: {format}", path.display())));
+        console::note(&printable(&format!("{}: {format}", source_name(path))));
     }
 }
 
@@ -242,7 +244,7 @@ impl FrontEnd for InputFlags {
 
 #[derive(Args)]
 pub struct Input {
-    /// Profile files, directories that hold them, or stores
+    /// Profile files, directories or tar or zip files that hold them, stores, or - for standard input
     #[arg(value_name = "INPUT", required = true)]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use perfloom_analysis::printable;
 use perfloom_api::Export;
+use perfloom_input::scratch_path;
 use perfloom_output::{DirectoryKind, Request, Restriction, unfinished};
 
 use crate::console;
@@ -24,7 +25,8 @@ pub fn while_writing_into<T>(new: &Path, write: impl FnOnce() -> T) -> T {
 }
 
 fn tell(restriction: Option<Restriction>) {
-    if let Some(restriction) = restriction {
+    if let Some(mut restriction) = restriction {
+        restriction.cause = scratch_path::shown(&restriction.cause).to_owned();
         console::note(&printable(&restriction.to_string()));
     }
 }

@@ -38,6 +38,7 @@ const NOT_RUN: &[&str] = &[
     "perfloom record -o run3 -- srun ",
     // It needs Nsight Systems. `outputs/nvtxw.rs` runs it with a mock.
     "perfloom nvtxw ",
+    "nsys ",
     // It needs the package. `python/tests/test_manual.py` runs it.
     "perfloom record -- python job.py",
 ];
@@ -128,6 +129,7 @@ pub fn copy(from: &Path, to: &Path) {
 pub fn stand_ins() -> Scratch {
     let files = Scratch::new();
     let here = files.directory.path();
+    fs::rename(crate::readers::samples::nsight(here), here.join("run.sqlite")).unwrap();
     for file in [entries(&example()), entries(&project("examples/mantid"))].concat() {
         copy(&file, here);
     }

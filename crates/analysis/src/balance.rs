@@ -27,6 +27,10 @@ impl<'a> Balance<'a> {
             let rank = work.profile.tracks.rank[worker.track()].get();
             by_rank.entry(rank).or_default().push(worker);
         }
+        // Beside ranks, a worker that is of none is another program's.
+        if by_rank.len() > 2 {
+            by_rank.remove(&None);
+        }
         if by_rank.len() < 2 {
             return Self::of_workers(working(work.main_workers()));
         }

@@ -21,7 +21,9 @@ pub fn ranked(sums: impl Iterator<Item = (LabelId, Sums)>) -> Vec<Totals> {
 /// The totals of the shown spans, with labels that read alike taken together.
 pub fn totals(profile: &Profile) -> Vec<Totals> {
     let (mut groups, mut by_text) = (Vec::<(LabelId, Sums)>::new(), HashMap::default());
-    for (label, sums) in profile.labels.ids().zip(Sums::by_label(profile)) {
+    // A label without spans must not lend its role to the others that read as it does.
+    let all = profile.labels.ids().zip(Sums::by_label(profile));
+    for (label, sums) in all.filter(|(label, sums)| sums.totals(*label).is_some()) {
         let Label { name, variant, category, .. } = profile.labels.get(label);
         let group = *by_text.entry((name, variant, category)).or_insert(groups.len());
         match groups.get_mut(group) {

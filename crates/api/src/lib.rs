@@ -2,18 +2,22 @@
 //!
 //! This crate is internal to perfloom: its Rust interface may change in any release.
 
+mod copies;
 pub mod diff;
 mod error;
 mod export;
+mod found;
 mod front_end;
 mod identify;
 mod import;
 mod inputs;
 mod load;
+mod lookalikes;
 mod metric;
 pub mod outputs;
 mod registry;
 mod tables;
+mod unpacked;
 mod whatif;
 
 pub use error::Error;

@@ -7,6 +7,7 @@ use perfloom_analysis::{Analysis, Options, calls, printable, warnings};
 use perfloom_input::{Progress, ReadError, ReadOptions};
 use perfloom_model::{Detail, Profile, Selection};
 
+use crate::found::STANDARD_INPUT;
 use crate::front_end::FrontEnd;
 use crate::inputs::Inputs;
 use crate::tables::Tables;
@@ -142,7 +143,9 @@ impl Loader<'_> {
 
 /// A run is titled after its one input, or after the directory of the first of several.
 pub fn title_of(paths: &[PathBuf]) -> String {
-    let first = paths.first().and_then(|path| path.canonicalize().ok()).unwrap_or_default();
+    let (dash, name) = STANDARD_INPUT;
+    let Some(first) = paths.first().filter(|path| path.as_os_str() != dash) else { return name.to_owned() };
+    let first = first.canonicalize().unwrap_or_else(|_| first.clone());
     let named: &Path = first.parent().filter(|_| paths.len() > 1 && first.is_file()).unwrap_or(&first);
     named.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

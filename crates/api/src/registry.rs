@@ -10,6 +10,7 @@ pub(crate) const FORMATS: &[&dyn Format] = &[
     &perfloom_format_hpctoolkit::Experiment,
     &perfloom_format_otf2::Otf2Trace,
     &perfloom_format_traces::rocpd::RocpdDatabase,
+    &perfloom_format_traces::nsight::NsightExport,
     &perfloom_format_traces::perfetto::PerfettoTrace,
     &perfloom_format_traces::chrome::ChromeTrace,
     &perfloom_format_legion::LegionLog,

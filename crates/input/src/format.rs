@@ -24,6 +24,38 @@ pub trait Format: Sync {
         None
     }
 
+    /// Whether a plain file that no format knows by its `head` is of this one, on a closer look.
+    fn recognises_file(&self, _path: &Path, _head: &[u8]) -> bool {
+        false
+    }
+
+    /// Whether the reader itself takes a file out of this tar file, which is compressed with zstd. Any other tar
+    /// file is unpacked before a reader sees it.
+    fn recognises_packed(&self, _head: &[u8]) -> bool {
+        false
+    }
+
+    /// Whether a file is one that this format's tools also write, and that no reader takes. It is asked first.
+    fn foreign(&self, _head: &[u8]) -> Option<Foreign> {
+        None
+    }
+
+    /// How the names of such files end, where little else ends so. A file in a directory that has such a name and
+    /// cannot be read is counted in `health`.
+    fn usual_endings(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether the tool that wrote `original` also writes the same events to `copy`, beside it.
+    fn is_copy_of(&self, _copy: &Path, _original: &Path) -> bool {
+        false
+    }
+
+    /// Whether the reader seeks in its files, so that it must be given an unpacked copy of a compressed one.
+    fn needs_plain_file(&self) -> bool {
+        false
+    }
+
     /// Whether a file that no format recognises belongs with this format's profiles.
     fn companion(&self, _head: &[u8]) -> Option<Companion> {
         None
@@ -93,6 +125,15 @@ pub struct Companion {
     /// The reader finds this file beside its profile, so it does no harm among the inputs, where a
     /// wildcard may put it. Any other companion would be ignored there, and so is refused.
     pub is_found_by_reader: bool,
+}
+
+/// A profile that perfloom knows, and does not read.
+#[derive(Clone, Copy, Debug)]
+pub struct Foreign {
+    /// Such as "an Nsight Systems report".
+    pub what: &'static str,
+    /// How to get a file that is read.
+    pub advice: &'static str,
 }
 
 /// What a team can make of some inputs.

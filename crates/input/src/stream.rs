@@ -7,17 +7,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
-use flate2::bufread::MultiGzDecoder;
 use perfloom_model::limits::{self, Limit, WHOLE_FILE};
 use perfloom_model::{Defect, Losses};
 
-use crate::ReadError;
-
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+use crate::compression::Compression;
+use crate::{ReadError, scratch_path};
 
 pub const CUT_STREAM: Defect = Defect {
     kind: "truncated_gzip",
-    description: "the gzip stream has no end, as when a job is killed; what came before was read",
+    description: "the compressed stream has no end, as when a job is killed; what came before was read",
 };
 
 pub const BROKEN_STREAM: Defect = Defect {
@@ -53,21 +51,26 @@ impl Read for Counted {
 pub struct Stream {
     bytes: Box<dyn Read + Send>,
     fault: Option<io::Error>,
-    pub is_compressed: bool,
+    pub compression: Option<Compression>,
 }
 
 impl Stream {
     pub fn open(path: &Path, progress: &Progress) -> io::Result<Self> {
         let mut file = BufReader::with_capacity(1 << 16, Counted(File::open(path)?, progress.clone()));
-        let is_compressed = file.fill_buf()?.starts_with(GZIP_MAGIC);
-        let bytes: Box<dyn Read + Send> = match is_compressed {
-            true => Box::new(MultiGzDecoder::new(file)),
-            false => Box::new(file),
+        let compression = Compression::of(file.fill_buf()?);
+        let bytes = match compression {
+            Some(compression) => compression.decoder(file)?,
+            None => Box::new(file),
         };
-        Ok(Self { bytes, fault: None, is_compressed })
+        Ok(Self { bytes, fault: None, compression })
     }
 
-    /// Inflates on a thread of its own, ahead of the reader. One gzip member cannot be split, so
+    /// What ended the stream early, if anything did.
+    pub fn fault(&self) -> Option<&io::Error> {
+        self.fault.as_ref()
+    }
+
+    /// Inflates on a thread of its own, ahead of the reader. One compressed stream cannot be split, so
     /// this is the only use that a single file has for a second core.
     pub fn with_read_ahead(self) -> Self {
         let (sender, chunks) = sync_channel(8);
@@ -152,7 +155,7 @@ pub fn head(path: &Path, bytes: u64) -> io::Result<Vec<u8>> {
 
 /// The name under which a file appears in `health`.
 pub fn source_name(path: &Path) -> String {
-    path.display().to_string()
+    scratch_path::shown(path).display().to_string()
 }
 
 /// All the plain bytes of a file that is small, or smaller than what is made of it.
@@ -160,7 +163,7 @@ pub fn whole(path: &Path, progress: &Progress, losses: &mut Losses) -> Result<Ve
     let size = path.metadata().map_err(ReadError::unreadable(path))?.len();
     let refusal = |limit: Limit| match limit {
         WHOLE_FILE => ReadError::invalid(path, limit, "record a shorter part of the run"),
-        _ => ReadError::invalid(path, limit, "if the file is sound, unpack it with gunzip first"),
+        _ => ReadError::invalid(path, limit, "if the file is sound, unpack it first"),
     };
     if size > WHOLE_FILE.most as u64 {
         return Err(refusal(WHOLE_FILE));

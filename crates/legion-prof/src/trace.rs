@@ -1,5 +1,6 @@
 //! Legion Prof's `trace`: a Chrome trace event for each state segment on a processor.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::ops::Range;
@@ -9,7 +10,7 @@ use perfloom_model::*;
 use rayon::prelude::*;
 use serde_json::json;
 
-use crate::slot::{listed_segments, realm_id};
+use crate::slot::{Segment, State, listed_segments, realm_id};
 
 /// The text of this many spans is made at once, by one thread.
 const SPANS_PER_PIECE: usize = 2048;
@@ -18,18 +19,79 @@ const SPANS_PER_PIECE: usize = 2048;
 struct Lane {
     track: TrackId,
     pid: u64,
+    /// What orders the lanes of a process.
+    place: (u64, TrackId),
     /// The thread id of each row.
     tids: Vec<u64>,
-    /// The row of each of the track's spans. It is empty if there is one row.
-    rows: Vec<u32>,
+    rows: Rows,
 }
 
-/// Viewers drop events that overlap on a thread without nesting, so such spans go to further rows.
-/// Legion's processors stay whole, as they are in Legion Prof's trace.
-fn rows(profile: &Profile, track: TrackId) -> Vec<u32> {
-    if realm_id(profile, track).is_some() {
-        return Vec::new();
+/// Viewers drop events that overlap on a thread without nesting, so such events go to further rows.
+enum Rows {
+    /// The row of each of the track's spans. It is empty if there is one row.
+    OfSpans(Vec<u32>),
+    /// The row of each segment that is not on the first, by its span and its position there. A Legion processor's
+    /// tasks take turns, so it stays whole as in Legion Prof's trace, but for the waits that do not fit.
+    OfSegments(BTreeMap<(SpanId, usize), u32>),
+}
+
+impl Rows {
+    fn of(profile: &Profile, track: TrackId) -> Self {
+        match realm_id(profile, track) {
+            Some(_) => Self::OfSegments(displaced_segments(profile, track)),
+            None => Self::OfSpans(rows_of_spans(profile, track)),
+        }
     }
+
+    fn count(&self) -> usize {
+        let last = match self {
+            Self::OfSpans(rows) => rows.iter().max(),
+            Self::OfSegments(rows) => rows.values().max(),
+        };
+        last.map_or(1, |&last| last as usize + 1)
+    }
+
+    /// `first` is the track's first span.
+    fn get(&self, first: usize, span: SpanId, position: usize) -> usize {
+        let row = match self {
+            Self::OfSpans(rows) => rows.get(span.index() - first),
+            Self::OfSegments(rows) => rows.get(&(span, position)),
+        };
+        row.map_or(0, |&row| row as usize)
+    }
+}
+
+fn displaced_segments(profile: &Profile, track: TrackId) -> BTreeMap<(SpanId, usize), u32> {
+    let gaps = gaps(profile, track);
+    let mut segments = Vec::new();
+    for span in profile.spans_of(track) {
+        let listed = listed_segments(profile, &gaps, span).into_iter().enumerate();
+        segments.extend(listed.map(|(position, segment)| (segment, (span, position))));
+    }
+    segments.sort_by_key(|(segment, _)| (segment.start, Reverse(segment.end)));
+    let is_running = |segment: &Segment| matches!(segment.state, State::Running);
+    let running: Vec<&Segment> =
+        segments.iter().map(|(segment, _)| segment).filter(|it| is_running(it)).collect();
+    // A wait gives way to a task that starts to run within it and outlasts it.
+    let is_in_the_way = |wait: &Segment| {
+        let begun = &running[..running.partition_point(|task| task.start < wait.end)];
+        begun.last().is_some_and(|task| wait.start < task.start && wait.end < task.end)
+    };
+
+    let (mut open_until, mut packer, mut displaced) = (Vec::new(), Packer::default(), BTreeMap::new());
+    for (segment, place) in &segments {
+        while open_until.pop_if(|end| *end <= segment.start).is_some() {}
+        let nests = open_until.last().is_none_or(|&end| segment.end <= end);
+        if nests && (is_running(segment) || !is_in_the_way(segment)) {
+            open_until.push(segment.end);
+        } else {
+            displaced.insert(*place, 1 + packer.take(0, segment.start, segment.end) as u32);
+        }
+    }
+    displaced
+}
+
+fn rows_of_spans(profile: &Profile, track: TrackId) -> Vec<u32> {
     let (mut packer, mut rows) = (Packer::default(), Vec::new());
     // For each span, where its children so far end.
     let mut reached: Vec<Nanos> = Vec::new();
@@ -88,15 +150,26 @@ fn layout(profile: &Profile) -> (BTreeMap<u64, String>, Vec<Lane>) {
         };
         names.insert(pid, name);
         let wish = |track: TrackId| realm_id(profile, track).map_or(track.0.into(), |id| id & 0xfff);
-        let rows: Vec<Vec<u32>> = tracks.par_iter().map(|&track| rows(profile, track)).collect();
-        let count = |rows: &[u32]| rows.iter().max().map_or(1, |&last| last as usize + 1);
-        let wishes = tracks.iter().zip(&rows).flat_map(|(&track, rows)| vec![wish(track); count(rows)]);
-        let mut tids = distinct(&Vec::from_iter(wishes)).into_iter();
+        let rows: Vec<Rows> = tracks.par_iter().map(|&track| Rows::of(profile, track)).collect();
+        let wishes = tracks.iter().zip(&rows).flat_map(|(&track, rows)| vec![wish(track); rows.count()]);
+        let mut tids = distinct(&Vec::from_iter(wishes));
+        // Perfetto takes the thread 0 for the main thread, whose id is that of its process.
+        if pid != 0 && tids.contains(&pid) {
+            let unused = tids.iter().max().map_or(0, |highest| highest + 1);
+            tids.iter_mut().filter(|tid| **tid == 0).for_each(|tid| *tid = unused);
+        }
+        let mut tids = tids.into_iter();
         for (track, rows) in tracks.into_iter().zip(rows) {
-            lanes.push(Lane { track, pid, tids: tids.by_ref().take(count(&rows)).collect(), rows });
+            lanes.push(Lane {
+                track,
+                pid,
+                place: (wish(track), track),
+                tids: tids.by_ref().take(rows.count()).collect(),
+                rows,
+            });
         }
     }
-    lanes.sort_by_key(|lane| (lane.pid, lane.tids[0]));
+    lanes.sort_by_key(|lane| (lane.pid, lane.place));
     (names, lanes)
 }
 
@@ -125,10 +198,9 @@ fn events(profile: &Profile, openings: &[String], lane: &Lane, gaps: &[Gap], spa
     let first = profile.spans_of(lane.track).next().map_or(0, SpanId::index);
     let mut text = Vec::with_capacity(spans.len() * 256);
     for span in ids::<SpanId>(spans) {
-        let row = lane.rows.get(span.index() - first).map_or(0, |&row| row as usize);
-        let mut digits = itoa::Buffer::new();
-        let tid = digits.format(lane.tids[row]);
-        for segment in listed_segments(profile, gaps, span) {
+        for (position, segment) in listed_segments(profile, gaps, span).into_iter().enumerate() {
+            let mut digits = itoa::Buffer::new();
+            let tid = digits.format(lane.tids[lane.rows.get(first, span, position)]);
             text.extend_from_slice(openings[profile.spans.label[span].index()].as_bytes());
             text.extend_from_slice(segment.state.suffix().as_bytes());
             text.extend_from_slice(br#"","cat":"task","ph":"X","ts":"#);

@@ -3,7 +3,7 @@
 use crate::builder::Builder;
 use crate::codes::Role;
 use crate::copy::{Destination, Filter};
-use crate::health::Defect;
+use crate::health::{Defect, Losses};
 use crate::ids::{ContextId, Id, Maybe, StrId, TooManyRows};
 use crate::profile::Profile;
 use crate::strings::NewStrings;
@@ -38,6 +38,17 @@ impl Profile {
         add_rows(&mut self.messages, messages)
     }
 
+    /// Adds messages, each with the name of its communicator.
+    pub fn add_mpi_messages(&mut self, messages: &[(Message, &str)]) -> Result<(), TooManyRows> {
+        let mut texts = NewStrings::after(&self.strings);
+        let rows = messages
+            .iter()
+            .map(|(message, name)| Message { communicator: texts.add(name), ..*message })
+            .collect();
+        texts.append_to(&mut self.strings)?;
+        add_rows(&mut self.messages, rows)
+    }
+
     /// Gives each message of unknown size that of the transfer which sent it, if a transfer did.
     pub fn size_messages_by_source(&mut self) {
         let size_of = |message: Message| {
@@ -61,6 +72,16 @@ impl Profile {
             count,
         });
         add_rows(&mut self.health, rows.collect())?;
+        texts.append_to(&mut self.strings)
+    }
+
+    /// Adds a `health` row for each defect of each source.
+    pub fn report(&mut self, sources: &[(String, Losses)]) -> Result<(), TooManyRows> {
+        let (mut texts, mut rows) = (NewStrings::after(&self.strings), Vec::new());
+        for (source, losses) in sources {
+            rows.extend(losses.rows(source, |text| texts.add(text)));
+        }
+        add_rows(&mut self.health, rows)?;
         texts.append_to(&mut self.strings)
     }
 

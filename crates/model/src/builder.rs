@@ -47,6 +47,11 @@ impl Builder {
         if text.is_empty() { StrId::EMPTY } else { self.strings.intern(text) }
     }
 
+    /// The text that was interned as `id`.
+    pub fn text(&self, id: StrId) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(self.strings.bytes(id))
+    }
+
     /// Interns every text of `other`, and returns their ids here.
     pub fn intern_all(&mut self, other: &Self) -> Vec<StrId> {
         other.strings.texts().map(|text| self.intern(&text)).collect()

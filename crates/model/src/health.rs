@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::builder::Builder;
+use crate::ids::StrId;
 use crate::limits::Limit;
 use crate::tables::Loss;
 
@@ -67,16 +68,31 @@ impl Losses {
     }
 }
 
+impl Tally {
+    fn description(&self, defect: &Defect) -> String {
+        match self.detail.as_str() {
+            "" => defect.description.to_owned(),
+            detail => format!("{} ({detail})", defect.description),
+        }
+    }
+}
+
+impl Losses {
+    /// A `health` row for each defect of `source`. `intern` gives the id of a text.
+    pub(crate) fn rows(&self, source: &str, mut intern: impl FnMut(&str) -> StrId) -> Vec<Loss> {
+        let row = |(defect, tally): (&Defect, &Tally)| {
+            let description = intern(&tally.description(defect));
+            Loss { kind: intern(defect.kind), count: tally.count, source: intern(source), description }
+        };
+        self.0.iter().map(row).collect()
+    }
+}
+
 impl Builder {
     /// Adds a `health` row for each defect of `source`.
     pub fn report(&mut self, source: &str, losses: &Losses) {
-        for (defect, Tally { count, detail }) in &losses.0 {
-            let description = match detail.as_str() {
-                "" => self.intern(defect.description),
-                detail => self.intern(&format!("{} ({detail})", defect.description)),
-            };
-            let (kind, source) = (self.intern(defect.kind), self.intern(source));
-            self.health.push(Loss { kind, count: *count, source, description });
+        for row in losses.rows(source, |text| self.intern(text)) {
+            self.health.push(row);
         }
     }
 }

@@ -25,6 +25,12 @@ limits! {
     WHOLE_FILE = 16 << 30, "bytes", "a file that is read whole";
     /// For data that is kept once it is unpacked. Deflate can reach 1,032 times, and zstd and xz far more.
     UNPACKING = 512, "times the packed size", "what is unpacked after the first 64 MiB";
+    /// Each takes an inode in the scratch directory.
+    PACKED_FILES = 1_000_000, "files", "the content of a tar or zip file";
+    /// Removing a directory recurses along its depth.
+    PACKED_PATH = 64, "levels", "a path in a tar or zip file";
+    /// A pipe is saved to a file, and may have no end.
+    PIPE = 256 << 30, "bytes", "what comes through a pipe";
     /// The longest real ones are backtraces of a few kilobytes.
     LEGION_RECORD = 16 << 20, "bytes", "a Legion record or line";
     ARCHIVE_FILE = 1 << 30, "bytes", "a packed tile of an archive";
@@ -40,6 +46,8 @@ limits! {
     OTF2_TEXT = 64 << 10, "bytes", "a string in an OTF2 trace";
     /// A leave that does not fit the innermost region is looked for further out, and that search must end.
     OTF2_UNCLOSED = 256, "regions", "what one OTF2 leave closes besides its own region";
+    /// A named end is looked for among the open spans of its thread, and that search must end.
+    OPEN_SPANS = 256, "spans", "what may lie open above the span that an end names";
     XML_TAG = 64 << 20, "bytes", "a tag or text in XML";
     /// Every address has a copy of all that it lies in.
     SCOPES = 4096, "levels", "the nesting of loops and inlined calls";

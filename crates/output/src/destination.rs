@@ -1,15 +1,15 @@
 //! An output is made in a private directory beside its place, and then renamed into it.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use perfloom_model::source_files::SourceWatch;
 
 use crate::modes::{self, Restriction};
 use crate::replacing::{DirectoryKind, Rule};
+use crate::scratch::Scratch;
 use crate::{OutputError, unfinished};
 
 /// What the user asked to have written.
@@ -30,29 +30,6 @@ pub struct Destination {
     sources: SourceWatch,
     /// Files other than sources that the output has copies of.
     copied: BTreeSet<PathBuf>,
-}
-
-/// Only the owner can enter it, so an output has no other reader until its modes are final.
-struct Scratch(PathBuf);
-
-impl Scratch {
-    fn beside(path: &Path) -> io::Result<Self> {
-        let mut unfinished = unfinished::lock();
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(unfinished::PREFIX).permissions(Permissions::from_mode(0o700));
-        // The error would name the scratch directory, which the user never heard of.
-        let made = builder.tempdir_in(path.parent().unwrap_or(path)).map_err(|cause| cause.kind())?;
-        let directory = made.keep();
-        unfinished.add(&directory);
-        Ok(Self(directory))
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
-        unfinished::lock().forget(&self.0);
-    }
 }
 
 /// A link to a directory, or a path such as `.`, stands for the directory itself. Any other link is replaced.

@@ -10,9 +10,11 @@ mod destination;
 mod error;
 mod modes;
 mod replacing;
+mod scratch;
 pub mod unfinished;
 
 pub use destination::{Destination, Request};
 pub use error::OutputError;
 pub use modes::Restriction;
 pub use replacing::{DirectoryKind, OwnFiles};
+pub use scratch::Scratch;

@@ -17,7 +17,7 @@ use crate::replacing::Replaced;
 pub struct Restriction {
     output: PathBuf,
     /// One of the files that not everyone may read.
-    cause: PathBuf,
+    pub cause: PathBuf,
     is_for_group: bool,
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{CString, OsStr};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use nix::sys::signal::{SigSet, SigmaskHow};
 
@@ -14,6 +14,18 @@ static DIRECTORIES: Mutex<Vec<CString>> = Mutex::new(Vec::new());
 
 /// How the name of every scratch directory starts.
 pub(crate) const PREFIX: &str = ".perfloom-";
+
+static PREPARATION: OnceLock<fn()> = OnceLock::new();
+
+/// Has `prepare` run before a scratch directory is made that is not an output's. So a command that writes
+/// nothing catches signals only once it has something to remove.
+pub fn prepare_with(prepare: fn()) {
+    let _ = PREPARATION.set(prepare);
+}
+
+pub(crate) fn prepare() {
+    PREPARATION.get().into_iter().for_each(|prepare| prepare());
+}
 
 /// While this is held, no output is begun or put in place.
 pub struct Unfinished {

@@ -20,7 +20,18 @@ fn trace(flags: &str, input: &Path) -> (Vec<Value>, Vec<Value>) {
 fn the_events_are_legion_profs_in_its_order() {
     for (case, answer) in cases_with("trace.json.zst") {
         let (expected, (_, events)) = (json(&read(&answer)), trace("--no-align", &case));
-        let difference = expected.iter().zip(&events).find(|(expected, event)| expected != event);
+        // A wait that does not nest among the others of its processor is on a further thread. Thread 0 has
+        // another id where Perfetto would take it for a different thread.
+        let is_same = |expected: &Value, event: &Value| {
+            let mut in_place = event.clone();
+            if ["(waiting)", "(ready)"].iter().any(|state| event["name"].as_str().unwrap().ends_with(state))
+                || (expected["tid"] == 0 && expected["pid"] != 0)
+            {
+                in_place["tid"] = expected["tid"].clone();
+            }
+            *expected == in_place
+        };
+        let difference = expected.iter().zip(&events).find(|(expected, event)| !is_same(expected, event));
         assert_eq!((difference, events.len()), (None, expected.len()), "{}", case.display());
     }
 }
@@ -58,7 +69,11 @@ fn every_track_is_named() {
     for event in &events {
         let (node, thread) = (format!("Node {}", event["pid"]), name("thread_name", event));
         assert_eq!(name("process_name", event), node);
-        assert!(thread.starts_with(&node) && thread.ends_with(&format!(" {}", event["tid"])), "{thread}");
+        let is_further = thread.ends_with(')') || (thread.ends_with(" 0") && event["pid"] != 0);
+        assert!(
+            thread.starts_with(&node) && (is_further || thread.ends_with(&format!(" {}", event["tid"]))),
+            "{thread}"
+        );
     }
 }
 

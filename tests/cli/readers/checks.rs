@@ -171,6 +171,7 @@ checked! {
     rocprof_sys: "rocpd database",
     rpd: "rocpd database",
     rocpd_export: "rocpd database",
+    nsight: "Nsight Systems export",
     perfetto: "Perfetto trace",
     perfetto_export: "Perfetto trace",
     chrome: "Chrome trace",

@@ -3,7 +3,9 @@
 mod checks;
 mod deep;
 mod edited;
+mod handed_over;
 mod limits;
+mod misread;
 mod mutations;
 pub mod samples;
 

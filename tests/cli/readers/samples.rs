@@ -222,6 +222,13 @@ pub fn rpd(directory: &Path) -> PathBuf {
     path
 }
 
+pub fn nsight(directory: &Path) -> PathBuf {
+    let path = directory.join("report.sqlite");
+    let statements = fs::read_to_string(project("tests/data/traces/nsight.sql")).unwrap();
+    rusqlite::Connection::open(&path).unwrap().execute_batch(&statements).unwrap();
+    path
+}
+
 pub fn rocpd_export(directory: &Path) -> PathBuf {
     made("export --format rocpd", &mixed(directory), directory)
 }

@@ -31,6 +31,40 @@ fn assert_counter(points: &[Row], name: &str, expected: &Value) {
     assert!(is_near(extremes[0], "min") && is_near(extremes[1], "max"), "{name}: {extremes:?}");
 }
 
+const PROFILERS_ROW: &str = "PyTorch Profiler (0)";
+
+/// The part of one of PyTorch's traces that is not the profiler's own, from a general JSON parser.
+struct JobOfPyTorch {
+    /// It counts from the start of the profiler's row.
+    start: i64,
+    length: i64,
+    /// The time of the profiler's row that lies outside the job.
+    cut_off: i64,
+}
+
+impl JobOfPyTorch {
+    fn of(path: &Path) -> Self {
+        let trace: Value = serde_json::from_reader(std::io::BufReader::new(flate2::read::GzDecoder::new(
+            fs::File::open(path).unwrap(),
+        )))
+        .unwrap();
+        let nanos = |time: &Value| {
+            time.as_i64().map_or_else(|| (time.as_f64().unwrap() * 1e3).round() as i64, |time| time * 1000)
+        };
+        let times = |event: &Value| (nanos(&event["ts"]), nanos(&event["ts"]) + nanos(&event["dur"]));
+        let slices = items(&trace["traceEvents"]).iter().filter(|event| event["ph"] == "X");
+        let (own, others): (Vec<_>, Vec<_>) = slices.partition(|event| event["name"] == PROFILERS_ROW);
+        let (first, last) =
+            others.into_iter().map(times).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap();
+        let (opened, closed) = times(own[0]);
+        Self {
+            start: first - opened,
+            length: last - first,
+            cut_off: (first - opened).max(0) + (closed - last).max(0),
+        }
+    }
+}
+
 #[test]
 fn traces_give_the_trace_processors_counts_and_sums() {
     let Some(folder) = corpus("traces") else { return };
@@ -55,18 +89,29 @@ fn traces_give_the_trace_processors_counts_and_sums() {
         assert_eq!(unfinished.len() as i64, int(&totals["unfinished"]), "{file}");
         let finished = || spans.iter().filter(|span| !unfinished.contains(&span.int("span")));
         let sum = if dropped > 0 { &expected["raw_X_sum_dur_ns"] } else { &totals["sum_dur_ns"] };
-        assert_eq!(count_and_sum(finished()).1, int(sum), "{file}");
+        // The profiler's own row is cut to the time of the others.
+        let job = file.starts_with("kineto").then(|| JobOfPyTorch::of(&path));
+        let cut_off = job.as_ref().map_or(0, |job| job.cut_off);
+        assert_eq!(count_and_sum(finished()).1 + cut_off, int(sum), "{file}");
         let lost = int(sum) - int(&totals["sum_dur_ns"]);
-        for named in items(&expected["by_name"]).iter().filter(|named| int(&named["dur_ns"]) > 0) {
+        for named in items(&expected["by_name"])
+            .iter()
+            .filter(|named| int(&named["dur_ns"]) > 0 && named["name"] != PROFILERS_ROW)
+        {
             let is_named = |span: &&Row| named["name"] == span.text("name");
             let (count, sum) =
                 (spans.iter().filter(is_named).count() as i64, count_and_sum(finished().filter(is_named)).1);
             assert!((0..=dropped).contains(&(count - int(&named["count"]))), "{file} {named}: {count}");
             assert!((0..=lost).contains(&(sum - int(&named["dur_ns"]))), "{file} {named}: {sum}");
         }
-        let (epoch, first) = (summary(&path), int(&totals["first_ts_ns"]));
+        let (epoch, mut first, mut last) =
+            (summary(&path), int(&totals["first_ts_ns"]), int(&totals["last_end_ns"]));
+        if let Some(job) = job {
+            first += job.start;
+            last = first + job.length;
+        }
         assert!(first < 10i64.pow(18) || epoch.int("epoch_ns") == first, "{file}");
-        assert!((epoch.int("duration_ns") - (int(&totals["last_end_ns"]) - first)).abs() <= 1, "{file}");
+        assert!((epoch.int("duration_ns") - (last - first)).abs() <= 1, "{file}");
 
         let points = table("counters", &path);
         assert_eq!(points.len() as i64, int(&totals["counter_points"]), "{file}");
@@ -108,7 +153,13 @@ fn databases_give_the_sums_of_amds_views() {
             }
         }
         for row in items(&expected["api"]) {
-            assert_eq!(named(&row["apiName"]), (int(&row["count"]), int(&row["dur_ns"])), "{row}");
+            let (count, sum) = named(&row["apiName"]);
+            // The tracer's own calls are cut to the time of the job.
+            let is_tracers = spans
+                .iter()
+                .any(|span| row["apiName"] == span.text("name") && span.text("category") == "overhead");
+            assert_eq!(count, int(&row["count"]), "{row}");
+            assert!(sum == int(&row["dur_ns"]) || (is_tracers && sum < int(&row["dur_ns"])), "{row}");
         }
         let listed = ["regions_rows", "kernels_rows", "memory_copies_rows", "api_rows", "op_rows"].map(rows);
         if file.starts_with("babeltrace") {
@@ -161,7 +212,7 @@ fn files_of_ranks_are_one_run() {
     let ranks = [1, 0].map(|rank| folder.join(format!("kineto-ddp-rank{rank}.json.gz")));
     let clocks = rows(&run("table clocks --format csv", &[&ranks[0], &ranks[1]]).ok().stdout, b',');
     let offsets: Vec<_> = clocks.iter().map(|clock| (clock.int("rank"), clock.int("offset_ns"))).collect();
-    // The files' first timestamps are 553 us apart.
-    assert_eq!(offsets, [(0, 0), (1, 553_000)]);
+    // The files' first events, after the profiler's own row, are 192 us apart.
+    assert_eq!(offsets, [(0, 0), (1, 192_000)]);
     assert_eq!(summary(&folder.join("sdk-merged.proto")).int("ranks"), 2);
 }

@@ -82,6 +82,15 @@ fn a_legion_run() {
 }
 
 #[test]
+fn every_event_of_legion_profs_trace() {
+    let folder = Folder::new();
+    let path = folder.path().join("trace.json");
+    run("trace -o", &[&path, &example()]).ok();
+    let Some(found) = judged(&path, [PROBLEMS, "select count(*) from slice"]) else { return };
+    assert_eq!(found, ["none".to_owned(), read(&path).matches(r#""ph":"X""#).count().to_string()]);
+}
+
+#[test]
 fn a_recording_with_its_stacks() {
     let (folder, scratch) = (Folder::new(), record("auto", "", &STAMPING, "steady"));
     assert_eq!(summary(&scratch.recording).int("spans"), 1101);

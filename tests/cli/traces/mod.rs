@@ -5,6 +5,8 @@ mod communication;
 mod corpus;
 mod gpu;
 mod judge;
+mod named_devices;
+mod nsight;
 pub mod perfetto;
 mod record;
 mod rocpd;
@@ -51,14 +53,14 @@ impl Folder {
 
 /// Some columns of each row of a table, with blanks between them.
 #[track_caller]
-fn lines(line: &str, input: &Path, columns: &str) -> Vec<String> {
+pub fn lines(line: &str, input: &Path, columns: &str) -> Vec<String> {
     let cells = |row: &Row| columns.split(' ').map(|column| row.text(column)).collect::<Vec<_>>().join(" ");
     table(line, input).iter().map(cells).collect()
 }
 
 /// The kinds and counts of `health`, sorted.
 #[track_caller]
-fn losses(input: &Path) -> Vec<String> {
+pub fn losses(input: &Path) -> Vec<String> {
     let mut losses: Vec<String> =
         health(input).iter().map(|(kind, count)| format!("{kind} {count}")).collect();
     losses.sort();

@@ -28,11 +28,13 @@ fn a_version_that_is_not_known_is_refused_by_name() {
             &format!("UPDATE rocpd_metadata@ SET value = '{version}' WHERE tag = 'schema_version'"),
         )
     };
-    for version in ["4", "4.0.0", "3.1", "3.0.5", "2", "three"] {
-        run("report", &[&of_version(version)])
-            .fails_with(1, &["results.db", &format!("rocpd schema version {version} "), "3.0.4"]);
+    for version in ["4", "4.0.0", "3.1", "2", "three"] {
+        run("report", &[&of_version(version)]).fails_with(
+            1,
+            &["results.db", &format!("rocpd schema version {version} "), "3.0 with any patch"],
+        );
     }
-    for version in ["3", "3.0.0", "3.0.4"] {
+    for version in ["3", "3.0.0", "3.0.4", "3.0.17"] {
         assert_eq!(summary(&of_version(version)).int("spans"), 28);
     }
 }

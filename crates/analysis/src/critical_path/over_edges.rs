@@ -67,6 +67,21 @@ fn last_to_end(profile: &Profile, spans: impl Iterator<Item = SpanId>) -> Option
     spans.max_by_key(|&span| (placed_interval(profile, span).end, Reverse(profile.spans.depth[span])))
 }
 
+fn is_asleep(profile: &Profile, span: SpanId) -> bool {
+    profile.labels.activity[profile.spans.label[span]] == Activity::SLEEP
+}
+
+/// Whether `track` is a thread that sleeps nearly all the time, as the helpers of Python's libraries do.
+fn only_sleeps(profile: &Profile, track: TrackId) -> bool {
+    const MOST_AWAKE_SHARE: f64 = 0.01;
+    let [mut awake, mut asleep] = [0.0; 2];
+    for span in profile.spans_of(track).filter(|_| profile.tracks.kind[track] == TrackKind::THREAD) {
+        *(if is_asleep(profile, span) { &mut asleep } else { &mut awake }) +=
+            profile.spans.self_time[span] as f64;
+    }
+    awake < MOST_AWAKE_SHARE * asleep
+}
+
 pub fn steps(profile: &Profile) -> Vec<Step> {
     if profile.frame.no_causes.is_some() {
         return Vec::new();
@@ -74,7 +89,10 @@ pub fn steps(profile: &Profile) -> Vec<Step> {
     let Some(last) = last_to_end(profile, profile.shown_spans()) else { return Vec::new() };
     // A bystander or an allocation outlives the work without holding anything up.
     let is_work = |span: &SpanId| !matches!(profile.span_role(*span), Role::BYSTANDER | Role::ALLOCATION);
-    let last_work = last_to_end(profile, profile.shown_spans().filter(is_work)).unwrap_or(last);
+    // Nor does a thread that sleeps until the run is over.
+    let workers = profile.shown_tracks().filter(|&track| !only_sleeps(profile, track));
+    let last_work = last_to_end(profile, workers.flat_map(|track| profile.spans_of(track)).filter(is_work))
+        .unwrap_or(last);
 
     let mut walk = Walk {
         profile,
@@ -85,7 +103,11 @@ pub fn steps(profile: &Profile) -> Vec<Step> {
         visited: HashSet::default(),
         interruptions: sorted_interruptions(profile),
     };
-    for track in profile.tracks.ids().filter(|&track| profile.tracks.kind[track].executes()) {
+    for track in profile
+        .tracks
+        .ids()
+        .filter(|&track| profile.tracks.kind[track].executes() && !only_sleeps(profile, track))
+    {
         walk.rewinds.entry(profile.tracks.clock[track]).or_default().tracks.push(track);
     }
     let end_of_work = Position { span: last_work, time: profile.spans.end[last_work] };

@@ -42,19 +42,24 @@ impl Ranges {
                 .iter()
                 .enumerate()
                 .for_each(|(at, mark)| by_name.entry(&profile.strings[mark.name]).or_default().push(at));
-            let mut pair = |label: &str, begin: &str, end: &str, in_order: bool| {
-                let [begins, ends] =
-                    [begin, end].map(|name| by_name.get(name).map_or(&[][..], Vec::as_slice));
-                let candidates = if begin == end { begins.len() } else { begins.len() + ends.len() };
-                all.add(label, &marks, pair_up(begins, ends, in_order), candidates);
-            };
+            let positions = |name: &str| by_name.get(name).map_or(&[][..], Vec::as_slice);
             let Some(specs) = specs else {
-                let usual: BTreeSet<UsualRange> =
-                    by_name.keys().filter_map(|name| UsualRange::of_mark(name)).collect();
-                for range in usual {
-                    pair(range.label(), &range.begin_name(), &range.end_name(), false);
+                let mut by_label: BTreeMap<&str, BTreeSet<UsualRange>> = BTreeMap::new();
+                for range in by_name.keys().filter_map(|name| UsualRange::of_mark(name)) {
+                    by_label.entry(range.label()).or_default().insert(range);
+                }
+                for (label, ranges) in by_label {
+                    let bounds = ranges
+                        .iter()
+                        .map(|range| [positions(&range.begin_name()), positions(&range.end_name())]);
+                    all.add_usual(label, &marks, bounds);
                 }
                 continue;
+            };
+            let mut pair = |label: &str, begin: &str, end: &str| {
+                let [begins, ends] = [begin, end].map(positions);
+                let candidates = if begin == end { begins.len() } else { begins.len() + ends.len() };
+                all.add(label, &marks, pair_up(begins, ends, true), candidates);
             };
             let mut done = foldhash::HashSet::default();
             for spec in specs {
@@ -67,13 +72,37 @@ impl Ranges {
                 for index in found.chain(formats.iter().all(Option::is_none).then_some(0)) {
                     let (begin, end) = (spec.begin.name(index), spec.end.name(index));
                     if done.insert((begin.clone(), end.clone(), &spec.label)) {
-                        pair(&spec.label, &begin, &end, true);
+                        pair(&spec.label, &begin, &end);
                     }
                 }
             }
         }
         all.ranges.sort_by_key(|range| range.begin.time);
         all
+    }
+
+    /// `bounds` has the positions of the begins and of the ends, for each tag that `label` occurs with. A tag may be
+    /// set or changed inside a range, so the marks that find no partner of their own tag are paired with each other.
+    fn add_usual<'a>(
+        &mut self,
+        label: &str,
+        marks: &[PlacedMark],
+        bounds: impl Iterator<Item = [&'a [usize]; 2]>,
+    ) {
+        let (mut pairs, mut left) = (Vec::new(), [BTreeSet::new(), BTreeSet::new()]);
+        for [begins, ends] in bounds {
+            pairs.extend(pair_up(begins, ends, false));
+            left[0].extend(begins);
+            left[1].extend(ends);
+        }
+        let candidates = left[0].len() + left[1].len();
+        for (begin, end) in &pairs {
+            left[0].remove(begin);
+            left[1].remove(end);
+        }
+        let [begins, ends] = left.map(Vec::<usize>::from_iter);
+        pairs.extend(pair_up(&begins, &ends, false));
+        self.add(label, marks, pairs, candidates);
     }
 
     fn add(&mut self, label: &str, marks: &[PlacedMark], mut pairs: Vec<(usize, usize)>, candidates: usize) {

@@ -46,7 +46,9 @@ impl Format for Experiment {
     }
 
     fn claim_by_name(&self, path: &Path) -> Option<Claim> {
-        (path.extension()? == experiment::METRIC_DB_ENDING).then_some(Claim::Companion(THREAD_FILE))
+        let is_companion =
+            path.extension()? == experiment::METRIC_DB_ENDING || path.ends_with(experiment::MERGED_TRACES);
+        is_companion.then_some(Claim::Companion(THREAD_FILE))
     }
 
     fn companion(&self, head: &[u8]) -> Option<Companion> {

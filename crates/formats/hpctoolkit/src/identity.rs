@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use perfloom_model::vocabulary::thread;
 use perfloom_model::*;
 use perfloom_recording_codec::stable_hash;
@@ -135,34 +135,66 @@ impl ThreadInfo {
     }
 }
 
+/// Tells GPU streams from threads in the older formats, which give both only a number.
+pub struct Streams {
+    /// In these ranks the threads' own numbers reach those of streams.
+    crowded_ranks: HashSet<u64>,
+}
+
+impl Streams {
+    pub fn among(threads: impl Iterator<Item = ThreadId>) -> Self {
+        Self { crowded_ranks: threads.filter(|id| id.number == FIRST_STREAM - 1).map(|id| id.rank).collect() }
+    }
+
+    fn number_of(&self, info: &ThreadInfo) -> Option<u64> {
+        let number = info.identity.get("THREAD").filter(|_| !self.crowded_ranks.contains(&info.rank()))?;
+        number.checked_sub(FIRST_STREAM)
+    }
+}
+
 /// Makes a host for each node, a process for each rank and pid, and a track for each thread.
 #[derive(Default)]
 pub struct TrackTree {
     clocks: HashMap<Rank, ClockId>,
     hosts: HashMap<u64, TrackId>,
-    processes: HashMap<(Option<TrackId>, Rank, Option<u64>), TrackId>,
+    /// The key has the host, the rank, the pid, and whether the process is apart from the ranks.
+    processes: HashMap<(Option<TrackId>, Rank, Option<u64>, bool), TrackId>,
+    streams: Option<Streams>,
 }
 
 impl TrackTree {
+    pub fn with_streams(streams: Streams) -> Self {
+        Self { streams: Some(streams), ..Self::default() }
+    }
+
     pub fn add(&mut self, builder: &mut Builder, info: &ThreadInfo) -> TrackId {
+        self.add_as(builder, info, false)
+    }
+
+    /// With `is_apart`, the thread's process is of no rank.
+    pub fn add_as(&mut self, builder: &mut Builder, info: &ThreadInfo, is_apart: bool) -> TrackId {
         let rank = Rank(info.rank().min((u32::MAX - 1).into()) as u32);
         let clock = *self.clocks.entry(rank).or_insert_with(|| builder.clock(rank));
         let host = info.identity.get("NODE");
         let host = host.map(|node| {
             *self.hosts.entry(node).or_insert_with(|| builder.host(&format!("node {node:08x}"), clock))
         });
-        let process = *self.processes.entry((host, rank, info.pid)).or_insert_with(|| {
+        let process = *self.processes.entry((host, rank, info.pid, is_apart)).or_insert_with(|| {
             let name = match info.pid {
                 Some(pid) => format!("{} ({pid})", base_name(&info.program)),
                 None => format!("rank {rank}"),
             };
             let process = builder.process(host, &name, clock);
+            if is_apart {
+                builder.tracks.rank[process.index()] = Maybe::none();
+            }
             if let Some(pid) = info.pid {
                 builder.fact(process, "pid", Value::Unsigned(pid));
             }
             process
         });
-        let (kind, name) = match (info.identity.get("GPUSTREAM"), info.identity.get("GPUCONTEXT")) {
+        let stream = info.identity.get("GPUSTREAM").or_else(|| self.streams.as_ref()?.number_of(info));
+        let (kind, name) = match (stream, info.identity.get("GPUCONTEXT")) {
             _ if info.identity.0.is_empty() => (TrackKind::THREAD, "all threads".to_owned()),
             (Some(stream), _) => (TrackKind::GPU_STREAM, format!("GPU stream {stream}")),
             (_, Some(context)) => (TrackKind::GPU_STREAM, format!("GPU context {context}")),

@@ -15,6 +15,7 @@ mod measurements;
 mod options;
 mod own_files;
 mod source_copies;
+mod strangers;
 mod sums;
 mod trace;
 

@@ -15,7 +15,7 @@ pub const ENDING: &str = "hpctrace";
 const DATA_CENTRIC: u64 = 1;
 const CALLS: u64 = 1 << 2;
 
-const BAD_TRACE: Defect = Defect {
+pub const BAD_TRACE: Defect = Defect {
     kind: "unreadable_trace",
     description: "the trace cannot be read, so its thread has no samples on the timeline",
 };
@@ -70,6 +70,16 @@ pub fn read(
         return Trace::new();
     }
     let file = stream::whole(path, &Progress::default(), losses).unwrap_or_default();
+    decode(&file, nanoseconds_per_tick, context, losses)
+}
+
+/// As [`read`], from the bytes of a file.
+pub fn decode(
+    file: &[u8],
+    nanoseconds_per_tick: u64,
+    context: impl Fn(u32, bool) -> Option<Maybe<ContextId>>,
+    losses: &mut Losses,
+) -> Trace {
     let header = || {
         let mut bytes = Bytes(file.strip_prefix(MAGIC)?);
         let flags = if bytes.array()? == *b"01.00b" { 0 } else { bytes.be64()? };

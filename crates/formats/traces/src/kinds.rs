@@ -1,6 +1,7 @@
 //! What a span is, by the categories and names that PyTorch, ROCm's tools and clang give.
 
 use perfloom_model::Role;
+use perfloom_model::meaning::activities::waits_for_device;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SliceKind {
@@ -18,10 +19,14 @@ pub enum SliceKind {
     CopyCall,
     /// A call that returns when the device's work is done.
     SyncCall,
+    /// A call of MPI whose messages and collectives are known.
+    MpiCall,
     /// PyTorch's note on the device's side of what a call synchronised with.
     SyncMarker,
     /// A range that only encloses other spans, or sums them up.
     Summary,
+    /// The range in which a profiler was on.
+    Session,
     /// A summary if clang wrote it, which only the end of the file tells.
     Total,
     /// A function that was on a sampled stack.
@@ -31,6 +36,19 @@ pub enum SliceKind {
 /// The category of sampled frames, for rocprof-sys and for us.
 pub const SAMPLED: &str = "timer_sampling";
 
+/// The category of the frames that rocprof-sys samples by a hardware counter.
+pub const SAMPLED_BY_OVERFLOW: &str = "overflow_sampling";
+
+/// The instants with which PyTorch's profiler opens and closes its own work.
+pub const PROFILER_MARKS: [&str; 2] = ["Iteration Start: PyTorch Profiler", "Record Window End"];
+
+/// The categories in which every span is a call into a device's runtime or driver.
+#[rustfmt::skip]
+const CALL_CATEGORIES: [&str; 9] = [
+    "cuda_runtime", "cuda_driver", "xpu_runtime", "xpu_driver", "mtia_runtime", "privateuse1_runtime",
+    "privateuse1_driver", "hip", "hsa",
+];
+
 impl SliceKind {
     pub fn of(name: &str, category: &str) -> Self {
         let category = category.to_ascii_lowercase();
@@ -38,16 +56,17 @@ impl SliceKind {
             "" if name.starts_with("Total ") => Self::Total,
             "kernel" | "kernel_dispatch" | "device_hip" => Self::Kernel,
             "gpu_memcpy" | "gpu_memset" | "memcpy" | "memset" | "memory_copy" => Self::Transfer,
-            "cuda_sync" => Self::SyncMarker,
-            "gpu_user_annotation" => Self::Summary,
-            "trace" if name.starts_with("PyTorch Profiler") => Self::Summary,
+            "mtia_ccp_events" => Self::on_device(name),
+            "cuda_sync" | "xpu_sync" => Self::SyncMarker,
+            "gpu_user_annotation" | "mtia_insight" => Self::Summary,
+            "trace" if name.starts_with("PyTorch Profiler") => Self::Session,
             _ if name.starts_with("ProfilerStep#") => Self::Summary,
             _ if name.starts_with("autograd::engine::evaluate_function") => Self::BackwardStep,
             "user_annotation" => Self::Annotation,
             "overhead" => Self::Profiler,
-            SAMPLED | "overflow_sampling" => Self::Frame,
+            SAMPLED | SAMPLED_BY_OVERFLOW => Self::Frame,
             other if other.starts_with("marker_") => Self::Annotation,
-            "cuda_runtime" | "cuda_driver" | "xpu_runtime" | "hip" | "hsa" => Self::of_call(name),
+            other if CALL_CATEGORIES.contains(&other) => Self::of_call(name),
             "runtime" if is_runtime_function(name) => Self::of_call(name),
             other if other.contains("_api") && (other.starts_with("hip_") || other.starts_with("hsa_")) => {
                 Self::of_call(name)
@@ -67,12 +86,48 @@ impl SliceKind {
 
     pub fn of_call(name: &str) -> Self {
         // Freeing device memory waits for the device.
-        if name.contains("Synchronize") || matches!(name, "cudaFree" | "hipFree") {
+        if waits_for_device(name) || matches!(name, "cudaFree" | "hipFree") {
             Self::SyncCall
         } else if name.contains("Memcpy") || name.contains("Memset") {
             Self::CopyCall
         } else {
             Self::Call
+        }
+    }
+
+    /// For a span that is known only to have run on a device.
+    pub fn on_device(name: &str) -> Self {
+        const TRANSFERS: [&str; 9] = [
+            "memcpy",
+            "memset",
+            "async-copy",
+            "copyhostto",
+            "copydeviceto",
+            "copybuffer",
+            "fillbuffer",
+            "hipmemcpy",
+            "dma_request",
+        ];
+        const WAITS: [&str; 6] =
+            ["barrier", "marker", "<barrier packet>", "event_record", "event_wait", "stream_wait"];
+        let name = name.to_ascii_lowercase();
+        if TRANSFERS.iter().any(|start| name.starts_with(start)) {
+            Self::Transfer
+        } else if WAITS.contains(&name.as_str()) {
+            Self::Summary
+        } else {
+            Self::Kernel
+        }
+    }
+
+    /// For a span whose file gives it no category.
+    pub fn category(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernel",
+            Self::Transfer => "gpu_memcpy",
+            Self::Summary => "summary",
+            _ if self.is_call() => "runtime",
+            _ => "",
         }
     }
 
@@ -84,7 +139,8 @@ impl SliceKind {
             Self::Kernel => Role::KERNEL,
             Self::Transfer => Role::TRANSFER,
             Self::Call | Self::CopyCall | Self::SyncCall => Role::RUNTIME_CALL,
-            Self::SyncMarker | Self::Summary | Self::Frame => Role::BYSTANDER,
+            Self::MpiCall => Role::MPI_CALL,
+            Self::SyncMarker | Self::Summary | Self::Session | Self::Frame => Role::BYSTANDER,
         }
     }
 
@@ -104,4 +160,5 @@ impl SliceKind {
 
 pub fn is_runtime_function(name: &str) -> bool {
     ["cuda", "hip", "hsa_"].iter().any(|runtime| name.starts_with(runtime))
+        || name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()))
 }

@@ -1,6 +1,6 @@
-//! Timelines in other tools' formats: Chrome trace JSON, Perfetto protobuf and rocpd.
+//! Timelines in other tools' formats: Chrome trace JSON, Perfetto protobuf, rocpd and Nsight Systems' SQLite.
 //!
-//! The three say much the same in different bytes. So each reader only decodes, into a
+//! They say much the same in different bytes. So each reader only decodes, into a
 //! [`capture::Capture`], and `assemble` makes the model of that. Likewise `export` lays a profile out
 //! once, and each writer only encodes.
 //!
@@ -14,7 +14,9 @@ mod export;
 mod files;
 mod kinds;
 mod manifest;
+pub mod nsight;
 pub mod perfetto;
 pub mod rocpd;
+mod sqlite;
 
 pub use export::{Curve, Layout};

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::python_files::is_standard_library;
+use super::python_spans;
 use crate::codes::{Activity, CodeKind, Mechanism, Role, ScopeKind};
 use crate::ids::{Id, LabelId, StrId};
 use crate::profile::Profile;
@@ -38,10 +39,17 @@ const NO_FUNCTIONS: Rule = Rule {
 const RULES: &[Rule] = &[
     Rule {
         activity: Activity::MPI_TRANSFER,
-        prefixes: &["MPI_", "PMPI_", "pmpi_", "MPIR_", "MPID", "ncclKernel", "ncclDevKernel", "rcclKernel"],
+        prefixes: &[
+            "MPI_", "PMPI_", "pmpi_", "MPIR_", "MPID",
+            // The kernels of NCCL, RCCL, MSCCL, oneCCL, NVSHMEM and vLLM.
+            "ncclKernel", "ncclDevKernel", "ncclSym", "rcclKernel", "rcclGenericKernel", "mscclKernel", "oneccl_",
+            "nvshmemi_", "vllm::cross_device_reduce",
+            // The ranges that PyTorch puts around the collectives of its back ends, and gloo's own functions.
+            "gloo:", "mpi:", "nccl:", "ucc:", "xccl:",
+        ],
         libraries: &[
             "libmpi", "libopen-pal", "libopen-rte", "libpmi", "mca_", "libmca_", "libucp.", "libucs.", "libuct.",
-            "libfabric", "libpsm", "libnccl", "librccl",
+            "libfabric", "libpsm", "libnccl", "librccl", "libgloo", "libccl.", "libucc.", "libnvshmem",
         ],
         ..NO_FUNCTIONS
     },
@@ -134,8 +142,25 @@ pub(super) const OPENMP_RUNTIMES: &[&str] =
 const OPENMP_PLACEHOLDER: &str = "<omp ";
 const OPENMP_WORK_WORDS: [&str; 2] = ["work", "task>"];
 
-/// A call into a runtime that has this word in its name waits for a device.
-const DEVICE_WAIT_WORD: &str = "Synchronize";
+/// A call into a runtime that has one of these in its name waits for a device.
+#[rustfmt::skip]
+const DEVICE_WAIT_WORDS: [&str; 8] = [
+    "Synchronize", "synchronizeStream", "synchronizeDevice", "urQueueFinish", "urEventWait", "piQueueFinish",
+    "piEventsWait", "Command Buffer Full",
+];
+
+/// PyTorch's category for the collectives of devices whose kernels have no telling names.
+const COLLECTIVE_CATEGORY: &str = "collective_comm";
+
+/// Whether a call of a device's runtime returns only when the device has done some work.
+pub fn waits_for_device(call: &str) -> bool {
+    DEVICE_WAIT_WORDS.iter().any(|word| call.contains(word))
+}
+
+/// Whether a span is a call of MPI itself, and so shows that its process is a rank.
+pub fn is_mpi_call(name: &str) -> bool {
+    starts_with_any(name, &["MPI_", "PMPI_"])
+}
 
 /// How the file names begin of the libraries that only serve the program's own code.
 #[rustfmt::skip]
@@ -174,8 +199,9 @@ pub(super) fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| prefix.as_bytes().first() == first && text.starts_with(prefix))
 }
 
-/// A function's name without its library, its version and the marks of glibc's internal aliases.
+/// A function's name without the type of a kernel's result, its library, its version and the marks of glibc's internal aliases.
 fn without_aliases(name: &str) -> &str {
+    let name = name.strip_prefix("void ").unwrap_or(name);
     let name = name.split([' ', '@']).next().unwrap_or(name).trim_start_matches('_');
     let name = name.strip_prefix("GI_").unwrap_or(name).trim_start_matches('_');
     name.trim_start_matches("libc_").trim_end_matches("_nocancel").trim_end_matches("64")
@@ -209,13 +235,13 @@ fn of_label(name: &str, role: Role) -> Option<Meaning> {
         Role::BYSTANDER | Role::PROFILER | Role::ALLOCATION => return None,
         Role::TRANSFER => return Some(Meaning::plain(Activity::MEMORY)),
         Role::RUNTIME | Role::RUNTIME_CALL | Role::MAPPER_CALL => {
-            let activity =
-                if name.contains(DEVICE_WAIT_WORD) { Activity::GPU_WAIT } else { Activity::COMPUTE };
+            let activity = if waits_for_device(name) { Activity::GPU_WAIT } else { Activity::COMPUTE };
             Meaning { activity, mechanism: Mechanism::RUNTIME }
         }
         _ => Meaning::plain(Activity::COMPUTE),
     };
-    Some(look_up(name, "").unwrap_or(unless_named))
+    let of_python = || python_spans::is_blocking(name).then_some(Meaning::plain(Activity::SLEEP));
+    Some(look_up(name, "").or_else(of_python).unwrap_or(unless_named))
 }
 
 /// `library` is a file name.
@@ -229,8 +255,14 @@ fn of_scope(name: &str, library: &str) -> Meaning {
 /// Returns the labels that it gave an activity.
 pub(super) fn classify_labels(profile: &mut Profile) -> Vec<LabelId> {
     let meaning_of = |row: usize| {
-        let Label { name, role, activity, .. } = profile.labels.get(LabelId::new(row));
-        if activity == Activity::UNKNOWN { of_label(&profile.strings[name], role) } else { None }
+        let Label { name, category, role, activity, .. } = profile.labels.get(LabelId::new(row));
+        match activity {
+            Activity::UNKNOWN if &profile.strings[category] == COLLECTIVE_CATEGORY => {
+                Some(Meaning::plain(Activity::MPI_TRANSFER))
+            }
+            Activity::UNKNOWN => of_label(&profile.strings[name], role),
+            _ => None,
+        }
     };
     let rows = 0..profile.labels.len();
     let meanings: Vec<Option<Meaning>> = match rows.len() {
@@ -333,6 +365,14 @@ mod tests {
         let cases = [
             ("solve", Role::WORK, "compute plain"),
             ("ncclDevKernel_AllReduce_Sum_f32", Role::KERNEL, "mpi-transfer plain"),
+            (
+                "void rcclGenericKernel<2, false>(ncclDevKernelArgsStorage<4096ul>)",
+                Role::KERNEL,
+                "mpi-transfer plain",
+            ),
+            ("gloo:all_reduce", Role::ANNOTATION, "mpi-transfer plain"),
+            ("urQueueFinish", Role::RUNTIME_CALL, "gpu-wait runtime"),
+            ("time.sleep", Role::WORK, "sleep plain"),
             ("cudaLaunchKernel", Role::RUNTIME_CALL, "compute runtime"),
             ("cudaDeviceSynchronize", Role::RUNTIME_CALL, "gpu-wait runtime"),
             ("Memcpy HtoD", Role::TRANSFER, "memory plain"),

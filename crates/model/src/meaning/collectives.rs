@@ -1,4 +1,4 @@
-//! Finds the collective operations among spans, by the names that MPI, NCCL and RCCL give them.
+//! Finds the collective operations among spans, by the names that MPI, NCCL, RCCL and gloo give them.
 
 use crate::codes::{CollectiveKind, ValueKind};
 use crate::ids::{Id, LabelId, SpanId, StrId};
@@ -6,10 +6,11 @@ use crate::profile::Profile;
 use crate::tables::Collective;
 
 /// What comes before the operation in the name of a call or a kernel, in lower case.
-const PREFIXES: [&str; 5] = ["mpi_", "pmpi_", "ncclkernel_", "nccldevkernel_", "rcclkernel_"];
+const PREFIXES: [&str; 7] =
+    ["mpi_", "pmpi_", "ncclkernel_", "nccldevkernel_", "rcclkernel_", "gloo:", "mpi:"];
 
 /// In lower case. A name that begins with another one comes before it, and `None` is no collective.
-const OPERATIONS: [(&str, Option<CollectiveKind>); 14] = [
+const OPERATIONS: [(&str, Option<CollectiveKind>); 17] = [
     ("barrier", Some(CollectiveKind::BARRIER)),
     ("bcast", Some(CollectiveKind::BROADCAST)),
     ("broadcast", Some(CollectiveKind::BROADCAST)),
@@ -18,6 +19,9 @@ const OPERATIONS: [(&str, Option<CollectiveKind>); 14] = [
     ("reducescatter", Some(CollectiveKind::REDUCE_SCATTER)),
     ("reduce", Some(CollectiveKind::REDUCE)),
     ("allreduce", Some(CollectiveKind::ALL_REDUCE)),
+    ("all_reduce", Some(CollectiveKind::ALL_REDUCE)),
+    ("all_gather", Some(CollectiveKind::ALL_GATHER)),
+    ("all_to_all", Some(CollectiveKind::ALL_TO_ALL)),
     ("gather", Some(CollectiveKind::GATHER)),
     ("allgather", Some(CollectiveKind::ALL_GATHER)),
     ("scatter", Some(CollectiveKind::SCATTER)),
@@ -42,6 +46,7 @@ const ELEMENT_SIZES: [(&str, u64); 14] = [
 
 fn kind_of(name: &str) -> Option<CollectiveKind> {
     let name = name.to_ascii_lowercase();
+    let name = name.strip_prefix("void ").unwrap_or(&name);
     let operation = PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix))?;
     // MPI's non-blocking forms have an `i` in front, which no operation begins with.
     let operation = operation.strip_prefix('i').unwrap_or(operation);

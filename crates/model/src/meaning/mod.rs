@@ -12,6 +12,7 @@ pub mod files;
 pub(crate) mod metrics;
 pub mod openmp;
 pub mod python_files;
+mod python_spans;
 pub mod stamps;
 pub mod transfers;
 

@@ -1,4 +1,5 @@
 //! Even the busiest GPU stood idle. Any further idle time of the other GPUs counts as imbalance.
+//! A GPU that is busy only in waiting for an idle one does not count as busier.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -52,9 +53,12 @@ fn host_span_during(run: &Run, device: &Worker, gap: &Range<Nanos>) -> Option<Sp
     let mut times: BTreeMap<SpanId, Nanos> = BTreeMap::new();
     for track in hosts.filter(|&track| profile.tracks.rank[track] == profile.tracks.rank[device.track()]) {
         let map = profile.time_map(track);
+        // A sleeping thread keeps the device idle only if it is one that gives the device its work.
+        let launches = profile.spans_of(track).any(|span| profile.span_role(span) == Role::RUNTIME_CALL);
+        let counts = |time_use: TimeUse| launches || time_use != TimeUse::Sleep;
         for stretch in stretches(profile, track, &gaps(profile, track)) {
             let overlap = map.place(stretch.end).min(gap.end) - map.place(stretch.start).max(gap.start);
-            if overlap > 0 && run.work.labels.time_use(profile, stretch.span).is_some() {
+            if overlap > 0 && run.work.labels.time_use(profile, stretch.span).is_some_and(counts) {
                 *times.entry(stretch.span).or_default() += overlap;
             }
         }
@@ -63,11 +67,23 @@ fn host_span_during(run: &Run, device: &Worker, gap: &Range<Nanos>) -> Option<Sp
     (time >= (gap.end - gap.start) / 4).then_some(span)
 }
 
+/// The device that comes last to the collectives, if `busiest` is busier only by waiting in them. It comes with the
+/// time for which `busiest` waits.
+fn late_device<'a>(run: &'a Run, busiest: &Worker) -> Option<(&'a Worker, f64)> {
+    let used = run.work.devices.iter().filter(|device| device.useful() > 0.0);
+    let late = used.min_by(|a, b| a.times[TimeUse::Mpi].total_cmp(&b.times[TimeUse::Mpi]))?;
+    let waited = busiest.times[TimeUse::Mpi] - late.times[TimeUse::Mpi];
+    let while_idle = waited.min(busiest.times.total() - late.times.total());
+    run.matters(while_idle).then_some((late, while_idle))
+}
+
 pub fn check(run: &Run) -> Vec<Finding> {
     let used = run.work.devices.iter().filter(|device| device.useful() > 0.0);
     let Some(device) = used.max_by(|a, b| a.times.total().total_cmp(&b.times.total())) else {
         return Vec::new();
     };
+    let late = late_device(run, device);
+    let device = late.map_or(device, |(late, _)| late);
     let busy = busy(run, device);
     let idle = run.length() - covered(busy.clone()) as f64;
     if idle < LEAST_IDLE_SHARE * run.length() {
@@ -76,7 +92,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
     let gap = longest_gap(busy, run.work.length);
     let span = host_span_during(run, device, &gap);
     let who = match run.work.devices.len() {
-        1 => run.title(device),
+        count if count == 1 || late.is_some() => run.title(device),
         _ => format!("Even the busiest device, {},", run.title(device)),
     };
     let when = if gap.start == 0 {
@@ -91,6 +107,9 @@ pub fn check(run: &Run) -> Vec<Finding> {
     );
     if let Some(span) = span {
         message += &format!(", while the host was in {}", short_name(run.profile.span_name(span)));
+    }
+    if let Some((_, waited)) = late {
+        message += &format!(". Other devices waited up to {} for it in collectives", format_time(waited));
     }
     let explained = run.explained_by(&["small-tasks", "debug-build"]);
     if explained > 0.0 {

@@ -12,7 +12,8 @@ use perfloom_model::*;
 
 use crate::findings::cores::{Cores, Slice};
 use crate::findings::finding::{Finding, LEAST_SHARE, Place};
-use crate::findings::run::Run;
+use crate::findings::run::{Run, short_name};
+use crate::running::placed_interval;
 use crate::work::{Measure, Sampling, TimeUse, Worker, working};
 
 /// A thread went on with the same thing if its call paths alone and in company overlap this much.
@@ -27,6 +28,7 @@ pub struct Serial {
     pub time: f64,
     parallelism: f64,
     context: Option<(ContextId, MetricId)>,
+    span: Option<SpanId>,
     longest_phase: Option<Range<Nanos>>,
 }
 
@@ -73,7 +75,14 @@ fn outside_regions(run: &Run, sampling: &Sampling) -> Option<Serial> {
         let most = team.iter().max_by(|a, b| a.time.total_cmp(&b.time))?;
         let parallelism = team.len() as f64;
         let context = costliest(&most.paths, sampling);
-        Some(Serial { thread: Some(most.thread), time: most.time, parallelism, context, longest_phase: None })
+        Some(Serial {
+            thread: Some(most.thread),
+            time: most.time,
+            parallelism,
+            context,
+            span: None,
+            longest_phase: None,
+        })
     };
     // What only some ranks do alone is imbalance between ranks.
     processes.into_values().filter_map(of_process).min_by(|a, b| a.time.total_cmp(&b.time))
@@ -102,6 +111,7 @@ fn in_serial_slices(run: &Run, cores: &Cores) -> Option<Serial> {
         time: integral(is_serial, |slice| slice.busy().min(1.0)),
         parallelism: integral(is_parallel, |slice| slice.busy().min(slice.cores)) / parallel_time,
         context: None,
+        span: None,
         longest_phase: Some(cores.longest(&cores.slices, is_serial)),
     };
     let Some(sampling) = &run.work.sampling else { return Some(serial) };
@@ -155,10 +165,66 @@ fn is_outside_team(run: &Run, sampling: &Sampling, context: ContextId) -> bool {
         && !profile.context_lineage(context).any(|above| start_functions.contains(&name(above)))
 }
 
+/// Where only spans say what threads did: the time that one thread spent in spans whose names never ran
+/// beside other threads' work. What it only goes on with is imbalance.
+fn in_lone_spans(run: &Run) -> Option<Serial> {
+    let (profile, work) = (run.profile, &run.work);
+    let threads = working(&work.threads);
+    let is_of_threads = std::ptr::eq(work.main_workers(), &work.threads[..]) && profile.ranks().len() == 1;
+    if work.is_measured || run.cores.is_some() || !is_of_threads || threads.len() < 2 {
+        return None;
+    }
+    let mut changes: Vec<(Nanos, i32)> = Vec::new();
+    for thread in &threads {
+        let busy = work.labels.intervals(profile, &thread.tracks, TimeUse::Work);
+        changes.extend(busy.into_iter().flat_map(|interval| [(interval.start, 1), (interval.end, -1)]));
+    }
+    changes.sort_unstable();
+    let (mut busy, mut thread_time, mut parallel) = (0, 0.0, Vec::<Range<Nanos>>::new());
+    for pair in changes.windows(2) {
+        let ((start, change), (end, _)) = (pair[0], pair[1]);
+        busy += change;
+        if busy > 1 && start < end {
+            thread_time += f64::from(busy) * (end - start) as f64;
+            parallel.push(start..end);
+        }
+    }
+    let parallel_time: f64 = parallel.iter().map(|interval| (interval.end - interval.start) as f64).sum();
+    if parallel_time < LEAST_SHARE * run.length() {
+        return None;
+    }
+
+    let is_in_company = |span: SpanId| {
+        let Range { start, end } = placed_interval(profile, span);
+        parallel.get(parallel.partition_point(|it| it.end <= start)).is_some_and(|it| it.start < end)
+    };
+    let name = |span: SpanId| profile.labels.name[profile.spans.label[span]];
+    let spans_of = |thread: &Worker| {
+        profile
+            .spans_of(thread.track())
+            .filter(|&span| work.labels.time_use(profile, span) == Some(TimeUse::Work))
+    };
+    let all_spans = threads.iter().flat_map(|thread| spans_of(thread));
+    let shared_names: HashSet<StrId> = all_spans.filter(|&span| is_in_company(span)).map(name).collect();
+    let of_thread = |thread: &&Worker| {
+        let lone = || spans_of(thread).filter(|&span| !shared_names.contains(&name(span)));
+        let longest = lone().max_by_key(|&span| profile.spans.self_time[span])?;
+        Some(Serial {
+            thread: Some(thread.track()),
+            time: lone().map(|span| profile.spans.self_time[span] as f64).sum(),
+            parallelism: thread_time / parallel_time,
+            context: None,
+            span: Some(longest),
+            longest_phase: Some(placed_interval(profile, longest)),
+        })
+    };
+    threads.iter().filter_map(of_thread).max_by(|a, b| a.time.total_cmp(&b.time))
+}
+
 pub fn serial(run: &Run) -> Option<Serial> {
     let in_openmp = run.work.sampling.as_ref().and_then(|sampling| outside_regions(run, sampling));
     let cores_of_only_job = run.cores.as_ref().filter(|_| run.jobs.len() == 1);
-    in_openmp.or_else(|| in_serial_slices(run, cores_of_only_job?))
+    in_openmp.or_else(|| in_serial_slices(run, cores_of_only_job?)).or_else(|| in_lone_spans(run))
 }
 
 pub fn check(run: &Run) -> Vec<Finding> {
@@ -171,8 +237,15 @@ pub fn check(run: &Run) -> Vec<Finding> {
     if let Some((context, _)) = serial.context {
         message += &format!(". It was mostly in {}", run.function(context));
     }
-    let place =
-        Place { track: serial.thread, span: None, context: serial.context, time: serial.longest_phase };
+    if let Some(span) = serial.span {
+        message += &format!(". Its longest span was {}", short_name(run.profile.span_name(span)));
+    }
+    let place = Place {
+        track: serial.thread,
+        span: serial.span,
+        context: serial.context,
+        time: serial.longest_phase,
+    };
     let cost = serial.time * (1.0 - 1.0 / serial.parallelism);
     vec![Finding::new("serial-phase", cost, place, message + ".", ADVICE)]
 }

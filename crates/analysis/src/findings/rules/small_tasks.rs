@@ -54,7 +54,8 @@ fn kernels(run: &Run) -> Option<Finding> {
         exposed(&run.work, &tracks, launches.remove(&rank).unwrap_or_default())
     };
     let cost = tracks_by_rank(profile, &run.work.devices).into_iter().map(on_rank).fold(0.0, f64::max);
-    finding(run, kernels, total, cost, "kernel", KERNEL_ADVICE)
+    // A launch that waits for a full queue lasts longer than its own overhead.
+    finding(run, kernels, total, cost.min(total), "kernel", KERNEL_ADVICE)
 }
 
 fn finding(

@@ -3,6 +3,7 @@
 mod columns;
 mod document;
 mod elements;
+mod merged_traces;
 mod metric_db;
 mod metric_table;
 mod read_tree;
@@ -18,6 +19,7 @@ use perfloom_input::{ReadError, ReadOptions};
 use perfloom_model::{Builder, Losses, Profile};
 
 pub use document::FILE;
+pub use merged_traces::FILE as MERGED_TRACES;
 pub use metric_db::{ENDING as METRIC_DB_ENDING, MAGIC as METRIC_DB_MAGIC};
 pub use write_values::write;
 
@@ -25,8 +27,9 @@ pub const FORMAT_NAME: &str = "HPCToolkit experiment";
 
 pub fn recognises(head: &[u8]) -> bool {
     let head = perfloom_input::text::start(head);
-    head.starts_with(b"<")
-        && memchr::memmem::find(&head[..head.len().min(1 << 12)], b"HPCToolkitExperiment").is_some()
+    // The DTD, which may lie beside the document, has the name too, but neither as a tag nor as a type.
+    let has = |sign: &str| memchr::memmem::find(&head[..head.len().min(1 << 12)], sign.as_bytes()).is_some();
+    head.starts_with(b"<") && (has("<HPCToolkitExperiment") || has("DOCTYPE HPCToolkitExperiment"))
 }
 
 pub fn read(path: &Path, options: &ReadOptions) -> Result<Profile, ReadError> {

@@ -12,9 +12,9 @@ use perfloom_model::*;
 use rayon::prelude::*;
 
 use super::columns::{Column, Side};
-use super::metric_db;
 use super::read_tree::{Cell, ExperimentTree};
-use crate::identity::{Element, Identity, ThreadId, ThreadInfo, TrackTree};
+use super::{merged_traces, metric_db};
+use crate::identity::{Element, Identity, Streams, ThreadId, ThreadInfo, TrackTree};
 use crate::sums::{NodeValue, own_costs};
 use crate::trace;
 
@@ -145,8 +145,6 @@ pub fn add(experiment: &ExperimentTree, directory: &Path, builder: &mut Builder,
         .chain(experiment.thread_columns.iter().map(|it| &it.column));
     let metrics: HashMap<&str, MetricId> =
         names.map(|column| (&*column.metric, MetricInfo::named(&column.metric).add_to(builder))).collect();
-    let (tree, by_stem, by_id) = Default::default();
-    let mut threads = Threads { experiment, builder, tree, by_stem, by_id };
     let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
 
     let files = if experiment.thread_columns.is_empty() {
@@ -154,6 +152,25 @@ pub fn add(experiment: &ExperimentTree, directory: &Path, builder: &mut Builder,
     } else {
         files_ending(directory, metric_db::ENDING)
     };
+    let trace_files = files_ending(directory, trace::ENDING);
+    // The merged file is only a copy while the threads' own traces are still there.
+    let merged_path =
+        Some(directory.join(merged_traces::FILE)).filter(|path| trace_files.is_empty() && path.is_file());
+    let mut merged_losses = Losses::default();
+    let merged_file = merged_path
+        .as_ref()
+        .map(|path| stream::whole(path, &Progress::default(), &mut merged_losses).unwrap_or_default());
+    let merged = merged_file.as_deref().map(merged_traces::split);
+    merged_losses.add(trace::BAD_TRACE, matches!(merged, Some(None)).into(), String::new);
+    let merged = merged.flatten().unwrap_or_default();
+
+    let named =
+        files.iter().chain(&trace_files).filter_map(|path| Some(ThreadInfo::of_stem(&stem(path))?.id()));
+    let listed = experiment.columns.iter().filter_map(|(_, column)| column.thread);
+    let streams = Streams::among(named.chain(listed).chain(merged.iter().map(|&(id, _)| id)));
+    let (by_stem, by_id) = Default::default();
+    let mut threads = Threads { experiment, builder, tree: TrackTree::with_streams(streams), by_stem, by_id };
+
     let costs: Vec<Option<Vec<NodeValue>>> =
         files.par_iter().map(|path| experiment.thread_costs(path, &metrics)).collect();
     let mut totals: HashMap<MetricId, f64> = HashMap::default();
@@ -167,9 +184,13 @@ pub fn add(experiment: &ExperimentTree, directory: &Path, builder: &mut Builder,
     }
 
     let mut traces = Vec::new();
-    for path in files_ending(directory, trace::ENDING) {
-        let context =
-            |id, _| Some(experiment.nodes[*experiment.by_trace_id.get(&id)? as usize].context.into());
+    let context = |id, _| Some(experiment.nodes[*experiment.by_trace_id.get(&id)? as usize].context.into());
+    for (id, bytes) in merged {
+        let trace = trace::decode(bytes, experiment.nanoseconds_per_tick, context, &mut merged_losses);
+        traces.push((threads.of_id(Some(id)), trace));
+    }
+    merged_path.iter().for_each(|path| threads.builder.report(&source_name(path), &merged_losses));
+    for path in trace_files {
         let mut own = Losses::default();
         traces.push((
             threads.of_stem(&stem(&path)),

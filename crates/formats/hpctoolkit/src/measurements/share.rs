@@ -12,7 +12,8 @@ use perfloom_symbols::Resolver;
 use super::decode::decode;
 use super::thread_profile::ThreadProfile;
 use super::{dense, names};
-use crate::identity::{ThreadInfo, TrackTree};
+use crate::identity::{Streams, ThreadInfo, TrackTree};
+use crate::strangers::Strangers;
 
 pub const FORMAT_NAME: &str = "HPCToolkit measurement";
 
@@ -76,8 +77,18 @@ impl Share {
         let mut builder = Builder::new(FORMAT_NAME);
         self.losses.iter().for_each(|(file, losses)| builder.report(&source_name(&paths[*file]), losses));
         self.metrics.iter().for_each(|metric| _ = metric.add_to(&mut builder));
-        let mut tree = TrackTree::default();
-        let tracks = self.threads.into_iter().map(|(_, info)| tree.add(&mut builder, &info)).collect();
+        let threads: Vec<&ThreadInfo> = self.threads.iter().map(|(_, info)| info).collect();
+        let mut tree = match self.has_dense {
+            true => TrackTree::with_streams(Streams::among(threads.iter().map(|info| info.id()))),
+            false => TrackTree::default(),
+        };
+        let Strangers { is_apart, note } = Strangers::among(&threads);
+        builder.frame.notes.extend(note);
+        let tracks = threads
+            .iter()
+            .zip(is_apart)
+            .map(|(info, is_apart)| tree.add_as(&mut builder, info, is_apart))
+            .collect();
         let attribution = Attribution {
             resolver,
             known: &|module, addresses| names::known(&module.path, addresses, &resolver.locator),

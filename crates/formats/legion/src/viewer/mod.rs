@@ -35,14 +35,14 @@ impl Format for Archive {
     }
 
     fn recognises(&self, head: &[u8]) -> bool {
-        // An archive's `info`, or a whole archive as `.tar.zst`.
-        let plain = inflated_head(head);
-        let has = |word: &[u8]| memmem::find(&plain, word).is_some();
-        if is_tar(&plain) {
-            has(b"_tile/") || has(b"/index.html\0")
-        } else {
-            has(b"\x6aentry_info\xa1\x65Panel")
-        }
+        // This is an archive's `info`.
+        memmem::find(head, b"\x6aentry_info\xa1\x65Panel").is_some()
+    }
+
+    fn recognises_packed(&self, head: &[u8]) -> bool {
+        [&b"slot_meta_tile/"[..], b"slot_tile/", b"summary_tile/"]
+            .iter()
+            .any(|name| memmem::find(head, name).is_some())
     }
 
     fn read(&self, files: &[PathBuf], options: &ReadOptions) -> Result<Profile, ReadError> {

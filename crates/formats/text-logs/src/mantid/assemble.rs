@@ -199,13 +199,17 @@ impl Job {
             self.builder.curve(track, (counter::THREAD_CPU, "percent", Shape::RATE), points);
         }
 
-        let Some(cores) = max_threads.or(options.assumed_cores).filter(|_| !log.rows.is_empty()) else {
+        let Some(mut cores) = max_threads.or(options.assumed_cores).filter(|_| !log.rows.is_empty()) else {
             return;
         };
         if max_threads.is_none() {
-            let note = format!(
-                "no timing log gives MAX_THREAD, so the fill factor is against this machine's {cores} CPUs"
-            );
+            let used = cores_kept_busy(column(0, 1.0).map(|(_, percent)| percent).collect());
+            let basis = match used > cores {
+                true => format!("the {used} CPUs that the job kept busy, as this machine has fewer"),
+                false => format!("this machine's {cores} CPUs"),
+            };
+            cores = cores.max(used);
+            let note = format!("no timing log gives MAX_THREAD, so the fill factor is against {basis}");
             self.builder.frame.notes.push(note);
         }
         self.builder.fact(self.track, fact::CORES, Value::Float(cores.into()));
@@ -224,4 +228,13 @@ impl Job {
             self.builder.curve(self.track, (name, "bytes/s", Shape::RATE), points);
         }
     }
+}
+
+/// The job's host had at least this many cores. The highest tenth of the readings is left out, as a short interval
+/// may be given more CPU time than fits in it.
+fn cores_kept_busy(mut percents: Vec<f64>) -> u32 {
+    percents.sort_by(f64::total_cmp);
+    percents
+        .get(percents.len().saturating_sub(1) * 9 / 10)
+        .map_or(0, |percent| (percent / 100.0).round() as u32)
 }

@@ -42,7 +42,16 @@ pub fn link(capture: &mut Capture, nested: &[Vec<SpanId>], streams: &[bool]) {
     let ancestry = Ancestry::default();
     for lane in workers {
         let Some(&caller) = callers.get(&capture.lanes[lane].process) else { continue };
-        let begun = |time: Logged| caller.partition_point(|&span| start(span) < time);
+        // The caller runs some steps itself, such as those for the CPU, and is in the pass all the same.
+        let mut stepping_until = Logged::MIN;
+        let is_apart = |span: &&SpanId| {
+            if is_step(span) {
+                stepping_until = stepping_until.max(end(**span));
+            }
+            !is_step(span) && start(**span) >= stepping_until
+        };
+        let own_work: Vec<SpanId> = caller.iter().filter(is_apart).copied().collect();
+        let begun = |time: Logged| own_work.partition_point(|&span| start(span) < time);
         let steps: Vec<SpanId> =
             nested[lane].iter().copied().filter(|span| spans.parent[span.index()].get().is_none()).collect();
         // A pass lasts for as long as the caller begins nothing.
@@ -56,11 +65,12 @@ pub fn link(capture: &mut Capture, nested: &[Vec<SpanId>], streams: &[bool]) {
                 ancestry.find(&spans.parent, span, |span| spans.parent[span.index()].get().is_none())
             };
             if let Some(source) =
-                enclosing(spans, &ancestry, caller, start(first)).or_else(|| root(caller[..next].last()?))
+                enclosing(spans, &ancestry, caller, start(first)).or_else(|| root(own_work[..next].last()?))
             {
                 add(source, end(source).min(start(first)), first);
             }
-            if let Some(target) = enclosing(spans, &ancestry, caller, end(last)).or(caller.get(next).copied())
+            if let Some(target) =
+                enclosing(spans, &ancestry, caller, end(last)).or(own_work.get(next).copied())
             {
                 add(last, end(last), target);
             }

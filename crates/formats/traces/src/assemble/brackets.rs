@@ -6,10 +6,20 @@ use perfloom_model::*;
 use crate::capture::{AsyncBracket, Capture, Side};
 use crate::defects;
 
+/// An end closes the innermost open span of its name, or if it has none, of all.
+#[inline]
+fn position_of_named(builder: &Builder, open: &[SpanId], name: StrId) -> Option<usize> {
+    let is_meant = |&position: &usize| {
+        name == StrId::EMPTY
+            || builder.labels.name[builder.spans.label[open[position].index()].index()] == name
+    };
+    (0..open.len()).rev().take(limits::OPEN_SPANS.most + 1).find(is_meant)
+}
+
 /// Spans without an end last until `last`. Returns the span that each end closed.
 pub fn pair(capture: &mut Capture, last: Logged) -> Vec<Maybe<SpanId>> {
-    let Capture { builder, lanes, async_brackets, losses, .. } = capture;
-    let mut closed = vec![Maybe::none(); capture.end_count as usize];
+    let Capture { builder, lanes, async_brackets, end_names, losses, .. } = capture;
+    let mut closed = vec![Maybe::none(); end_names.len()];
     let mut unfinished: Vec<SpanId> = Vec::new();
     let mut close = |builder: &mut Builder, span: Option<SpanId>, end: u32, time: Nanos| match span {
         Some(span) => {
@@ -28,7 +38,12 @@ pub fn pair(capture: &mut Capture, last: Logged) -> Vec<Maybe<SpanId>> {
                     builder.spans.parent[span.index()] = open.last().copied().into();
                     open.push(span);
                 }
-                Side::End(end) => close(builder, open.pop(), end, bracket.time),
+                Side::End(end) => {
+                    let position = position_of_named(builder, &open, end_names[end as usize]);
+                    // The spans that stay open above it are then no longer inside it.
+                    lane.needs_nesting |= position.is_some_and(|position| position + 1 < open.len());
+                    close(builder, position.map(|position| open.remove(position)), end, bracket.time);
+                }
             }
         }
         unfinished.extend(open);

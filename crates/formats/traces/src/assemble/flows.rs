@@ -3,8 +3,8 @@
 use perfloom_model::*;
 use serde::{Deserialize, Serialize};
 
-use super::device;
-use crate::capture::{Binding, Capture, DISCARDED, FlowPoint, LaneId, LaneKind, Stage};
+use super::{device, messages};
+use crate::capture::{Binding, Capture, DISCARDED, FlowPoint, LaneId, LaneKind, MessageEnd, Stage};
 use crate::defects;
 
 /// Identifies a span by its content, because the builder's sorting changes its id.
@@ -16,6 +16,18 @@ pub struct SpanKey {
     end: Logged,
 }
 
+impl SpanKey {
+    pub fn of(spans: &SpanDraft, span: SpanId) -> Self {
+        let row = span.index();
+        Self {
+            track: spans.track[row],
+            label: spans.label[row],
+            start: spans.start[row],
+            end: spans.end[row],
+        }
+    }
+}
+
 /// A point of a flow whose other end is not in its capture.
 #[derive(Serialize, Deserialize)]
 pub struct LooseEnd {
@@ -24,6 +36,8 @@ pub struct LooseEnd {
     time: Logged,
     name: StrId,
     is_on_span: bool,
+    /// The flow gave an edge up to this point, so nothing is lost if it goes no further.
+    may_end: bool,
     pub span: SpanKey,
 }
 
@@ -33,6 +47,7 @@ pub struct Outstanding {
     pub ends: Vec<LooseEnd>,
     /// Keys of flows that are whole within the capture. Their ids are evidently local.
     whole: Vec<u64>,
+    pub message_ends: Vec<MessageEnd<SpanKey>>,
     /// Points that can give no edge.
     lost: u64,
     /// Whole flows, which are messages if their processes turn out to be ranks of their own.
@@ -190,17 +205,18 @@ fn chain(capture: &mut Capture, binder: &Binder, mut points: Vec<FlowPoint>, out
                 _ => None,
             };
             let spans = &capture.builder.spans;
-            match loose.map(|point| (point, binder.bind(spans, &point).map(Id::index))) {
-                Some((FlowPoint { is_local: true, .. }, Some(_))) => outstanding.lost += 1,
-                Some((point @ FlowPoint { key, stage, time, name, .. }, Some(row))) => {
-                    let (track, label) = (spans.track[row], spans.label[row]);
-                    let span = SpanKey { track, label, start: spans.start[row], end: spans.end[row] };
+            let may_end = flow.len() > 1;
+            match loose.map(|point| (point, binder.bind(spans, &point))) {
+                Some((FlowPoint { is_local: true, .. }, Some(_))) => outstanding.lost += u64::from(!may_end),
+                Some((point @ FlowPoint { key, stage, time, name, .. }, Some(span))) => {
+                    let span = SpanKey::of(spans, span);
                     outstanding.ends.push(LooseEnd {
                         key,
                         stage,
                         time: Logged(time),
                         name,
                         is_on_span: point.is_on_span(),
+                        may_end,
                         span,
                     });
                 }
@@ -230,6 +246,7 @@ struct Crossing {
     /// This time counts from 1970, so it can be compared between parts.
     shared_time: Nanos,
     is_on_span: bool,
+    may_end: bool,
     name: StrId,
 }
 
@@ -251,14 +268,15 @@ fn unambiguous_pairs(ends: &mut [Crossing]) -> Vec<(Crossing, Crossing)> {
 }
 
 /// Merges the parts of a run, with an edge and a message for each flow from one into another.
-pub fn join(parts: Vec<(Profile, Outstanding)>) -> Result<Profile, TooManyRows> {
+pub fn join(mut parts: Vec<(Profile, Outstanding)>) -> Result<Profile, TooManyRows> {
     let mut crossings = Vec::new();
     let mut whole: Vec<u64> = Vec::new();
-    let mut lost: Vec<u64> = parts.iter().map(|(_, left)| left.lost + left.ends.len() as u64).collect();
+    let unmatched = |left: &Outstanding| left.ends.iter().filter(|end| !end.may_end).count() as u64;
+    let mut lost: Vec<u64> = parts.iter().map(|(_, left)| left.lost + unmatched(left)).collect();
     for (part, (profile, outstanding)) in parts.iter().enumerate().filter(|_| parts.len() > 1) {
         whole.extend(&outstanding.whole);
         crossings.extend(outstanding.ends.iter().filter_map(
-            |&LooseEnd { key, stage, time, name, is_on_span, span }| {
+            |&LooseEnd { key, stage, time, name, is_on_span, may_end, span }| {
                 let shared_time = time.0.saturating_add(profile.frame.epoch_ns.unwrap_or(0));
                 Some(Crossing {
                     key,
@@ -268,6 +286,7 @@ pub fn join(parts: Vec<(Profile, Outstanding)>) -> Result<Profile, TooManyRows> 
                     time,
                     shared_time,
                     is_on_span,
+                    may_end,
                     name,
                 })
             },
@@ -277,7 +296,7 @@ pub fn join(parts: Vec<(Profile, Outstanding)>) -> Result<Profile, TooManyRows> 
     crossings.retain(|end| whole.binary_search(&end.key).is_err());
     crossings.sort_by_key(|end| end.key);
     let pairs: Vec<_> = crossings.chunk_by_mut(|a, b| a.key == b.key).flat_map(unambiguous_pairs).collect();
-    for end in pairs.iter().flat_map(|(from, to)| [from, to]) {
+    for end in pairs.iter().flat_map(|(from, to)| [from, to]).filter(|end| !end.may_end) {
         lost[end.part] = lost[end.part].saturating_sub(1);
     }
 
@@ -298,6 +317,11 @@ pub fn join(parts: Vec<(Profile, Outstanding)>) -> Result<Profile, TooManyRows> 
             (edge, profile.strings[to.name].to_owned())
         })
         .collect();
+    let mut message_ends = Vec::new();
+    for ((profile, left), first) in parts.iter_mut().zip(&firsts) {
+        let merged_id = |key| Some(SpanId::new(first + find(profile, key)?.index()));
+        message_ends.extend(left.message_ends.drain(..).filter_map(|end| end.map(merged_id)));
+    }
     let (profiles, left): (Vec<Profile>, Vec<Outstanding>) = parts.into_iter().unzip();
     let mut profile = merge(profiles)?;
     profile.add_edges(&edges)?;
@@ -314,6 +338,7 @@ pub fn join(parts: Vec<(Profile, Outstanding)>) -> Result<Profile, TooManyRows> 
         }
     });
     profile.add_messages(messages.collect())?;
+    messages::add(&mut profile, &message_ends)?;
     profile.size_messages_by_source();
     profile.add_losses(defects::LOOSE_FLOW, left.iter().map(|left| left.source.as_str()).zip(lost))?;
     Ok(profile)

@@ -5,7 +5,7 @@ use perfloom_model::vocabulary::{entry, metric};
 use perfloom_model::*;
 
 use crate::capture::{Capture, DISCARDED, FrameCost, Frames, LaneKind};
-use crate::kinds::SliceKind;
+use crate::kinds::{SAMPLED_BY_OVERFLOW, SliceKind};
 
 /// A time from which a frame, or none, is the innermost.
 #[derive(Clone, Copy)]
@@ -37,10 +37,31 @@ pub fn sampled_thread(track: TrackId, parent: Maybe<TrackId>, kinds: &[TrackKind
     parent.get().filter(|parent| kinds[parent.index()] == TrackKind::THREAD).unwrap_or(track)
 }
 
+/// rocprof-sys may sample a thread both by a timer and by a counter, and each covers the thread's whole time. This
+/// says which lanes have the counter's frames of such a thread.
+fn repeating_lanes(capture: &Capture, nested: &[Vec<SpanId>], tracks: &[TrackId]) -> Vec<bool> {
+    let Builder { spans, labels, tracks: tree, .. } = &capture.builder;
+    let sampler_of = |(lane, &track): (&Vec<SpanId>, &TrackId)| {
+        let first = lane
+            .first()
+            .filter(|&&first| capture.restored.is_none() && capture.kind(first) == SliceKind::Frame)?;
+        let category = capture.builder.text(labels.category[spans.label[first.index()].index()]);
+        Some((sampled_thread(track, tree.parent[track.index()], &tree.kind), category == SAMPLED_BY_OVERFLOW))
+    };
+    let samplers: Vec<Option<(TrackId, bool)>> = nested.iter().zip(tracks).map(sampler_of).collect();
+    let timed: foldhash::HashSet<TrackId> =
+        samplers.iter().flatten().filter(|(_, is_counter)| !is_counter).map(|&(thread, _)| thread).collect();
+    samplers
+        .iter()
+        .map(|it| it.is_some_and(|(thread, is_counter)| is_counter && timed.contains(&thread)))
+        .collect()
+}
+
 pub fn sample(capture: &mut Capture, nested: &[Vec<SpanId>], tracks: &[TrackId]) {
     let Frames { modules, mut costs } = std::mem::take(&mut capture.frames);
     costs.sort_by_key(|cost| cost.span);
-    for (at, spans) in nested.iter().enumerate() {
+    let repeats = repeating_lanes(capture, nested, tracks);
+    for (at, spans) in nested.iter().enumerate().filter(|&(at, _)| !repeats[at]) {
         let lane = &capture.lanes[at];
         let is_ours = matches!(lane.kind, LaneKind::Restored { is_stacks: true, .. });
         if !is_ours && spans.first().is_none_or(|&span| capture.kind(span) != SliceKind::Frame) {

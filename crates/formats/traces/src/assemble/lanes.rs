@@ -6,6 +6,7 @@ use perfloom_model::*;
 use rayon::prelude::*;
 
 use crate::capture::{Capture, DISCARDED, Lane, LaneId, LaneKind};
+use crate::defects;
 use crate::kinds::SliceKind;
 
 #[derive(Clone, Copy, Default)]
@@ -13,6 +14,8 @@ struct LaneCounts {
     on_device: usize,
     other_work: usize,
     bystanders: usize,
+    /// The part of `other_work` that is the profiler's own.
+    of_profiler: usize,
 }
 
 /// Moves spans that must not count as busy to lanes of their own. Returns which lanes are streams.
@@ -33,13 +36,19 @@ pub fn set_aside(capture: &mut Capture) -> Vec<bool> {
         match capture.kinds[label.index()] {
             kind if kind.is_on_device() => counts.on_device += 1,
             kind if kind.role() == Role::BYSTANDER => counts.bystanders += 1,
-            _ => counts.other_work += 1,
+            kind => {
+                counts.other_work += 1;
+                counts.of_profiler += usize::from(kind == SliceKind::Profiler);
+            }
         }
     }
     counts[DISCARDED.index()] = LaneCounts::default();
     let mut streams: Vec<bool> = counts.iter().map(|lane| lane.on_device > lane.other_work).collect();
     for (lane, counts) in capture.lanes.iter_mut().zip(&counts) {
-        if counts.bystanders > 0 && counts.on_device + counts.other_work == 0 {
+        // A lane with none of the job's own work is not one of the job's threads.
+        if counts.bystanders + counts.of_profiler > 0
+            && counts.on_device + counts.other_work == counts.of_profiler
+        {
             lane.kind = LaneKind::Free;
         }
     }
@@ -113,4 +122,27 @@ pub fn nest(capture: &mut Capture, streams: &[bool]) -> Vec<Vec<SpanId>> {
         }
     }
     by_lane
+}
+
+/// A stream runs one thing after another, so a copy that seems to last over whole kernels has a wrong end. It is cut
+/// to end where they begin. Fewer kernels than this may be branches of a graph, which are logged on one stream.
+const LEAST_OVERRUN_KERNELS: usize = 3;
+
+/// Mends the copies that overrun [`LEAST_OVERRUN_KERNELS`]. `nested` has each lane's spans in order.
+pub fn cut_overruns(capture: &mut Capture, nested: &mut [Vec<SpanId>], streams: &[bool]) {
+    for (spans, _) in nested.iter_mut().zip(streams).filter(|&(_, &is_stream)| is_stream) {
+        let (kernels, copies): (Vec<SpanId>, Vec<SpanId>) =
+            spans.iter().partition(|&&span| capture.kind(span) == SliceKind::Kernel);
+        let SpanDraft { start, end, .. } = &mut capture.builder.spans;
+        for copy in copies {
+            let later =
+                &kernels[kernels.partition_point(|kernel| start[kernel.index()] <= start[copy.index()])..];
+            let Some(next) = later.get(..LEAST_OVERRUN_KERNELS) else { break };
+            if next.iter().all(|kernel| end[kernel.index()] < end[copy.index()]) {
+                end[copy.index()] = start[next[0].index()];
+                capture.losses.note(defects::OVERRUN);
+            }
+        }
+        spans.sort_by_key(|span| (start[span.index()], Reverse(end[span.index()])));
+    }
 }

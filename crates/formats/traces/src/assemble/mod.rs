@@ -1,11 +1,16 @@
 //! From the captures of a run's files to one profile.
 
+mod asynchronous;
 mod backward;
 mod brackets;
 mod device;
 mod flows;
 mod frames;
 mod lanes;
+mod messages;
+mod named_devices;
+mod own_rows;
+mod ranks;
 mod restore;
 mod times;
 mod tracks;
@@ -17,8 +22,8 @@ use perfloom_team::Team;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::capture::{Capture, DISCARDED};
-use flows::LooseEnd;
+use crate::capture::{Capture, DISCARDED, ProcessRank};
+use flows::{LooseEnd, SpanKey};
 pub use frames::sampled_thread;
 use times::EPOCH_SIZED;
 use tracks::Place;
@@ -33,7 +38,10 @@ struct CaptureSummary {
     /// The origin that one of our exports states.
     stated: Option<Nanos>,
     host: Option<String>,
-    rank: Option<u32>,
+    /// The ranks that the capture states, its own first.
+    ranks: Vec<u32>,
+    /// How many of its processes are ranks of their own, and have no number.
+    unnumbered: usize,
 }
 
 impl CaptureSummary {
@@ -46,7 +54,14 @@ impl CaptureSummary {
         capture.builder.frame.epoch_ns = epoch;
         let stated = capture.restored.as_ref().map(|restored| restored.zero);
         let since_boot = first.filter(|_| epoch.is_none() && stated.is_none());
-        Self { epoch, since_boot, stated, host: capture.host.clone(), rank: capture.rank }
+        if capture.restored.is_none() {
+            ranks::tell_apart(capture);
+        }
+        let of_processes = || capture.processes.iter().map(|process| process.rank);
+        let number = |rank| if let ProcessRank::Stated(number) = rank { Some(number) } else { None };
+        let ranks = capture.rank.into_iter().chain(of_processes().filter_map(number)).collect();
+        let unnumbered = of_processes().filter(|&rank| rank == ProcessRank::Unnumbered).count();
+        Self { epoch, since_boot, stated, host: capture.host.clone(), ranks, unnumbered }
     }
 }
 
@@ -57,11 +72,16 @@ fn places(summaries: &[CaptureSummary]) -> (Vec<Place>, bool) {
         let origin = origins.entry(host).or_insert(first);
         *origin = first.min(*origin);
     }
-    let stated_ranks: BTreeSet<u32> = summaries.iter().filter_map(|summary| summary.rank).collect();
+    let stated_ranks: BTreeSet<u32> = summaries.iter().flat_map(|summary| summary.ranks.clone()).collect();
     let mut free = (0..).filter(|rank| !stated_ranks.contains(rank));
-    let place = |summary: &CaptureSummary| Place {
-        origin: summary.stated.or(summary.epoch).or(origins.get(&summary.host).copied()).unwrap_or(0),
-        rank: Rank(summary.rank.or_else(|| free.next()).unwrap_or(0)),
+    let place = |summary: &CaptureSummary| {
+        let new_ranks: Vec<Rank> = free.by_ref().take(summary.unnumbered).map(Rank).collect();
+        let rank = summary.ranks.first().copied().map(Rank).or(new_ranks.first().copied());
+        Place {
+            origin: summary.stated.or(summary.epoch).or(origins.get(&summary.host).copied()).unwrap_or(0),
+            rank: rank.or_else(|| free.next().map(Rank)).unwrap_or_default(),
+            new_ranks,
+        }
     };
     let timelines = origins.len() + usize::from(summaries.iter().any(|summary| summary.epoch.is_some()));
     (summaries.iter().map(place).collect(), timelines < 2)
@@ -86,8 +106,14 @@ fn assemble_one(mut capture: Capture, place: &Place) -> Result<(Profile, flows::
     let is_our_export = capture.restored.is_some();
     let last = times::count_from(&mut capture, place.origin);
     let closed = brackets::pair(&mut capture, last);
+    if !is_our_export {
+        ranks::number(&mut capture, &place.new_ranks);
+        named_devices::classify(&mut capture);
+        asynchronous::set_aside(&mut capture);
+    }
     let streams = lanes::set_aside(&mut capture);
-    let nested = lanes::nest(&mut capture, &streams);
+    let mut nested = lanes::nest(&mut capture, &streams);
+    lanes::cut_overruns(&mut capture, &mut nested, &streams);
     device::link(&mut capture, &streams);
     backward::link(&mut capture, &nested, &streams);
     let mut outstanding = flows::resolve(&mut capture, &nested, &closed);
@@ -98,7 +124,15 @@ fn assemble_one(mut capture: Capture, place: &Place) -> Result<(Profile, flows::
     restore::connect(&mut capture);
     flows::add_messages(&mut capture.builder, &tracks, std::mem::take(&mut outstanding.between_processes));
 
-    let Capture { mut builder, losses, source, .. } = capture;
+    let Capture { mut builder, losses, source, message_ends, .. } = capture;
+    let key_of = |span: SpanId| {
+        let mut key = SpanKey::of(&builder.spans, span);
+        (key.track != DISCARDED).then(|| {
+            key.track = tracks[key.track.index()];
+            key
+        })
+    };
+    outstanding.message_ends = message_ends.into_iter().filter_map(|end| end.map(key_of)).collect();
     let on_track = |end: &mut LooseEnd| end.span.track = tracks[end.span.track.index()];
     outstanding.ends.iter_mut().for_each(on_track);
     if builder.spans.track.contains(&DISCARDED) {

@@ -2,6 +2,7 @@
 
 use perfloom_model::*;
 
+use super::own_rows;
 use crate::capture::{Capture, DISCARDED, RAW_LIMIT};
 use crate::defects;
 
@@ -37,6 +38,7 @@ pub fn to_wall_clock(capture: &mut Capture) -> Option<Nanos> {
             let on_wall = |time: Nanos| time.saturating_add(base).clamp(-RAW_LIMIT, RAW_LIMIT);
             change_times(capture, |time| if time < EPOCH_SIZED { on_wall(time) } else { time });
         }
+        own_rows::confine(capture);
     }
     starts(&capture.builder).min()
 }

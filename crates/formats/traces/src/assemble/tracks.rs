@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use perfloom_model::*;
 
 use super::restore::{KeptCounter, keep_counters};
-use crate::capture::{Capture, Lane, LaneKind, Process};
+use crate::capture::{Capture, Lane, LaneKind, Process, ProcessRank};
 use crate::kinds::SliceKind;
 
 /// Where a capture stands in its run.
@@ -12,6 +12,8 @@ pub struct Place {
     /// The time of the file that becomes its logged time 0.
     pub origin: Nanos,
     pub rank: Rank,
+    /// The numbers for those of its processes that are ranks of their own.
+    pub new_ranks: Vec<Rank>,
 }
 
 const THREADS: &str = "Threads";
@@ -79,7 +81,10 @@ impl Tree<'_> {
         let Self { builder, place, .. } = self;
         *self.processes.entry(index).or_insert_with(|| {
             let name = process_name(process);
-            let rank = number_after(&name, "rank").filter(|_| self.is_rank_open).map_or(place.rank, Rank);
+            let rank = match process.rank {
+                ProcessRank::Stated(rank) => Rank(rank),
+                _ => number_after(&name, "rank").filter(|_| self.is_rank_open).map_or(place.rank, Rank),
+            };
             let method = builder.frame.epoch_ns.map_or(ClockMethod::AS_LOGGED, |_| ClockMethod::WALL_CLOCK);
             let new_clock = || builder.clocks.push(Clock { method, ..Clock::as_logged(rank) });
             let clock = *self.clocks.entry(rank).or_insert_with(new_clock);

@@ -67,7 +67,7 @@ impl Capture {
     /// `series` gives the place of each of its counters.
     pub fn append(&mut self, later: Self, mut series: impl FnMut(&mut Self, Counter) -> SeriesId) {
         let texts = self.builder.intern_all(&later.builder);
-        let (first_span, first_end) = (self.builder.spans.len() as u32, self.end_count);
+        let (first_span, first_end) = (self.builder.spans.len() as u32, self.end_names.len() as u32);
         let mut ids = Ids { texts, lanes: vec![DISCARDED], first_span, first_end };
 
         let mut processes = Vec::new();
@@ -133,7 +133,7 @@ impl Capture {
         self.flows.extend(later.flows.into_iter().map(|point| ids.flow(point)));
         self.launch_flows.extend(later.launch_flows.into_iter().map(|point| ids.flow(point)));
         self.device.append(later.device, |span| ids.span(span));
-        self.end_count += later.end_count;
+        self.end_names.extend(later.end_names.into_iter().map(|name| ids.text(name)));
         self.losses = std::mem::take(&mut self.losses).join(later.losses);
     }
 }

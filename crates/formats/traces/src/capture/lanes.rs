@@ -8,8 +8,19 @@ pub type LaneId = TrackId;
 /// The lane of spans that will be left out.
 pub const DISCARDED: LaneId = TrackId(0);
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum ProcessRank {
+    /// The process is of its file's rank, unless its name tells another.
+    #[default]
+    OfFile,
+    Stated(u32),
+    /// The process is a rank of its own, whose number the file does not say.
+    Unnumbered,
+}
+
 #[derive(Default)]
 pub struct Process {
+    pub rank: ProcessRank,
     pub pid: Option<i64>,
     pub name: String,
     /// What PyTorch calls it besides, such as `GPU 0`.
@@ -43,6 +54,8 @@ pub struct Lane {
     pub device: Option<String>,
     /// The number of that device within its host.
     pub device_number: Option<i64>,
+    /// Its spans were in flight while the threads of its process did what their own spans say.
+    pub is_async: bool,
     pub brackets: Vec<Bracket>,
     /// Some of its spans came without a begin and an end to show what is inside what.
     pub needs_nesting: bool,

@@ -7,6 +7,7 @@ mod append;
 mod device;
 mod frames;
 mod lanes;
+mod mpi;
 mod restored;
 mod time;
 
@@ -23,9 +24,10 @@ use perfloom_model::*;
 use crate::kinds::SliceKind;
 use crate::{defects, manifest};
 pub use append::keys_in_order;
-pub use device::{AwaitedEvent, Device};
+pub use device::{AwaitedEvent, Device, Synchronization};
 pub use frames::{FrameCost, Frames};
-pub use lanes::{AsyncBracket, Bracket, DISCARDED, Lane, LaneId, LaneKind, Process, Side};
+pub use lanes::{AsyncBracket, Bracket, DISCARDED, Lane, LaneId, LaneKind, Process, ProcessRank, Side};
+pub use mpi::{Direction, MessageEnd};
 pub use restored::Restored;
 pub use time::RAW_LIMIT;
 
@@ -134,7 +136,8 @@ pub struct Capture {
     /// The counters, indexed by the `series` of the builder's points.
     pub counters: Vec<Counter>,
     pub async_brackets: Vec<AsyncBracket>,
-    pub end_count: u32,
+    /// The name that each end gives, by its number. It is empty for one that gives none.
+    pub end_names: Vec<StrId>,
     /// The details of ends. The column `span` holds the end's number, as its span is not known yet.
     pub end_details: AttributeDraft,
     pub flows: Vec<FlowPoint>,
@@ -142,6 +145,7 @@ pub struct Capture {
     pub launch_flows: Vec<FlowPoint>,
     pub device: Device,
     pub frames: Frames,
+    pub message_ends: Vec<MessageEnd<SpanId>>,
     pub restored: Option<Restored>,
     pub labels: HashMap<LabelKey, LabelId>,
     process_of: HashMap<u64, usize>,
@@ -220,6 +224,33 @@ impl Capture {
         })
     }
 
+    /// A label with the name of `label`, for spans that have turned out to be of another kind. Labels that read alike
+    /// are summed together, so one without a category gets that of its kind.
+    pub fn relabel(&mut self, label: LabelId, kind: SliceKind) -> LabelId {
+        let Label { name, mut category, .. } = self.builder.labels.get(label);
+        if category == StrId::EMPTY {
+            category = self.builder.intern(kind.category());
+        }
+        *self.labels.entry(LabelKey { name, category, stated_kind: Some(kind) }).or_insert_with(|| {
+            self.kinds.push(kind);
+            self.builder.labels.push(Label { name, category, role: kind.role(), ..Label::default() })
+        })
+    }
+
+    /// A new label for one of the implementations of `name`.
+    pub fn label_of_variant(
+        &mut self,
+        name: &str,
+        variant: &str,
+        category: &str,
+        kind: SliceKind,
+    ) -> LabelId {
+        let label = self.builder.label(name, category, kind.role());
+        self.builder.labels.variant[label.index()] = self.builder.intern(variant);
+        self.kinds.push(kind);
+        label
+    }
+
     pub fn kind(&self, span: SpanId) -> SliceKind {
         self.kinds[self.builder.spans.label[span.index()].index()]
     }
@@ -240,15 +271,15 @@ impl Capture {
     }
 
     /// Returns the end's number.
-    pub fn end(&mut self, lane: LaneId, time: Nanos) -> u32 {
-        let number = self.new_end();
+    pub fn end(&mut self, lane: LaneId, name: &str, time: Nanos) -> u32 {
+        let number = self.new_end(name);
         self.lanes[lane.index()].brackets.push(Bracket { time, side: Side::End(number) });
         number
     }
 
-    pub fn new_end(&mut self) -> u32 {
-        self.end_count += 1;
-        self.end_count - 1
+    pub fn new_end(&mut self, name: &str) -> u32 {
+        self.end_names.push(self.builder.intern(name));
+        (self.end_names.len() - 1) as u32
     }
 
     /// Whether [`Self::detail`] would keep anything.
@@ -272,8 +303,9 @@ impl Capture {
             }
         }
         let kind = self.kind(span);
-        if kind != SliceKind::Work {
-            self.device.add(span, kind, key, value);
+        match kind {
+            SliceKind::Work => self.device.add_of_unknown(span, key, value),
+            _ => self.device.add(span, kind, key, value),
         }
         if self.is_full {
             let key = self.builder.intern(key);

@@ -27,7 +27,7 @@ struct Reader {
 
 pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Capture>, ReadError> {
     let mut stream = Stream::open(path, &options.progress).map_err(ReadError::unreadable(path))?;
-    if stream.is_compressed && rayon::current_num_threads() > 1 {
+    if stream.compression.is_some() && rayon::current_num_threads() > 1 {
         stream = stream.with_read_ahead();
     }
     let window = Window::new(stream, limits::JSON_VALUE.most);

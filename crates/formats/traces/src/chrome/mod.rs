@@ -8,9 +8,10 @@ mod stretches;
 mod window;
 mod write;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use memchr::memmem;
+use perfloom_input::compression::plain_name;
 use perfloom_input::{Division, Format, ReadError, ReadOptions};
 use perfloom_model::{Detail, Profile};
 
@@ -40,6 +41,20 @@ impl Format for ChromeTrace {
 
     fn read(&self, files: &[PathBuf], options: &ReadOptions) -> Result<Profile, ReadError> {
         read_all(files, options, file::read)
+    }
+
+    fn usual_endings(&self) -> &'static [&'static str] {
+        &[".trace.json"]
+    }
+
+    fn is_copy_of(&self, copy: &Path, original: &Path) -> bool {
+        // JAX writes its trace a second time, less one key, for Perfetto.
+        fn name(path: &Path) -> &str {
+            plain_name(path.file_name().and_then(|name| name.to_str()).unwrap_or_default())
+        }
+        name(copy) == "perfetto_trace.json"
+            && name(original).ends_with(".trace.json")
+            && copy.parent() == original.parent()
     }
 
     fn is_export(&self, head: &[u8]) -> bool {

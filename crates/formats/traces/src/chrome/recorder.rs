@@ -9,6 +9,8 @@ use perfloom_model::*;
 use super::event::Event;
 use super::json::{Form, Member, Token};
 use crate::capture::*;
+use crate::defects::tells_of_loss;
+use crate::kinds::SliceKind;
 use crate::{defects, manifest};
 
 const RECENT_LABELS: usize = 1 << 12;
@@ -51,6 +53,14 @@ fn process(capture: &mut Capture, pid: Token) -> usize {
     process
 }
 
+/// rpd's converter draws the host's ranges and its graphs around their kernels, and only their arguments say so.
+fn is_range_of_rpd(event: &Event) -> bool {
+    let argument = |key| event.args.member(key, event.is_lenient);
+    !event.category.is_present()
+        && (argument("desc").bytes.starts_with(b"UserMarker frame")
+            || (event.name.bytes.starts_with(b"Graph ") && argument("kernels").is_present()))
+}
+
 impl Recorder {
     pub fn new(capture: Capture) -> Self {
         Self {
@@ -89,7 +99,17 @@ impl Recorder {
         match key {
             manifest::KEY => capture.restore(value.bytes),
             "baseTimeNanoseconds" => capture.base = bounded(value),
-            "viztracer_metadata" => capture.base = bounded(value.member("baseTimeNanoseconds", false)),
+            "viztracer_metadata" => {
+                capture.base = bounded(value.member("baseTimeNanoseconds", false));
+                let has_overflowed = value.member("overflow", false).bytes == b"true";
+                capture
+                    .losses
+                    .add(defects::LOST_EVENTS, has_overflowed.into(), || "its buffer was full".to_owned());
+            }
+            // PyTorch copies its profiler's log into the trace.
+            "WARNING" | "ERROR" => value.for_items(false, |line| {
+                capture.losses.add(defects::LOST_EVENTS, tells_of_loss(&line.text()).into(), String::new);
+            }),
             "beginningOfTime" => {
                 capture.base = value.nanoseconds();
                 capture.is_from_clang = true;
@@ -130,6 +150,7 @@ impl Recorder {
         self.capture.lane((key_of((identity(event.pid), event.category.bytes)), u64::MAX), |capture| Lane {
             process: process(capture, event.pid),
             kind: LaneKind::Free,
+            is_async: true,
             name: format!("Async {}", event.category.text()),
             ..Lane::default()
         })
@@ -176,7 +197,10 @@ impl Recorder {
     pub fn event(&mut self, event: &Event, listed: Option<&[Member]>) {
         match (event.phase.bytes, event.time.nanoseconds()) {
             (b"X", Some(time)) => {
-                let (lane, label) = (self.thread(event), self.label(event));
+                let (lane, mut label) = (self.thread(event), self.label(event));
+                if event.pid.form == Form::Text && is_range_of_rpd(event) {
+                    label = self.capture.relabel(label, SliceKind::Summary);
+                }
                 let duration = event.duration.nanoseconds().filter(|&duration| duration != -1000);
                 let span = self.capture.slice(lane, label, time, time + duration.unwrap_or(0));
                 // Chrome gives a span that never ended no duration, or -1.
@@ -207,7 +231,7 @@ impl Recorder {
             }
             b'E' => {
                 let lane = self.thread(event);
-                let end = self.capture.end(lane, time);
+                let end = self.capture.end(lane, &event.name.text(), time);
                 self.end_details(event, end);
             }
             b'b' | b'e' => self.async_bracket(event, phase, time),
@@ -239,7 +263,7 @@ impl Recorder {
             self.details(event, None, span, time);
             Side::Begin(span)
         } else {
-            let end = self.capture.new_end();
+            let end = self.capture.new_end("");
             self.end_details(event, end);
             Side::End(end)
         };
@@ -292,6 +316,9 @@ impl Recorder {
     fn metadata(&mut self, event: &Event) {
         let text = |key| event.args.member(key, event.is_lenient).text().into_owned();
         let sort_index = || event.args.member("sort_index", event.is_lenient).integer().unwrap_or(0);
+        if event.name.bytes == b"trace_buffer_overflowed" {
+            return self.capture.losses.add(defects::LOST_EVENTS, 1, || "its buffer was full".to_owned());
+        }
         if event.name.bytes.starts_with(b"thread_") {
             let lane = self.thread(event);
             let lane = &mut self.capture.lanes[lane.index()];

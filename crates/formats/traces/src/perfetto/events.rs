@@ -12,6 +12,33 @@ use super::wire::{Field, Fields};
 use crate::capture::{Binding, Capture, FlowPoint, MarkDetails, Stage, outer_key};
 use crate::defects;
 
+/// What was passed over in one event.
+#[derive(Default)]
+struct Skipped {
+    is_too_deep: bool,
+    field_count: u64,
+    /// The first of the fields, by what it is in and its number.
+    first_field: (&'static str, u32),
+}
+
+impl Skipped {
+    #[cold]
+    fn add_field(&mut self, message: &'static str, number: u32) {
+        if self.field_count == 0 {
+            self.first_field = (message, number);
+        }
+        self.field_count += 1;
+    }
+
+    fn report(self, losses: &mut Losses) {
+        let (message, number) = self.first_field;
+        losses.add(defects::SKIPPED_FIELD, self.field_count, || format!("first field {number} of {message}"));
+        if self.is_too_deep {
+            losses.beyond(limits::NESTING);
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Sequence {
     /// The sequence's state has been cleared, and nothing was lost since.
@@ -52,14 +79,15 @@ impl Sequence {
     }
 
     /// Each value of an annotation. Keys of dictionaries are joined by dots, and the items of an
-    /// array repeat its key. Returns whether any lay too deep.
+    /// array repeat its key.
     fn for_values(
         &self,
         outer: &str,
         fields: Fields,
         depth: usize,
+        skipped: &mut Skipped,
         visit: &mut impl FnMut(&str, Value),
-    ) -> bool {
+    ) {
         let own = fields.clone().find_map(|field| match field {
             (annotation::NAME, name) => Some(name.text()),
             (annotation::NAME_ID, id) => Some(self.text(interned::KEYS, id.number())),
@@ -70,7 +98,6 @@ impl Sequence {
             Some(own) => format!("{outer}.{own}").into(),
             None => outer.into(),
         };
-        let mut is_too_deep = false;
         for (number, field) in fields {
             match number {
                 annotation::BOOL => {
@@ -82,23 +109,22 @@ impl Sequence {
                 annotation::TEXT | annotation::JSON => visit(&key, Value::Text(&field.text())),
                 annotation::TEXT_ID => visit(&key, Value::Text(&self.text(interned::TEXTS, field.number()))),
                 annotation::POINTER => visit(&key, Value::Text(&format!("{:#x}", field.number()))),
-                annotation::ENTRY | annotation::ITEM => {
-                    is_too_deep |= depth == limits::NESTING.most
-                        || self.for_values(outer_key(&key), field.fields(), depth + 1, visit);
+                annotation::ENTRY | annotation::ITEM if depth == limits::NESTING.most => {
+                    skipped.is_too_deep = true
                 }
-                _ => {}
+                annotation::ENTRY | annotation::ITEM => {
+                    self.for_values(outer_key(&key), field.fields(), depth + 1, skipped, visit)
+                }
+                annotation::NAME | annotation::NAME_ID => {}
+                _ => skipped.add_field("an annotation", number),
             }
         }
-        is_too_deep
     }
 
-    /// Returns whether any lay too deep.
-    fn for_annotations(&self, event: &Fields, mut visit: impl FnMut(&str, Value)) -> bool {
-        let mut is_too_deep = false;
+    fn for_annotations(&self, event: &Fields, skipped: &mut Skipped, mut visit: impl FnMut(&str, Value)) {
         for annotation in event.values_of(event::ANNOTATION) {
-            is_too_deep |= self.for_values("", annotation.fields(), 1, &mut visit);
+            self.for_values("", annotation.fields(), 1, skipped, &mut visit);
         }
-        is_too_deep
     }
 }
 
@@ -121,7 +147,7 @@ pub fn record(
         true => category = next,
         false => category.to_mut().extend([",", &*next]),
     };
-    let mut scan = fields.clone();
+    let (mut scan, mut skipped) = (fields.clone(), Skipped::default());
     for (number, field) in scan.by_ref() {
         match number {
             event::TYPE => kind = field.number(),
@@ -138,7 +164,8 @@ pub fn record(
                 has_flows = true
             }
             event::EXTRA_VALUES | event::EXTRA_DOUBLE_VALUES => has_extras = true,
-            _ => {}
+            _ if event::READ_APART.contains(&number) => {}
+            _ => skipped.add_field("an event", number),
         }
     }
     if scan.is_broken {
@@ -164,42 +191,42 @@ pub fn record(
         }
     }
 
-    let mut is_too_deep = false;
     let binding = match kind {
         event::BEGIN => {
             let (lane, label) = (tracks.lane(capture, track), capture.label(&name, &category));
             let span = capture.begin(lane, label, time);
             if capture.wants_details(span) {
-                is_too_deep =
-                    sequence.for_annotations(&fields, |key, value| capture.detail(span, key, value));
+                sequence
+                    .for_annotations(&fields, &mut skipped, |key, value| capture.detail(span, key, value));
             }
             Binding::Span(span)
         }
         event::END => {
             let lane = tracks.lane(capture, track);
-            let end = capture.end(lane, time);
+            let end = capture.end(lane, &name, time);
             if capture.is_full {
-                is_too_deep =
-                    sequence.for_annotations(&fields, |key, value| capture.end_detail(end, key, value));
+                sequence
+                    .for_annotations(&fields, &mut skipped, |key, value| capture.end_detail(end, key, value));
             }
             Binding::Closed(end)
         }
         event::INSTANT => {
             let (lane, mut details) = (tracks.lane(capture, track), MarkDetails::default());
-            is_too_deep = sequence.for_annotations(&fields, |key, value| details.add(key, value));
+            sequence.for_annotations(&fields, &mut skipped, |key, value| details.add(key, value));
             capture.mark(lane, &name, time, &details);
             Binding::Enclosing(lane)
         }
-        event::COUNTER => return tracks.point(capture, sequence_id, track, time, value),
+        event::COUNTER => {
+            skipped.report(&mut capture.losses);
+            return tracks.point(capture, sequence_id, track, time, value);
+        }
         _ => {
             return capture
                 .losses
                 .add(defects::UNSUPPORTED, 1, || format!("first a track event of type {kind}"));
         }
     };
-    if is_too_deep {
-        capture.losses.beyond(limits::NESTING);
-    }
+    skipped.report(&mut capture.losses);
     // In our own exports, the notes on spans give the same edges exactly.
     if has_flows && capture.restored.is_none() {
         for (number, is_fixed, stage) in [

@@ -12,6 +12,7 @@ pub mod packet {
     pub const INTERNED: u32 = 12;
     pub const FLAGS: u32 = 13;
     pub const TRACE_CONFIG: u32 = 33;
+    pub const STATISTICS: u32 = 35;
     pub const STATE_CLEARED: u32 = 41;
     pub const PREVIOUS_DROPPED: u32 = 42;
     pub const ZLIB_PACKETS: u32 = 50;
@@ -25,7 +26,7 @@ pub mod packet {
     pub const TELLING: [u32; 6] =
         [CLOCK_SNAPSHOT, TRACK_EVENT, TRACE_CONFIG, ZLIB_PACKETS, TRACK_DESCRIPTOR, ZSTD_PACKETS];
     /// Messages about the tracing session, which hold no events.
-    pub const BOOKKEEPING: [u32; 6] = [TRACE_CONFIG, 35, 36, 45, 69, 89];
+    pub const BOOKKEEPING: [u32; 5] = [TRACE_CONFIG, 36, 45, 69, 89];
 
     /// Bits of `FLAGS`.
     pub const CLEARS_STATE: u64 = 1;
@@ -37,6 +38,17 @@ pub mod metadata {
     pub const ENTRY: u32 = 2;
     pub const NAME: u32 = 1;
     pub const TEXT: u32 = 2;
+}
+
+/// `TraceStats`, and the `BufferStats` in it. Each count is of the whole session so far.
+pub mod statistics {
+    pub const BUFFER: u32 = 1;
+    pub const CHUNKS_DISCARDED: u32 = 8;
+    pub const INVALID_PACKETS: u32 = 10;
+
+    pub const BUFFER_CHUNKS_OVERWRITTEN: u32 = 3;
+    pub const BUFFER_CHUNKS_DISCARDED: u32 = 18;
+    pub const BUFFER_PACKET_LOSSES: u32 = 19;
 }
 
 pub mod descriptor {
@@ -87,6 +99,9 @@ pub mod event {
     pub const EXTRA_DOUBLE_VALUES: u32 = 46;
     pub const FLOWS: u32 = 47;
     pub const ENDING_FLOWS: u32 = 48;
+
+    /// The fields that are read in a pass of their own.
+    pub const READ_APART: [u32; 3] = [ANNOTATION, EXTRA_TRACKS, EXTRA_DOUBLE_TRACKS];
 
     /// Values of `TYPE`.
     pub const BEGIN: u64 = 1;

@@ -12,6 +12,7 @@ use perfloom_resources::memory::Checked;
 use super::clocks::{BOOTTIME, Clocks, Time};
 use super::events::{self, Sequence};
 use super::fields::{PACKET, metadata, packet};
+use super::statistics::StatedLosses;
 use super::tracks::Tracks;
 use super::wire::{Field, Fields};
 use crate::capture::Capture;
@@ -30,6 +31,7 @@ struct Packet<'a> {
     manifest: Option<&'a [u8]>,
     defaults: Option<Field<'a>>,
     snapshot: Option<Field<'a>>,
+    statistics: Option<Field<'a>>,
     interned: Vec<Field<'a>>,
     timestamp: Option<u64>,
     clock: Option<u64>,
@@ -53,6 +55,7 @@ impl<'a> Packet<'a> {
                 packet::TRACE_CONFIG => found.has_config = true,
                 packet::DEFAULTS => found.defaults = Some(field),
                 packet::CLOCK_SNAPSHOT => found.snapshot = Some(field),
+                packet::STATISTICS => found.statistics = Some(field),
                 packet::INTERNED => found.interned.push(field),
                 packet::TIMESTAMP => found.timestamp = Some(field.number()),
                 packet::CLOCK => found.clock = Some(field.number()),
@@ -62,6 +65,9 @@ impl<'a> Packet<'a> {
                     found.compressed = Some((number, field.bytes()))
                 }
                 packet::CHROME_EVENTS => {
+                    if field.fields().any(|(inner, _)| inner != metadata::ENTRY) {
+                        found.other = Some(number);
+                    }
                     let entry = field.fields().get(metadata::ENTRY).map(Field::fields);
                     let is_ours = |entry: &Fields| {
                         entry.get(metadata::NAME).is_some_and(|name| name.text() == manifest::KEY)
@@ -85,6 +91,7 @@ struct Part {
     tracks: Tracks,
     sequences: HashMap<u64, Sequence>,
     has_config: bool,
+    stated_losses: StatedLosses,
 }
 
 struct Reader<'a> {
@@ -98,11 +105,18 @@ struct Reader<'a> {
 impl Part {
     fn new(path: &Path, options: &ReadOptions) -> Self {
         let capture = Capture::new(FORMAT_NAME, path, options);
-        Self { capture, tracks: Tracks::default(), sequences: HashMap::default(), has_config: false }
+        Self {
+            capture,
+            tracks: Tracks::default(),
+            sequences: HashMap::default(),
+            has_config: false,
+            stated_losses: StatedLosses::default(),
+        }
     }
 
     fn finish(mut self, clocks: &Clocks) -> Capture {
         self.capture.base = self.capture.base.or(clocks.base());
+        self.stated_losses.report(&mut self.capture.losses);
         self.tracks.describe(&mut self.capture);
         self.capture
     }
@@ -139,7 +153,15 @@ impl Reader<'_> {
     fn packets(&mut self, input: &mut dyn BufRead, is_inflated: bool) -> Result<(), Defect> {
         let mut bytes = Vec::new();
         while !input.fill_buf().map_err(|_| BROKEN_STREAM)?.is_empty() {
-            let (tag, length) = (varint(input)?, varint(input)?);
+            let mut tag = varint(input)?;
+            // Omnitrace leaves a zero byte between the two pieces that it joins.
+            if tag == 0 {
+                if input.fill_buf().map_err(|_| BROKEN_STREAM)?.is_empty() {
+                    break;
+                }
+                tag = varint(input)?;
+            }
+            let length = varint(input)?;
             if tag != u64::from(PACKET << 3 | 2) {
                 return Err(BROKEN_STREAM);
             }
@@ -189,7 +211,8 @@ impl Reader<'_> {
             let part = std::mem::replace(&mut self.part, Part::new(self.path, self.options));
             self.done.push(part.finish(&self.clocks));
         }
-        let Part { capture, tracks, sequences, has_config } = &mut self.part;
+        let Part { capture, tracks, sequences, has_config, stated_losses } = &mut self.part;
+        packet.statistics.into_iter().for_each(|statistics| stated_losses.update(statistics.fields()));
         *has_config |= packet.has_config;
         if let Some(manifest) = packet.manifest {
             capture.restore(manifest);

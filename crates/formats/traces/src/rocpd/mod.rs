@@ -1,6 +1,5 @@
 //! AMD's rocpd databases: schema 3, as rocprofv3 and rocprof-sys write it, and the older `.rpd`.
 
-mod database;
 mod read;
 mod rpd;
 mod schema;
@@ -14,8 +13,8 @@ use perfloom_model::{Detail, Profile};
 use crate::capture::Capture;
 use crate::files::read_all;
 use crate::manifest;
-use database::Database;
-use schema::{APPLICATION_ID, APPLICATION_ID_OFFSET, MAGIC};
+use crate::sqlite::{Database, MAGIC};
+use schema::{APPLICATION_ID, APPLICATION_ID_OFFSET};
 pub use write::write;
 
 const FORMAT_NAME: &str = "rocpd database";
@@ -35,6 +34,14 @@ impl Format for RocpdDatabase {
         read_all(files, options, read)
     }
 
+    fn usual_endings(&self) -> &'static [&'static str] {
+        &["_results.db", ".rpd"]
+    }
+
+    fn needs_plain_file(&self) -> bool {
+        true
+    }
+
     fn is_export(&self, head: &[u8]) -> bool {
         head.starts_with(MAGIC)
             && head.get(APPLICATION_ID_OFFSET..).is_some_and(|rest| rest.starts_with(APPLICATION_ID))
@@ -45,16 +52,17 @@ impl Format for RocpdDatabase {
     }
 }
 
-const KNOWN_VERSIONS: &str = "perfloom reads versions 3 to 3.0.4, and version 2 of .rpd; \
+const KNOWN_VERSIONS: &str = "perfloom reads version 3.0 with any patch number, and version 2 of .rpd; \
     give it the run as a Perfetto trace instead, which `rocpd convert` writes";
 
+/// A patch only adds tables and columns, which are found by their names.
 fn is_schema_3(version: &str) -> bool {
     let parts: Option<Vec<u32>> = version.split('.').map(|part| part.parse().ok()).collect();
-    matches!(parts.as_deref(), Some([3] | [3, 0] | [3, 0, 0..=4]))
+    matches!(parts.as_deref(), Some([3] | [3, 0] | [3, 0, _]))
 }
 
 fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Capture>, ReadError> {
-    let mut database = Database::open(path)?;
+    let mut database = Database::open(path)?.with_prefix("rocpd_", "metadata");
     let (mut versions, mut manifest) = (Vec::new(), None);
     database.rows("metadata", ["tag", "value"], |[tag, value]| match &*tag.text() {
         "schema_version" => versions.push(value.text().trim().to_owned()),

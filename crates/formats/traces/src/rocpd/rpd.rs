@@ -3,10 +3,10 @@
 use foldhash::HashMap;
 use perfloom_model::*;
 
-use super::database::{Cell, Database};
 use crate::capture::{Capture, Counter, Lane, key_of};
 use crate::defects;
 use crate::kinds::{SliceKind, is_runtime_function};
+use crate::sqlite::{Cell, Database};
 
 /// The name of a call that stands for a range of roctx or PyTorch, which its arguments name.
 const MARKER: &str = "UserMarker";

@@ -1,7 +1,5 @@
 //! The tables of schema 3.0.0.
 
-pub const MAGIC: &[u8] = b"SQLite format 3\0";
-
 /// What our own files have as SQLite's `application_id`.
 pub const APPLICATION_ID: &[u8; 4] = b"LOOM";
 pub const APPLICATION_ID_OFFSET: usize = 68;

@@ -5,7 +5,7 @@ use perfloom_launcher::Launch;
 
 use super::parts::{Agent, Event, Part, Parts, Pmc};
 use crate::capture::{Lane, LaneId, Process};
-use crate::rocpd::database::{Cell, Database};
+use crate::sqlite::{Cell, Database};
 
 impl Part {
     pub(super) fn process(&mut self, id: Cell) -> usize {

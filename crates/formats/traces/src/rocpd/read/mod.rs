@@ -8,8 +8,8 @@ mod values;
 
 use foldhash::HashMap;
 
-use super::database::Database;
 use crate::capture::Capture;
+use crate::sqlite::Database;
 use parts::Parts;
 
 pub fn read(

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use perfloom_model::*;
 
 use crate::capture::{Capture, LaneId};
-use crate::rocpd::database::Cell;
+use crate::sqlite::Cell;
 
 pub struct Agent {
     /// Its number among the agents of its type.

@@ -6,8 +6,8 @@ use serde_json::Value as Json;
 use super::parts::{Event, Part, Parts, text_of};
 use crate::capture::{Lane, LaneId, key_of};
 use crate::kinds::{SAMPLED, SliceKind};
-use crate::rocpd::database::{Cell, Database};
 use crate::rocpd::schema::LAUNCH_SIZES;
+use crate::sqlite::{Cell, Database};
 use crate::{defects, manifest};
 
 /// The member of `extdata` that holds the text of a roctx range or mark.

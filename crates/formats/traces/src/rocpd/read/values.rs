@@ -9,7 +9,7 @@ use super::parts::{Event, Part, Parts, Pmc, text_of};
 use super::spans::{own_name, with_value};
 use crate::capture::{Counter, LaneId, MarkDetails};
 use crate::defects;
-use crate::rocpd::database::Database;
+use crate::sqlite::Database;
 
 /// An allocation or a release. They sort by time, and at one time a release comes first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

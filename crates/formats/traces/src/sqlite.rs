@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::fs;
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -12,8 +11,10 @@ use perfloom_model::{Losses, Nanos, Value};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::schema::MAGIC;
 use crate::capture::RAW_LIMIT;
+
+/// How every SQLite file starts.
+pub const MAGIC: &[u8] = b"SQLite format 3\0";
 
 /// A view may be any query. Scanning all real tables takes under five of SQLite's steps a byte.
 const STEPS_PER_BYTE: u64 = 40;
@@ -65,7 +66,8 @@ pub struct Database {
     pub bytes: u64,
     /// The names of the tables and views.
     names: Vec<String>,
-    /// How the names of the tables end. It is empty if the database has the views that stand for them.
+    /// What stands before and after the name of each table.
+    prefix: &'static str,
     suffix: String,
     /// Each table that could not be read to its end, and why.
     faults: Vec<String>,
@@ -88,12 +90,6 @@ fn texts(
 
 impl Database {
     pub fn open(path: &Path) -> Result<Self, ReadError> {
-        let mut magic = Vec::new();
-        let read =
-            fs::File::open(path).and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut magic));
-        if read.map(|_| magic != MAGIC).map_err(ReadError::unreadable(path))? {
-            return Err(ReadError::invalid(path, "this database is compressed", "unpack it with gunzip"));
-        }
         let path_found = path.canonicalize().map_err(ReadError::unreadable(path))?;
         let size = |ending: &str| {
             let mut name = path_found.clone().into_os_string();
@@ -129,24 +125,31 @@ impl Database {
             let problem = format!("SQLite cannot open it: {}", cause.to_string().escape_debug());
             ReadError::invalid(path, problem, "check that the file is whole")
         })?;
-        let suffix = names
-            .iter()
-            .filter_map(|name| name.strip_prefix("rocpd_metadata"))
-            .min()
-            .unwrap_or_default()
-            .to_owned();
-        Ok(Self { connection, bytes, names, suffix, faults: Vec::new() })
+        Ok(Self { connection, bytes, names, prefix: "", suffix: String::new(), faults: Vec::new() })
+    }
+
+    /// From now on, tables are named without `prefix`, and without whatever follows the name of the table `sample`.
+    /// Nothing follows it if the database has views that stand for the tables.
+    pub fn with_prefix(self, prefix: &'static str, sample: &str) -> Self {
+        let suffixes = self.names.iter().filter_map(|name| name.strip_prefix(prefix)?.strip_prefix(sample));
+        let suffix = suffixes.min().unwrap_or_default().to_owned();
+        Self { prefix, suffix, ..self }
     }
 
     fn name(&self, table: &str) -> String {
-        format!("rocpd_{table}{}", self.suffix)
+        format!("{}{table}{}", self.prefix, self.suffix)
+    }
+
+    pub fn has_rows(&self, table: &str) -> bool {
+        let query = format!("SELECT 1 FROM {} LIMIT 1", quoted(&self.name(table)));
+        texts(&self.connection, &query, []).is_ok_and(|rows| !rows.is_empty())
     }
 
     pub fn has(&self, table: &str) -> bool {
         self.names.contains(&self.name(table))
     }
 
-    /// Each row of `rocpd_<table>`. A column that it lacks is null.
+    /// Each row of `table`. A column that it lacks is null.
     pub fn rows<const N: usize>(
         &mut self,
         table: &str,
@@ -182,7 +185,7 @@ impl Database {
                 ),
                 _ => cause.to_string(),
             };
-            self.faults.push(format!("first in rocpd_{table}: {cause}"));
+            self.faults.push(format!("first in {}{table}: {cause}", self.prefix));
         }
     }
 
