@@ -5,7 +5,7 @@
 //! follows the number of blocks, and none ever moves.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 use super::paths::PathId;
 use super::schedule::mix;
@@ -13,29 +13,34 @@ use crate::system::map_zeros;
 
 const FILTER_BITS: u32 = 18;
 
+/// A bit for each hash that a sampled block has. It is apart from the counts, so that it takes little of the cache.
+static FILTER: [AtomicU32; (1 << FILTER_BITS) / 32] = [const { AtomicU32::new(0) }; _];
+
 /// For each hash, how many sampled blocks have it. A count that has reached the top stays there.
-static FILTER: [AtomicU8; 1 << FILTER_BITS] = [const { AtomicU8::new(0) }; _];
+static COUNTS: [AtomicU8; 1 << FILTER_BITS] = [const { AtomicU8::new(0) }; _];
 
 const LEVELS: usize = 6;
 const FIRST_BUCKETS: usize = 64;
 const BUCKET_BLOCKS: usize = 8;
 
-/// Neighbouring blocks have neighbouring counts, so the filter takes little of the cache.
+/// Neighbouring blocks have neighbouring hashes, so a small heap touches a small part of the filter.
 #[inline(always)]
-fn count_of(address: usize) -> &'static AtomicU8 {
-    &FILTER[(address >> 4).wrapping_add(address >> (4 + FILTER_BITS)) % FILTER.len()]
+fn filter_hash(address: usize) -> usize {
+    (address >> 4).wrapping_add(address >> (4 + FILTER_BITS)) % COUNTS.len()
 }
 
 #[inline(always)]
 pub fn may_be_sampled(address: usize) -> bool {
-    count_of(address).load(Relaxed) != 0
+    let hash = filter_hash(address);
+    FILTER[hash / 32].load(Relaxed) >> (hash % 32) & 1 == 1
 }
 
 fn change_count(address: usize, by: i8) {
-    let count = count_of(address);
-    if count.load(Relaxed) != u8::MAX {
-        count.store(count.load(Relaxed).saturating_add_signed(by), Relaxed);
-    }
+    let hash = filter_hash(address);
+    let (before, word, bit) = (COUNTS[hash].load(Relaxed), &FILTER[hash / 32], 1 << (hash % 32));
+    let count = if before == u8::MAX { before } else { before.saturating_add_signed(by) };
+    COUNTS[hash].store(count, Relaxed);
+    word.store(if count == 0 { word.load(Relaxed) & !bit } else { word.load(Relaxed) | bit }, Relaxed);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -67,12 +67,17 @@ pub fn known() -> Code {
 }
 
 impl Code {
-    /// If the binaries cannot be listed, every address counts as code.
+    /// Whether the address lies between the lowest code and the highest.
+    #[inline]
+    pub fn spans(&self, address: usize) -> bool {
+        address.wrapping_sub(self.lowest) < self.highest.wrapping_sub(self.lowest)
+    }
+
+    /// While no binary is known, every address counts as code.
     #[inline]
     pub fn contains(&self, address: usize) -> bool {
-        (self.lowest..self.highest).contains(&address)
-            && (self.bounds.is_empty()
-                || self.bounds.partition_point(|bound| bound.load(Relaxed) <= address) % 2 == 1)
+        self.bounds.is_empty()
+            | (self.bounds.partition_point(|bound| bound.load(Relaxed) <= address) % 2 == 1)
     }
 }
 

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use perfloom_recording_codec::heap_table::{Process, Table};
 
 use super::blocks::{Block, Blocks};
+use super::fingerprint::Fingerprint;
 use super::mappings::Mappings;
 use super::paths::{PathId, Paths, Wanted};
 use crate::probes::timer::threads::is_sampled_process;
@@ -191,7 +192,7 @@ impl Ledger<'_> {
     }
 
     /// Counts the allocation of a block of `size` bytes that stands for `weight`. It is not yet live.
-    pub fn charge(&mut self, fingerprint: u64, size: usize, weight: u64, now: u64) -> Option<Charge> {
+    pub fn charge(&mut self, fingerprint: Fingerprint, size: usize, weight: u64, now: u64) -> Option<Charge> {
         let age = now.saturating_sub(self.process.started.load(Relaxed));
         let wanted = Wanted { fingerprint, size, now, place: self.own.place - 1, age };
         let Some((path, is_own)) = self.own.paths.choose(self.table, &wanted) else {

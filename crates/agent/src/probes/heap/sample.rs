@@ -21,7 +21,7 @@ use crate::system::keeping_errno;
 const PATIENCE_MS: u32 = 250;
 
 /// After each so many stacks, the pages of the ring that they have touched are given up.
-const STACKS_PER_RELEASE: u64 = 16;
+const STACKS_PER_RELEASE: u64 = 32;
 
 /// After this many failures, only one in each period is sent.
 const FIRST_FAILURES: u64 = 16;

@@ -21,12 +21,12 @@ pub const ALWAYS_TAKEN: usize = 1 << 20;
 const HEAP_PARTS: u64 = 2048;
 
 /// Each kind of sample takes one part in this many of a thread's time, once it has used up its credit.
-const TIME_PARTS: i64 = 250;
-const MOST_CREDIT_NS: i64 = 4_000_000;
+const TIME_PARTS: i64 = 400;
+const MOST_CREDIT_NS: i64 = 3_000_000;
 
 /// A heap that grows is worth more samples than one that turns over. So a thread earns this much each time that the most
 /// which it has seen its process hold grows by a factor of e.
-const GROWTH_CREDIT_NS: u64 = 3_000_000;
+const GROWTH_CREDIT_NS: u64 = 2_000_000;
 const LEAST_HIGHEST: u64 = 8 << 20;
 
 /// What a change of length adds to the credit or takes from it, so that its effect shows before the next.
