@@ -56,14 +56,15 @@ impl ThreadKind {
 
 #[test]
 fn samples_add_up_to_the_time_of_all_threads_however_few_are_hit() {
-    // SAFETY: a header is made of numbers.
-    let mut header: Box<Header> = Box::new(unsafe { std::mem::zeroed() });
+    // SAFETY: a header is made of numbers, and the mapping is its own. It is too large for a thread's stack.
+    let header: &mut Header =
+        unsafe { crate::system::map_zeros(size_of::<Header>()).unwrap().cast().as_mut() };
     header.period_ns = 5000;
     let (kind, mut total) = (ThreadKind::of(0), 0);
     for thread in 1..=100 {
         let own = if thread % 10 == 0 { 5000 } else { 0 };
-        total += if own > 0 { kind.settle(&header, own) } else { 0 };
-        kind.leave(&header, 2000, own);
+        total += if own > 0 { kind.settle(header, own) } else { 0 };
+        kind.leave(header, 2000, own);
     }
     // The last thread's sample stands for 3,000 more than its life, which no later one has made up for.
     assert_eq!(total, 100 * 2000 + 3000);
