@@ -12,6 +12,7 @@ mod measure;
 mod monitor;
 mod mpi;
 mod outputs;
+mod python;
 mod ranks;
 mod sampler;
 mod sampler_turns;
@@ -41,6 +42,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("waits", waits::run),
     ("sampler", sampler::run),
     ("sampler-turns", sampler_turns::run),
+    ("python", python::run),
     ("hpcprof", hpcprof::run),
     ("ranks", ranks::run),
     ("diff", diff::run),

@@ -101,7 +101,7 @@ fn check_samples(directory: &Path, contenders: usize, busy_seconds: f64) {
 }
 
 /// Each child leads a process group, which holds its job too.
-fn allow(children: &[Child], may_run: impl Fn(usize) -> bool) {
+pub fn allow(children: &[Child], may_run: impl Fn(usize) -> bool) {
     // Those that go on come last, since they may take our core.
     for (signal, runs) in [(libc::SIGSTOP, false), (libc::SIGCONT, true)] {
         for (_, child) in children.iter().enumerate().filter(|&(at, _)| may_run(at) == runs) {

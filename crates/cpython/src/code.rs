@@ -70,13 +70,18 @@ impl<M: Memory> Reader<'_, M> {
         }))
     }
 
-    /// The line that `frame`, which runs `code`, is at.
-    pub fn line(&mut self, frame: &Frame, code: &Code) -> Result<u32, Torn> {
-        let offset = match self.layout.minor {
+    /// How many bytes into `code` the instruction of `frame` lies. It may be any number.
+    pub fn offset(&self, frame: &Frame, code: &Code) -> u64 {
+        match self.layout.minor {
             9 => frame.instruction,
             10 => frame.instruction.wrapping_mul(INSTRUCTION_BYTES),
             _ => frame.instruction.wrapping_sub(code.bytecode.start),
-        };
+        }
+    }
+
+    /// The line that `frame`, which runs `code`, is at.
+    pub fn line(&mut self, frame: &Frame, code: &Code) -> Result<u32, Torn> {
+        let offset = self.offset(frame, code);
         // A frame that has not started is just before its first instruction.
         if offset.wrapping_neg() <= INSTRUCTION_BYTES && offset != 0 {
             return Ok(code.first_line);

@@ -13,12 +13,13 @@ mod weave;
 use perfloom_cpython::snapshot::{self, Item};
 use perfloom_cpython::{Interpreter, Torn};
 use perfloom_recording_codec::Record;
-use perfloom_unwind::{Place, Subject, Unwinder};
+use perfloom_unwind::{Place, Stack, Subject, Unwinder};
 
 use super::log::Log;
 use super::names::StandIn;
 use binaries::KnownBinaries;
 use functions::Functions;
+use moment::Evaluator;
 use outside::Observer;
 use weave::{Calls, Native, Role, Step};
 
@@ -28,6 +29,9 @@ const GIL_WAIT: StandIn =
 
 /// After a running thread had to be read from outside, samples are taken up at once for this long.
 const HASTE_NS: u64 = 1_000_000_000;
+
+/// No more words of the evaluator's stack frame are looked at.
+const MOST_SLOTS: usize = 128;
 
 /// Where the Python frames of a stack are to be had.
 #[derive(Clone, Copy)]
@@ -177,12 +181,17 @@ impl Python {
             return Ok(None);
         }
         self.hurry_until = subject.now + HASTE_NS;
-        let inner = self.natives.iter().enumerate().take(evaluator.map_or(0, |position| position + 1));
-        let in_interpreter = inner.filter(|(_, native)| native.role != Role::Other);
-        let registers = Vec::from_iter(
-            in_interpreter.map(|(position, _)| unwinder.preserved_registers(position, subject.stack)),
-        );
-        observer.read_running(&registers, &mut self.functions, log)
+        let evaluator = evaluator.map(|position| self.evaluator_at(position, unwinder, subject.stack));
+        observer.read_running(&evaluator.unwrap_or_default(), &mut self.functions, log)
+    }
+
+    fn evaluator_at(&self, position: usize, unwinder: &Unwinder, stack: &mut Stack) -> Evaluator {
+        let in_interpreter = (0..=position).filter(|&inner| self.natives[inner].role != Role::Other);
+        let registers = in_interpreter.map(|inner| unwinder.preserved_registers(inner, stack)).collect();
+        let Native { place, sp, .. } = self.natives[position];
+        let end = self.natives.get(position + 1).map_or(sp, |caller| caller.sp);
+        let slots = (sp..end).step_by(8).take(MOST_SLOTS).map_while(|address| stack.word(address)).collect();
+        Evaluator { registers, site: if position > 0 { place.address } else { 0 }, slots }
     }
 }
 

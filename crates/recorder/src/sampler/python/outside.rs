@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 use perfloom_cpython::{Interpreter, LONGEST_TEXT, Link, MOST_FRAMES, Memory, Reader, ThreadIdentity, Torn};
-use perfloom_unwind::{Place, PreservedRegisters, read_process};
+use perfloom_unwind::{Place, read_process};
 
 use super::functions::Functions;
-use super::moment::{Recent, Sighting};
+use super::moment::{Evaluator, Recent, Sighting};
 use super::weave::{Calls, Step};
 use crate::procfs;
 use crate::sampler::log::Log;
@@ -108,7 +108,8 @@ impl Observer {
                     let Some(code) = reader.code(&frame)? else { continue };
                     let (name, file) = (reader.text(code.name, name)?, reader.text(code.file, file)?);
                     let address = reader.line(&frame, &code)?.into();
-                    sightings.push(Sighting { frame, code: code.clone(), step: steps.len() });
+                    let instruction = code.bytecode.start.wrapping_add(reader.offset(&frame, &code));
+                    sightings.push(Sighting { frame, code: code.clone(), instruction, step: steps.len() });
                     steps.push(Step::Frame(Place {
                         binary: functions.module(name, file, code.first_line, self.pid, log),
                         address,
@@ -126,10 +127,10 @@ impl Observer {
         Ok(self.read(functions, log)?.map(|(calls, _)| calls))
     }
 
-    /// The frames of a sample's moment. `registers` are those of its innermost frames in the interpreter.
+    /// The frames of a sample's moment.
     pub fn read_running(
         &mut self,
-        registers: &[PreservedRegisters],
+        evaluator: &Evaluator,
         functions: &mut Functions,
         log: &mut Log,
     ) -> Result<Option<Calls>, Torn> {
@@ -137,10 +138,10 @@ impl Observer {
         if let Ok(Some((calls, sightings))) = &now
             && calls.is_whole
         {
-            self.recent.learn(Rc::from(&calls.steps[..]), sightings, registers);
+            self.recent.learn(Rc::from(&calls.steps[..]), sightings, evaluator);
         }
         let pages = &mut self.pages();
-        let then = self.recent.steps_at(registers, &mut Reader::new(&self.interpreter, pages));
+        let then = self.recent.steps_at(evaluator, &mut Reader::new(&self.interpreter, pages));
         match (then, now) {
             (Some(steps), now) => {
                 let thread_name = now.ok().flatten().and_then(|(calls, _)| calls.thread_name);
