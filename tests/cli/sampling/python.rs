@@ -168,6 +168,21 @@ fn native_code_is_charged_to_the_line_that_called_it_and_not_to_its_successor() 
     assert!(hot_lines.contains("zlib.compress(data)"), "{report}");
 }
 
+/// A reading that is late by a call or more would put over a third of zlib's time below `light`.
+#[test]
+fn that_holds_for_nearly_all_samples_of_a_job_that_is_attached_to() {
+    for python in pythons().into_iter().filter(|_| samplers().contains(&"perf")) {
+        let (scratch, _) = attached("--freq 500", &python, "alternate:1.5");
+        let all = stacks(CPU, &scratch.recording);
+        let in_zlib_below = |function: &str| -> f64 {
+            let below =
+                all.iter().filter(|(stack, _)| stack.contains(";deflate") && stack.contains(function));
+            below.map(|(_, share)| share).sum()
+        };
+        assert!(in_zlib_below(";light;") < 0.25 * in_zlib_below(";alternate;"), "{python:?}: {all:#?}");
+    }
+}
+
 #[test]
 fn the_interpreters_own_frames_are_kept_if_they_are_asked_for() {
     let Some(python) = installed("3.15") else { return };

@@ -83,7 +83,9 @@ pub fn weave(
                 }
             }
         }
-        let kept = natives.get(position).filter(|native| keeps_interpreter || native.role == Role::Other);
+        // The program's entry point stays, so that stacks start alike however the interpreter was linked.
+        let is_kept = keeps_interpreter || (is_all && position + 1 == natives.len());
+        let kept = natives.get(position).filter(|native| is_kept || native.role == Role::Other);
         places.extend(kept.map(|native| native.place));
     }
     outermost
