@@ -71,6 +71,13 @@ impl Header {
         owner.store(u64::from(pid) << 8 | u64::from(minor), Ordering::Release);
     }
 
+    /// For a process that has begun to run another program.
+    pub fn forget_interpreter(&self, pid: u32) {
+        if self.interpreter_of(pid).is_some() {
+            self.interpreters[pid as usize % self.interpreters.len()][0].store(0, Ordering::Relaxed);
+        }
+    }
+
     /// The address of the runtime of the Python in the process `pid`, and its minor version.
     pub fn interpreter_of(&self, pid: u32) -> Option<(u64, u8)> {
         let [owner, address] = &self.interpreters[pid as usize % self.interpreters.len()];

@@ -3,6 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Once;
+use std::sync::atomic::Ordering;
 
 use libc::{pthread_attr_t, pthread_t};
 use perfloom_recording_codec::host;
@@ -43,6 +44,7 @@ fn start() -> Option<()> {
     #[cfg(target_env = "gnu")]
     crate::probes::files::start(connection::file_table()?);
     libraries::start_afresh();
+    connection::ring()?.header().forget_interpreter(state::OWNER.load(Ordering::Relaxed));
     #[cfg(target_env = "gnu")]
     super::python::find_linked();
     crash::SIGNALS.into_iter().for_each(crash::stand_in_for_default);
