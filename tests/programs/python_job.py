@@ -39,7 +39,7 @@ def light(rounds: int) -> None:
 
 
 def split(call_seconds: float, seconds: float) -> None:
-    """Calls `heavy` and `light` in turn, for three parts of the time and one. Prints the first one's percentage."""
+    """Gives `heavy` three parts of the time and `light` one, in turn. Prints the first one's percentage."""
     started = time.thread_time()
     light(200_000)
     rounds = 200_000 * call_seconds / (time.thread_time() - started)
@@ -150,7 +150,7 @@ def tour() -> None:
 
 
 def damaged(caller: int | None) -> None:
-    """Runs with `caller`, or else itself, as its frame's caller. That is the fourth word of a frame before 3.11."""
+    """Runs with `caller`, or else itself, as its frame's caller, which before 3.11 is the fourth word."""
     gc.disable()
     frame = id(sys._getframe())
     link = ctypes.c_uint64.from_address(frame + 24)

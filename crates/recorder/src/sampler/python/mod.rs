@@ -13,6 +13,7 @@ mod weave;
 use perfloom_cpython::snapshot::{self, Item};
 use perfloom_cpython::{Interpreter, Torn};
 use perfloom_recording_codec::Record;
+use perfloom_recording_codec::host::monotonic_ns;
 use perfloom_unwind::{Place, Stack, Subject, Unwinder};
 
 use super::log::Log;
@@ -47,6 +48,8 @@ pub enum Origin<'a> {
 #[derive(Default)]
 pub struct PythonThread {
     observer: Option<Observer>,
+    /// Its latest snapshot, with the time of that.
+    snapshot: Option<(u64, Calls)>,
     /// As the recording has it.
     name: Vec<u8>,
     /// The module of the outermost Python frame in its last whole stack, and the native frames beyond that.
@@ -112,7 +115,10 @@ impl Python {
         self.functions.lacks_qualified_names |=
             interpreter.is_some_and(|it| !it.layout.has_qualified_names());
         let calls = match origin {
-            Origin::Snapshot(snapshot) => self.decode(snapshot, pid, log).map(Some),
+            Origin::Snapshot(snapshot) => self
+                .decode(snapshot, pid, log)
+                .inspect(|calls| thread.snapshot = Some((subject.now, calls.clone())))
+                .map(Some),
             Origin::Blocked | Origin::Running => {
                 let known = thread.observer.as_ref().map(Observer::interpreter);
                 if let Some(interpreter) = interpreter.filter(|new| Some(new) != known) {
@@ -182,7 +188,15 @@ impl Python {
         }
         self.hurry_until = subject.now + HASTE_NS;
         let evaluator = evaluator.map(|position| self.evaluator_at(position, unwinder, subject.stack));
-        observer.read_running(&evaluator.unwrap_or_default(), &mut self.functions, log)
+        // Perf events stand in for a timer that has fallen silent, and such a sample does not wake the recorder.
+        let lateness = monotonic_ns().saturating_sub(subject.now);
+        let nearer = thread.snapshot.as_ref().filter(|(time, _)| time.abs_diff(subject.now) < lateness);
+        observer.read_running(
+            &evaluator.unwrap_or_default(),
+            nearer.map(|(_, calls)| calls),
+            &mut self.functions,
+            log,
+        )
     }
 
     fn evaluator_at(&self, position: usize, unwinder: &Unwinder, stack: &mut Stack) -> Evaluator {

@@ -127,10 +127,12 @@ impl Observer {
         Ok(self.read(functions, log)?.map(|(calls, _)| calls))
     }
 
-    /// The frames of a sample's moment.
+    /// The frames of a sample's moment. Where the sample does not tell them, those stand in that are nearest in time:
+    /// `nearer` if it is given, and else the present ones.
     pub fn read_running(
         &mut self,
         evaluator: &Evaluator,
+        nearer: Option<&Calls>,
         functions: &mut Functions,
         log: &mut Log,
     ) -> Result<Option<Calls>, Torn> {
@@ -147,6 +149,7 @@ impl Observer {
                 let thread_name = now.ok().flatten().and_then(|(calls, _)| calls.thread_name);
                 Ok(Some(Calls { steps, is_whole: true, thread_name }))
             }
+            (None, _) if nearer.is_some() => Ok(nearer.cloned()),
             (None, now) => now.map(|now| now.map(|(calls, _)| calls)),
         }
     }

@@ -27,6 +27,7 @@ pub enum Step {
 }
 
 /// A thread's Python frames, innermost first.
+#[derive(Clone)]
 pub struct Calls {
     pub steps: Vec<Step>,
     /// Whether they reach the thread's start.
