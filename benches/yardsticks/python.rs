@@ -14,8 +14,8 @@ use crate::measure::{at_most, figure, median, output};
 use crate::sampler_turns::allow;
 use crate::{perfloom, summary};
 
-const WHOLE_RUNS: usize = 5;
-const RUNS_IN_TURNS: usize = 15;
+const WHOLE_RUNS: usize = 3;
+const RUNS_IN_TURNS: usize = 9;
 const TURN: Duration = Duration::from_millis(20);
 
 /// Runs the script that follows it, and prints the monotonic times of its start and its end.

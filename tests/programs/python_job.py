@@ -113,12 +113,25 @@ def recurse(depth: int) -> None:
         spin(0.2)
 
 
+def await_gil(pipe: int) -> None:
+    os.read(pipe, 1)
+
+
 def nap() -> None:
-    time.sleep(0.5)  # at: nap
+    """Wakes another thread, and keeps the GIL from it while it sleeps."""
+    keeping_gil, interval = ctypes.PyDLL(None), sys.getswitchinterval()
+    sys.setswitchinterval(10)
+    reading, writing = os.pipe()
+    waiter = threading.Thread(target=await_gil, args=[reading])
+    waiter.start()
+    keeping_gil.write(writing, b"x", ctypes.c_size_t(1))
+    keeping_gil.sleep(1)  # at: nap
+    waiter.join()
+    sys.setswitchinterval(interval)
 
 
-def in_thread() -> None:
-    spin(0.3)
+def in_thread(seconds: float = 0.15) -> None:
+    spin(seconds)
 
 
 def in_fork() -> None:
@@ -147,6 +160,14 @@ def tour() -> None:
             worker.start()
         for worker in together:
             worker.join()
+
+
+def visit() -> None:
+    """Few places, each for long enough that a recorder which has just attached gets to see it."""
+    nap()
+    worker = threading.Thread(target=in_thread, args=[1], name="visitor")
+    worker.start()
+    worker.join()
 
 
 def damaged(caller: int | None) -> None:

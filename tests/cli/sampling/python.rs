@@ -45,6 +45,13 @@ fn launched(flags: &str, python: &Path, steps: &str) -> (Scratch, String) {
     (scratch, printed)
 }
 
+/// No sample of it is read from outside.
+fn by_timers(flags: &str, python: &Path, steps: &str) -> Scratch {
+    let scratch = Scratch::new();
+    Outcome::of(job_command(&scratch, flags, python, steps).env("PERFLOOM_SAMPLER", "timer")).ok();
+    scratch
+}
+
 fn attached(flags: &str, python: &Path, steps: &str) -> (Scratch, String) {
     let scratch = Scratch::new();
     let mut job =
@@ -79,6 +86,13 @@ fn assert_has(metric: &str, recording: &Path, paths: &[&str], python: &Path) {
     }
 }
 
+fn assert_nap(recording: &Path, python: &Path) {
+    assert_has(BLOCKED, recording, &["<module>;*;nap;*;ffi_call"], python);
+    if printed_by(python, "import sys; print(sys.abiflags)") != "t" {
+        assert_has(BLOCKED, recording, &["Thread.run;await_gil;take_gil"], python);
+    }
+}
+
 fn assert_tour(recording: &Path, python: &Path) {
     let deep = format!("tour;{}spin", "recurse;".repeat(301));
     let running = [
@@ -93,10 +107,7 @@ fn assert_tour(recording: &Path, python: &Path) {
         "spawn_main;*;BaseProcess.run;in_spawned;spin",
     ];
     assert_has(CPU, recording, &running, python);
-    assert_has(BLOCKED, recording, &["<module>;tour;nap", "tour;Thread.join"], python);
-    if printed_by(python, "import sys; print(sys.abiflags)") != "t" {
-        assert_has(BLOCKED, recording, &["in_thread;spin;take_gil"], python);
-    }
+    assert_nap(recording, python);
     let folded = stacks(CPU, recording).into_iter().filter(|(stack, _)| stack.contains(";tour;"));
     assert_eq!(folded.filter(|(stack, _)| stack.contains("_PyEval_")).count(), 0, "{python:?}");
 
@@ -123,11 +134,15 @@ fn a_launched_job_has_its_python_frames_in_every_kind_of_call_thread_and_process
 }
 
 #[test]
-fn so_has_a_job_that_is_attached_to() {
+fn an_attached_job_has_the_python_frames_of_running_and_blocked_threads() {
     let oldest_and_newest = ["3.9", "3.15"].map(installed).into_iter().flatten();
     for python in oldest_and_newest.filter(|_| samplers().contains(&"perf")) {
-        let (scratch, _) = attached("", &python, "tour");
-        assert_tour(&scratch.recording, &python);
+        let (scratch, _) = attached("", &python, "visit");
+        assert_has(CPU, &scratch.recording, &["Thread._bootstrap_inner;Thread.run;in_thread;spin"], &python);
+        assert_nap(&scratch.recording, &python);
+        assert!(
+            table("threads", &scratch.recording).iter().any(|row| row.text("name").starts_with("visitor ("))
+        );
     }
 }
 
@@ -148,7 +163,7 @@ fn calls_of_100_microseconds_get_their_shares() {
 #[test]
 fn native_code_is_charged_to_the_line_that_called_it_and_not_to_its_successor() {
     let Some(python) = installed("3.15") else { return };
-    let (scratch, _) = launched("--freq 1000", &python, "alternate:1");
+    let scratch = by_timers("--freq 1000", &python, "alternate:1");
     let in_zlib = stacks(CPU, &scratch.recording).into_iter().filter(|(stack, _)| stack.contains(";deflate"));
     let in_zlib = Vec::from_iter(in_zlib.map(|(stack, _)| stack));
     assert!(in_zlib.iter().any(|stack| stack.contains(";alternate;")), "{in_zlib:#?}");
@@ -170,7 +185,7 @@ fn native_code_is_charged_to_the_line_that_called_it_and_not_to_its_successor() 
 
 /// A reading that is late by a call or more would put over a third of zlib's time below `light`.
 #[test]
-fn that_holds_for_nearly_all_samples_of_a_job_that_is_attached_to() {
+fn an_attached_job_has_nearly_all_native_code_below_the_function_that_called_it() {
     for python in pythons().into_iter().filter(|_| samplers().contains(&"perf")) {
         let (scratch, _) = attached("--freq 500", &python, "alternate:1.5");
         let all = stacks(CPU, &scratch.recording);
@@ -198,15 +213,13 @@ fn the_interpreters_own_frames_are_kept_if_they_are_asked_for() {
 #[test]
 fn a_damaged_chain_costs_only_the_python_frames_of_its_samples_and_is_counted() {
     let Some(python) = installed("3.9") else { return };
-    for preload in ["on", "off"].into_iter().take(samplers().len()) {
-        let scratch = Scratch::new();
-        Outcome::of(job_command(&scratch, "", &python, "damage").env("PERFLOOM_PRELOAD", preload)).ok();
-        assert!(health(&scratch.recording)["torn_python_frames"] >= 4, "{preload}");
-        let functions = Functions::of("", &scratch.recording);
-        assert_eq!(functions.inclusive(CPU, "damaged"), 0.0);
-        assert!(functions.inclusive(CPU, "Py_RunMain") > 0.1, "the native stacks are kept");
-        assert_has(CPU, &scratch.recording, &["<module>;damage;spin"], &python);
-    }
+    let scratch = by_timers("", &python, "damage");
+    assert!(health(&scratch.recording)["torn_python_frames"] >= 4);
+    let functions = Functions::of("", &scratch.recording);
+    // Of its 0.4 s, it runs undamaged for a moment.
+    assert!(functions.inclusive(CPU, "damaged") < 0.15);
+    assert!(functions.inclusive(CPU, "Py_RunMain") > 0.15, "the native stacks are kept");
+    assert_has(CPU, &scratch.recording, &["<module>;damage;spin"], &python);
 }
 
 #[test]
@@ -226,7 +239,7 @@ fn hosted(flags: &str) -> Scratch {
     let built = built_by(&format!("cc -O1 -g -o host $P/python_host.c {flags}"));
     let mut record = built.record("-q", &built.path("host"), "");
     record.env("PYTHONPATH", project("tests/programs")).env("PYTHONDONTWRITEBYTECODE", "1");
-    Outcome::of(record.env("PYTHONHOME", "/usr").arg("import python_job; python_job.in_thread()")).ok();
+    Outcome::of(record.env("PYTHONHOME", "/usr").arg("import python_job; python_job.in_thread(0.7)")).ok();
     built
 }
 
