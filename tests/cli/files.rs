@@ -160,7 +160,7 @@ fn descriptors_are_followed_and_pipes_sockets_and_terminals_are_no_files() {
             "{path}"
         );
     }
-    // A child sleeps for 0.3 s before it writes to the pipe.
+    // A child waits for 50 ms after its parent has begun to read.
     assert!(rows["(pipes)"].int("io_ns") > 20_000_000);
 }
 
@@ -214,10 +214,8 @@ fn calls_are_divided_among_their_lines_and_the_agent_leaves_no_frame_above_the_c
 
     let mut callers = table("callers", &scratch.recording);
     callers.retain(|row| row.text("function").contains("pwrite"));
-    assert!(
-        !callers.is_empty() && callers.iter().all(|row| row.text("caller").starts_with("write_")),
-        "{callers:?}"
-    );
+    let is_called_from = |name: &str| callers.iter().any(|row| row.text("caller").contains(name));
+    assert!(is_called_from("write_often") && !is_called_from("perfloom_agent"), "{callers:?}");
 }
 
 #[test]
@@ -241,4 +239,19 @@ fn a_window_leaves_out_earlier_calls_and_the_setting_leaves_out_all_paths() {
     }
     Outcome::of(scratch.record("-q -f", "sh".as_ref(), "-c").arg(script)).ok();
     assert_eq!(files(&scratch)["secret.dat"].int("write_bytes"), 1);
+}
+
+#[test]
+fn a_program_whose_c_library_cannot_be_changed_runs_and_is_counted_in_health() {
+    let scratch = Scratch::new();
+    let source =
+        "int puts(const char *); int mprotect(void) { return -1; } int main(void) { puts(\"ran\"); }";
+    fs::write(scratch.path("sealed.c"), source).unwrap();
+    let mut compile = isolated("cc");
+    Outcome::of(
+        compile.args(["-rdynamic", "sealed.c", "-o", "sealed"]).current_dir(scratch.directory.path()),
+    )
+    .ok();
+    assert_eq!(Outcome::of(&mut scratch.record("-q", &scratch.path("sealed"), "")).ok().stdout, "ran\n");
+    assert_eq!(health(&scratch.recording)["unseen_streams"], 1);
 }

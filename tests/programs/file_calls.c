@@ -65,6 +65,13 @@ static void close_unseen(int file) {
 #endif
 }
 
+static void wait_until_asleep(int pid) {
+    char path[32], state = 0;
+    sprintf(path, "/proc/%d/stat", pid);
+    for (FILE *status; state != 'S'; fclose(status))
+        CHECK((status = fopen(path, "r")) && fscanf(status, "%*d %*s %c", &state) == 1);
+}
+
 /* Each file gets as many bytes as its name says. Pipes get 111 in all, and sockets 7. */
 static void descriptors(void) {
     int ends[2], file = create("30.dat");
@@ -88,7 +95,7 @@ static void descriptors(void) {
 
     close_unseen(file);
     CHECK(!pipe(ends) && ends[0] == file);
-    if (!fork()) usleep(300000), put(ends[1], 1), _exit(0);
+    if (!fork()) wait_until_asleep(getppid()), usleep(50000), put(ends[1], 1), _exit(0);
     CHECK(read(file, block, 1) == 1 && wait(NULL) > 0);
 
     CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends) && send(ends[0], block, 7, 0) == 7 && read(ends[1], block, 7) == 7);

@@ -122,6 +122,8 @@ pub struct FileTable {
     pub uses_counter: AtomicU8,
     /// A stack is taken every 2 to this power of ticks in calls. While it is 0, nothing is counted.
     pub period_bits: AtomicU8,
+    /// How many programs have found that they cannot see the calls of stdio, since the recorder last asked.
+    pub unseen_streams: AtomicU32,
     last_id: AtomicU32,
     text_used: AtomicU32,
     index: [AtomicU16; 1 << INDEX_BITS],

@@ -238,6 +238,8 @@ records! {
     109 FileTotals { id: u64, totals: &'a [u8] }
     /// The length of the ticks in which calls on files are timed. The last holds.
     110 FileClock { tick_ns: f64 }
+    /// In this many more programs, the calls that stdio makes cannot be seen.
+    111 UnseenStreams { programs: u64 }
 }
 
 /// The probes that ask for the call paths of what they intercept.

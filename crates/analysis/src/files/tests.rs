@@ -145,6 +145,17 @@ fn a_wait_names_its_file_and_line_and_is_not_told_twice() {
 }
 
 #[test]
+fn calls_that_wait_cost_their_time_in_the_kernel_too_and_calls_that_only_copy_cost_nothing() {
+    let saving = |blocked: f64| {
+        let job = working().spends(metric::CPU_TIME, 1.0 - blocked, "main:4 save:12 write");
+        let job = job.spends(metric::BLOCKED_TIME, blocked, "main:4 save:12 write");
+        job.calls("/out", FileKind::FILE, FileOperation::WRITE, [100, 1 << 20], &["main:4 save:12"])
+    };
+    assert_eq!(saving(0.01).findings(), []);
+    assert_only(saving(0.2), "blocked-on-io", "100 writes of 1.00 MiB on /out");
+}
+
+#[test]
 fn text_output_leaves_out_the_writing_and_names_the_file_that_is_written_beside_it() {
     let job = working()
         .spends(metric::CPU_TIME, 1.0, "main:4 dump:30 snprintf")

@@ -5,6 +5,7 @@
 
 mod cores;
 mod exposure;
+mod file_cost;
 mod file_use;
 mod file_words;
 mod finding;

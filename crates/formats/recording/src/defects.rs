@@ -70,6 +70,12 @@ pub const LOST_BLOCKS: Defect = Defect {
     description: "the agent had no room for a sampled block, so the heap's figures are too low",
 };
 
+pub const UNSEEN_STREAMS: Defect = Defect {
+    kind: "unseen_streams",
+    description: "a program's C library did not let the agent see its streams, so what it read and wrote through \
+                  stdio is missing from `files`",
+};
+
 pub const LOST_SAMPLES: Defect = Defect {
     kind: "lost_samples",
     description: "the recorder fell behind, so samples were dropped; lower --freq, or leave it a core",

@@ -184,6 +184,9 @@ impl File {
                 | Record::Link { .. }
                 | Record::LinesLeftOut { .. }
                 | Record::UnreadableDwarf { .. }) => self.samples.add(record, &mut self.losses)?,
+                Record::UnseenStreams { programs } => {
+                    self.losses.add(defects::UNSEEN_STREAMS, programs, String::new)
+                }
                 record @ (Record::FileName { .. } | Record::FileTotals { .. } | Record::FileClock { .. }) => {
                     self.samples.files.add(record)?
                 }

@@ -83,6 +83,9 @@ impl FileTotals {
                 self.written[usize::from(id)].totals.clone_from(&totals);
             }
         }
+        if let programs @ 1.. = table.unseen_streams.swap(0, Ordering::Relaxed) {
+            log.put(Record::UnseenStreams { programs: programs.into() });
+        }
         if bytes > 0 {
             log.put(Record::FileClock {
                 tick_ns: self.origin.map_or(1.0, |it| Pairing::now().tick_ns_since(it)),

@@ -15,13 +15,17 @@ mod names;
 mod real;
 mod stdio;
 
+use std::sync::atomic::Ordering;
+
 use perfloom_recording_codec::file_table::FileTable;
 
 /// Call it once, when the process has reached its recorder.
 pub fn start(table: &'static FileTable) {
     if table.is_in_use() {
         measure::start(table);
-        real::c_library().and_then(stdio::hook);
+        if real::c_library().and_then(stdio::hook).is_none() {
+            table.unseen_streams.fetch_add(1, Ordering::Relaxed);
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Workers waited for I/O or for locks.
 
 use crate::findings::cores::{mean_count, relevant_threads};
+use crate::findings::file_cost::time_lost;
 use crate::findings::file_use::are_small;
 use crate::findings::file_words::SlowestFile;
 use crate::findings::finding::{Finding, Place};
@@ -43,8 +44,9 @@ fn finding(run: &Run, threads: &[&Worker], kind: WaitKind) -> Option<Finding> {
     let mean_thread_count = mean_count(&run.work, threads);
     let unexplained = if time_use == TimeUse::Io { total.min(time_beyond_small_calls(run)) } else { total };
     // A wait costs nothing while other threads keep every core busy.
-    let most_gain = run.cores.as_ref().map_or(total, |cores| cores.unused());
-    let cost = (unexplained / mean_thread_count).min(most_gain);
+    let most_gain = run.cores.as_ref().map_or(f64::INFINITY, |cores| cores.unused());
+    let in_calls = (time_use == TimeUse::Io).then(|| time_in_waiting_calls(run, worst)).flatten();
+    let cost = (unexplained / mean_thread_count).max(in_calls.unwrap_or(0.0)).min(most_gain);
 
     let sites = run.work.sites(worst, time_use);
     let mut message =
@@ -60,9 +62,22 @@ fn finding(run: &Run, threads: &[&Worker], kind: WaitKind) -> Option<Finding> {
     if time_use == TimeUse::Lock {
         message += &costliest_openmp_lock(run, total).unwrap_or_default();
     } else if run.matters(cost) {
+        if let Some(time) = in_calls.filter(|&time| time > worst.times[time_use] * 1.1) {
+            message +=
+                &format!(". With their time in the kernel, the calls on files took {}", format_time(time));
+        }
         message += &slowest_file(run, worst).unwrap_or_default();
     }
     Some(Finding::new(rule, cost, Place::at(worst.track(), sites.first()), message + ".", advice))
+}
+
+/// A call that waits for a disk also has the kernel work for it, often for longer. So this gives the whole time of
+/// the calls on the rank of `thread`, unless they hardly wait at all, as when they only copy from the cache.
+fn time_in_waiting_calls(run: &Run, thread: &Worker) -> Option<f64> {
+    let (ranks, has_small_io) = (&run.profile.tracks.rank, run.explained_by(&["small-io"]) > 0.0);
+    let of_rank = run.files().calls.iter().filter(|calls| ranks[calls.track] == ranks[thread.track()]);
+    let time = time_lost(run, &Vec::from_iter(of_rank.filter(|calls| !(has_small_io && are_small(calls)))));
+    (thread.times[TimeUse::Io] >= time / 10.0).then_some(time)
 }
 
 /// The measured time in calls on files that `small-io` has not explained.

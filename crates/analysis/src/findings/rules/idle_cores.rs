@@ -49,7 +49,8 @@ fn unused_cores(run: &Run) -> Option<Finding> {
         integral(&|slice| slice.cores) / time
     );
     let place = Place::at(cores.hosts[0].first_job, None).during(cores.longest(&cores.slices, is_underused));
-    let cost = cost - run.explained_by(&["small-io", "text-output", "serial-phase", "load-imbalance"]);
+    let cost = cost
+        - run.explained_by(&["small-io", "text-output", "blocked-on-io", "serial-phase", "load-imbalance"]);
     Some(Finding::new("idle-cores", cost, place, message, ADVICE))
 }
 

@@ -1,9 +1,7 @@
 //! Calls on files took time by their number: small reads and writes, opens, and metadata calls.
 
-use std::collections::BTreeMap;
-
 use crate::files::CallsOnFile;
-use crate::findings::cores::{mean_count, relevant_threads};
+use crate::findings::file_cost::time_lost;
 use crate::findings::file_use::are_small;
 use crate::findings::file_words::SlowestFile;
 use crate::findings::finding::{Finding, Place};
@@ -20,7 +18,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
     let small = Vec::from_iter(run.files().calls.iter().filter(|calls| are_small(calls)));
     let count = |of_job: &[&CallsOnFile]| of_job.iter().map(|calls| calls.amounts.calls).sum::<f64>();
     let jobs = small.chunk_by(|a, b| a.track == b.track).filter(|of_job| count(of_job) >= LEAST_CALLS);
-    let costs = jobs.map(|of_job| (of_job, cost(run, of_job)));
+    let costs = jobs.map(|of_job| (of_job, time_lost(run, of_job)));
     let Some((of_job, cost)) = costs.max_by(|(_, a), (_, b)| a.total_cmp(b)) else { return Vec::new() };
     let Some(slowest) = SlowestFile::of(run, of_job) else { return Vec::new() };
 
@@ -35,20 +33,4 @@ pub fn check(run: &Run) -> Vec<Finding> {
     let metric = run.work.sampling.as_ref().and_then(|sampling| Some(sampling.metrics.first()?.id));
     let context = slowest.place.map(|place| place.context).zip(metric);
     vec![Finding::new("small-io", cost, Place { context, ..Place::at(track, None) }, message, ADVICE)]
-}
-
-/// Threads make calls side by side, so a job loses their mean, or what its busiest caller does.
-fn cost(run: &Run, of_job: &[&CallsOnFile]) -> f64 {
-    let mut by_thread: BTreeMap<u64, f64> = BTreeMap::new();
-    for (sample, amounts) in of_job.iter().flat_map(|calls| calls.shares()) {
-        *by_thread.entry(sample.tid).or_default() += amounts.nanos;
-    }
-    let total: f64 = of_job.iter().map(|calls| calls.amounts.nanos).sum();
-    if !run.matters(total) {
-        return total;
-    }
-    let ranks = &run.profile.tracks.rank;
-    let mut threads = relevant_threads(&run.work);
-    threads.retain(|thread| ranks[thread.track()] == ranks[of_job[0].track]);
-    by_thread.into_values().fold(total / mean_count(&run.work, &threads), f64::max)
 }
