@@ -21,7 +21,7 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use perfloom_recorder::{Job, last_resort, witness};
+use perfloom_recorder::{Job, gpus, last_resort, witness};
 
 use commands::Command;
 use usage_error::UsageError;
@@ -48,6 +48,11 @@ fn main() -> ExitCode {
     if arguments.first().is_some_and(|name| name == witness::NAME) {
         witness::serve();
         return ExitCode::SUCCESS;
+    }
+    if let [name, root] = arguments.as_slice()
+        && name == gpus::NAME
+    {
+        return gpus::serve(root.as_ref()).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     if let [name, job] = arguments.as_slice()
         && name == last_resort::WAITER

@@ -12,6 +12,7 @@ mod measure;
 mod monitor;
 mod mpi;
 mod outputs;
+mod perf_data;
 mod python;
 mod ranks;
 mod sampler;
@@ -47,6 +48,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("ranks", ranks::run),
     ("diff", diff::run),
     ("traces", traces::run),
+    ("perf-data", perf_data::run),
     ("viewer", viewer::run),
     ("sharing", sharing::run),
     ("outputs", outputs::run),

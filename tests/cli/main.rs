@@ -26,6 +26,7 @@ mod safety;
 mod sampling;
 mod settings;
 mod sprof;
+mod stack_profiles;
 mod stamps;
 mod store;
 mod support;

@@ -83,6 +83,7 @@ pub const TABLES: &[Analysis] = &[
     table("processes", "Each process's command, times, peak memory and end", |profile, _| {
         processes::table(profile)
     }),
+    table("gpus", "How busy each GPU was, with its memory and power", |profile, _| gpus::table(profile)),
     table("marks", "Every stamp and mark", |profile, _| stamps::marks::table(profile)),
     table("ranges", "Time between pairs of marks, per label", stamps::ranges::table),
     table("range-list", "Every interval between a pair of marks", stamps::ranges::list),

@@ -19,6 +19,7 @@ pub mod diff;
 mod escape;
 mod files;
 pub mod findings;
+mod gpus;
 mod graph;
 mod growth;
 mod health;

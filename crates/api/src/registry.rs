@@ -17,6 +17,9 @@ pub(crate) const FORMATS: &[&dyn Format] = &[
     &perfloom_format_text_logs::mantid::MantidLog,
     &perfloom_format_text_logs::sprof::SprofFile,
     &perfloom_format_legion::viewer::Archive,
+    &perfloom_format_stacks::perf::PerfData,
+    &perfloom_format_stacks::pprof::PprofProfile,
+    &perfloom_format_stacks::folded::FoldedStacks,
 ];
 
 /// A store is a directory that the model opens, so it has no [`Format`].

@@ -269,31 +269,15 @@ impl Attribution<'_> {
     }
 
     fn report(&self, stacks: &Stacks, resolved: &[Resolved], builder: &mut Builder) {
-        let (mut missing, mut used) = (Vec::new(), Vec::new());
-        for (module, resolved) in stacks.modules.iter().zip(resolved) {
-            if !resolved.known.chains.is_empty() {
-                used.push(module.path.as_str());
-            }
-            match &resolved.unavailable {
-                Some(Unavailable::Different(path)) => {
-                    let mut losses = Losses::default();
-                    losses.note(DIFFERENT_BINARY);
-                    builder.report(&source_name(path), &losses);
-                }
-                Some(Unavailable::Missing) if !self.resolver.locator.is_foreign() => {
-                    missing.push(module.path.as_str())
-                }
-                _ => {}
-            }
-            report_dwarf(&module.path, resolved.dwarf_loss, builder);
-        }
-        if let Some(first) = missing.first() {
-            let others =
-                if missing.len() > 1 { format!(" and {} more", missing.len() - 1) } else { String::new() };
-            builder.frame.notes.push(format!(
-                "cannot find {first}{others}, so that code has no names; say where it is with -R OLD=NEW or -I DIR"
-            ));
-        }
+        let modules = || stacks.modules.iter().map(|module| module.path.as_str()).zip(resolved);
+        let unavailable =
+            modules().filter_map(|(path, resolved)| Some((path, resolved.unavailable.as_ref()?)));
+        report_unavailable(self.resolver, unavailable, builder);
+        modules().for_each(|(path, resolved)| report_dwarf(path, resolved.dwarf_loss, builder));
+        let used: Vec<&str> = modules()
+            .filter(|(_, resolved)| !resolved.known.chains.is_empty())
+            .map(|(path, _)| path)
+            .collect();
         builder.frame.notes.extend(self.resolver.locator.complaints());
         report_structures(self.resolver, &used, builder);
     }
@@ -313,6 +297,32 @@ fn interpreted_steps(
         builder.scope(Scope { kind: ScopeKind::FUNCTION, name, module: file, line: first_line, ..in_file });
     let line = builder.scope(Scope { kind: ScopeKind::LINE, line, ..in_file });
     [Step::new(Relation::CALL, function), Step::new(Relation::LEXICAL, line)]
+}
+
+/// Says which modules have no names, as their binaries are missing or are other builds.
+pub fn report_unavailable<'a>(
+    resolver: &Resolver,
+    modules: impl Iterator<Item = (&'a str, &'a Unavailable)>,
+    builder: &mut Builder,
+) {
+    let mut missing = Vec::new();
+    for (module, why) in modules {
+        match why {
+            Unavailable::Different(path) => {
+                let mut losses = Losses::default();
+                losses.note(DIFFERENT_BINARY);
+                builder.report(&source_name(path), &losses);
+            }
+            Unavailable::Missing => missing.push(module),
+        }
+    }
+    if let Some(first) = missing.first().filter(|_| !resolver.locator.is_foreign()) {
+        let others =
+            if missing.len() > 1 { format!(" and {} more", missing.len() - 1) } else { String::new() };
+        builder.frame.notes.push(format!(
+            "cannot find {first}{others}, so that code has no names; say where it is with -R OLD=NEW or -I DIR"
+        ));
+    }
 }
 
 pub fn report_dwarf(module: &str, loss: Option<DwarfLoss>, builder: &mut Builder) {

@@ -8,7 +8,7 @@ mod stacks;
 
 use perfloom_model::{ContextId, Profile};
 
-pub use attribute::{Attribution, KnownNames, Place, UNREADABLE_DWARF};
+pub use attribute::{Attribution, KnownNames, Place, UNREADABLE_DWARF, report_dwarf, report_unavailable};
 pub use late::{attribute_again, find_sources};
 pub use stacks::{Code, Entry, Frame, FrameId, Module, Stacks};
 

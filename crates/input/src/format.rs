@@ -72,7 +72,7 @@ pub trait Format: Sync {
         file.metadata().map_or(0, |metadata| metadata.len())
     }
 
-    /// Whether perfloom wrote this recognised file from another profile. An export that lies beside its
+    /// Whether this recognised file is made from another profile, as perfloom's exports are. An export that lies beside its
     /// original is skipped, since it would count everything twice.
     fn is_export(&self, _head: &[u8]) -> bool {
         false

@@ -6,6 +6,7 @@
 //! This crate is internal to perfloom: its Rust interface may change in any release.
 
 pub mod command;
+pub mod gpus;
 mod hydra;
 mod launch;
 mod launchers;

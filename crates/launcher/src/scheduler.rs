@@ -2,7 +2,7 @@
 
 /// The variable that says that a process runs in an allocation, for Slurm, PBS, LSF, Flux (in a job and in
 /// a batch script), Grid Engine, Cobalt, OAR, Fujitsu's scheduler and HTCondor.
-const MARKS: [&str; 10] = [
+pub(crate) const MARKS: [&str; 10] = [
     SLURM_JOB,
     "PBS_JOBID",
     "LSB_JOBID",

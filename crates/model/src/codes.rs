@@ -59,6 +59,8 @@ codes! {
         CHANNEL = 7 "channel",
         /// One rank's whole tree of processes.
         JOB = 8 "job",
+        /// A whole GPU, or a part that MIG has cut off one, as a job's monitor saw it. It has counters and no spans.
+        GPU = 9 "gpu",
     }
 }
 

@@ -48,6 +48,12 @@ limits! {
     OTF2_UNCLOSED = 256, "regions", "what one OTF2 leave closes besides its own region";
     /// A named end is looked for among the open spans of its thread, and that search must end.
     OPEN_SPANS = 256, "spans", "what may lie open above the span that an end names";
+    /// The largest real ones list the ids of each event on each processor, and the binaries' build ids.
+    PERF_HEADER = 64 << 20, "bytes", "a section of the header of a perf.data";
+    /// Two rounds over the default rings of 256 processors fit.
+    PERF_QUEUE = 256 << 20, "bytes", "the records of a perf.data that wait to be sorted";
+    /// Each fork copies those of its parent.
+    PERF_MAPPINGS = 4_000_000, "mappings", "the code of all live processes in a perf.data";
     XML_TAG = 64 << 20, "bytes", "a tag or text in XML";
     /// Every address has a copy of all that it lies in.
     SCOPES = 4096, "levels", "the nesting of loops and inlined calls";

@@ -26,6 +26,13 @@ pub mod counter {
     pub const PROCESS_CPU: &str = "process_cpu";
     pub const PROCESS_RSS: &str = "process_rss";
     pub const THREAD_CPU: &str = "thread_cpu";
+
+    /// Counters of a GPU. This one is the share of the time in which any kernel ran, in percent.
+    pub const GPU_BUSY: &str = "gpu_busy";
+    /// The bytes that the job's processes hold, and those that all processes do.
+    pub const GPU_MEMORY: &str = "gpu_memory";
+    pub const GPU_MEMORY_IN_USE: &str = "gpu_memory_in_use";
+    pub const GPU_POWER: &str = "gpu_power";
 }
 
 /// Facts of a job.
@@ -108,6 +115,20 @@ pub mod process {
     pub const PEAK_RSS: &str = "peak_rss_bytes";
     pub const EXIT_CODE: &str = super::fact::EXIT_CODE;
     pub const EXIT_SIGNAL: &str = super::fact::EXIT_SIGNAL;
+}
+
+/// Facts of a GPU that a monitor watched.
+pub mod gpu {
+    /// Its number as the vendor's tools show it to the job.
+    pub const INDEX: &str = "gpu_index";
+    pub const NAME: &str = "gpu_name";
+    pub const UUID: &str = "gpu_uuid";
+    /// The bytes that programs can have of it.
+    pub const CAPACITY: &str = "gpu_memory_bytes";
+    /// Present if a scheduler set it aside for the job.
+    pub const GRANTED: &str = "gpu_granted";
+    /// Present if a process of the job was seen on it.
+    pub const HELD: &str = "gpu_held";
 }
 
 /// The attribute of a span that was still open when its process or its recording ended.

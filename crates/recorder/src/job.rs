@@ -56,6 +56,8 @@ pub struct Job<'signals> {
     pub(crate) reaped: Reaped,
     /// How many ranks of its launch share the host, each with a recorder of its own.
     pub ranks_on_host: u32,
+    /// A child of ours, besides the witness, that is no part of the job.
+    pub helper: Option<u32>,
     /// Whether SIGTERM has come, as it does at a scheduler's time limit.
     pub was_told_to_end: bool,
 }
@@ -107,7 +109,15 @@ impl<'signals> Job<'signals> {
         let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
         let hold =
             Hold::Launched { witness, own_peak_rss: keyed_number(&status, "VmHWM:").unwrap_or(0) << 10 };
-        Self { pid, hold, signals, reaped: Reaped::default(), ranks_on_host: 1, was_told_to_end: false }
+        Self {
+            pid,
+            hold,
+            signals,
+            reaped: Reaped::default(),
+            ranks_on_host: 1,
+            helper: None,
+            was_told_to_end: false,
+        }
     }
 
     /// The `main` of [`last_resort::WAITER`]: passes signals on to our child `pid`, and ends as it does.
@@ -136,7 +146,15 @@ impl<'signals> Job<'signals> {
         let (pid, stat) = found.ok_or(AttachError::NoProcess(pid))?;
         let pidfd = procfs::pidfd(pid);
         let hold = Hold::Attached { pidfd, signal_alarm: signals.descriptor()?, started: stat.started };
-        Ok(Self { pid, hold, signals, reaped: Reaped::default(), ranks_on_host: 1, was_told_to_end: false })
+        Ok(Self {
+            pid,
+            hold,
+            signals,
+            reaped: Reaped::default(),
+            ranks_on_host: 1,
+            helper: None,
+            was_told_to_end: false,
+        })
     }
 
     pub fn pid(&self) -> u32 {
@@ -154,7 +172,9 @@ impl<'signals> Job<'signals> {
 
     pub(crate) fn monitor(&self) -> Monitor {
         let strangers = match &self.hold {
-            Hold::Launched { witness, .. } => Some(witness.iter().map(Witness::pid).collect()),
+            Hold::Launched { witness, .. } => {
+                Some(witness.iter().map(Witness::pid).chain(self.helper).collect())
+            }
             Hold::Attached { .. } => None,
         };
         Monitor::new(self.pid, strangers, self.ranks_on_host)
@@ -227,7 +247,7 @@ impl<'signals> Job<'signals> {
             let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
             // SAFETY: both pointers are to live locals.
             unsafe { libc::wait4(child as i32, &mut status, 0, &mut usage) };
-            if witness.as_ref().is_some_and(|witness| witness.pid() == child) {
+            if witness.as_ref().is_some_and(|witness| witness.pid() == child) || self.helper == Some(child) {
                 continue;
             }
             // Waiting added the child's I/O to ours, as did reading our own file.

@@ -5,6 +5,7 @@
 mod cgroup;
 pub mod directory;
 mod ending;
+pub mod gpus;
 pub mod hardware;
 mod job;
 pub mod last_resort;

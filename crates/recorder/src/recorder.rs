@@ -13,6 +13,7 @@ use perfloom_recording_codec::{Record, chunk, exit, file_header, naming, stop};
 
 use crate::cgroup::Cgroups;
 use crate::ending::Ending;
+use crate::gpus::GpuHelper;
 use crate::limits::{address_space_limit, wall_clock_error_ns};
 use crate::monitor::{CpuSet, Departure, Monitor, Process, Sample};
 use crate::procfs::keyed_number;
@@ -46,6 +47,7 @@ pub struct Recorder {
     /// This rank's even share of a memory limit that only Slurm knows.
     slurm_memory_share: Option<u64>,
     inquiry: Option<Inquiry>,
+    gpus: Option<GpuHelper>,
     cgroups: Cgroups,
     oom_kills_before: Option<u64>,
     oom_kills: u64,
@@ -71,6 +73,7 @@ impl Recorder {
             counted_memory: 0,
             slurm_memory_share: None,
             inquiry: None,
+            gpus: None,
             oom_kills_before: cgroups.oom_kills(),
             oom_kills: 0,
             last_oom_kill: None,
@@ -110,6 +113,17 @@ impl Recorder {
         }
         limits.end_time.into_iter().for_each(|end| self.describe_time_limit(end));
         self.inquiry = inquiry;
+    }
+
+    /// From now on the GPUs are looked at with the monitor's samples.
+    pub fn watch_gpus(&mut self, helper: io::Result<GpuHelper>) {
+        match helper {
+            Ok(helper) => self.gpus = Some(helper),
+            Err(cause) => {
+                let cause = format!("no process could be started to ask the driver: {cause}");
+                Record::GpuLoss { cause: cause.as_bytes() }.encode(&mut self.records);
+            }
+        }
     }
 
     /// `end` is in seconds since 1970.
@@ -245,6 +259,12 @@ impl Observer for Recorder {
         }
         monitor.processes().for_each(|process| encode_process(process, out));
         monitor.departures().iter().for_each(|departure| encode_departure(departure, out));
+        if let Some(gpus) = &mut self.gpus {
+            gpus.collect(time, out);
+            if next != u64::MAX {
+                gpus.ask(time, monitor.processes().map(|process| process.pid));
+            }
+        }
 
         // Slurm counts a shared page in each process, and its kill takes the recorder too.
         let counted: u64 = monitor.processes().map(|process| process.memory.sizes.resident()).sum();

@@ -240,6 +240,26 @@ records! {
     110 FileClock { tick_ns: f64 }
     /// In this many more programs, the calls that stdio makes cannot be seen.
     111 UnseenStreams { programs: u64 }
+
+    /// One of the job's GPUs, or a part of one. `index` is that of the vendor's tools. `is_granted` is set if a
+    /// scheduler set it aside for the job.
+    120 Gpu { number: u64, index: u64, is_granted: u8, capacity: u64, uuid: &'a [u8], name: &'a [u8] }
+    /// `is_held` is set if a process of the job was on it. The figures are [`gpu::optional`], and all but `own_bytes`
+    /// are of the whole device.
+    121 GpuSample { number: u64, time: u64, is_held: u8, busy_percent: u64, own_bytes: u64, used_bytes: u64, milliwatts: u64 }
+    /// Why the GPUs have no samples for some of the run.
+    122 GpuLoss { cause: &'a [u8] }
+}
+
+/// A figure that a driver may not tell is written as 0 if it does not, and else as one more than it is.
+pub mod gpu {
+    pub fn optional(value: Option<u64>) -> u64 {
+        value.map_or(0, |value| value.saturating_add(1))
+    }
+
+    pub fn value(field: u64) -> Option<u64> {
+        field.checked_sub(1)
+    }
 }
 
 /// The probes that ask for the call paths of what they intercept.

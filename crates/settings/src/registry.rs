@@ -74,6 +74,10 @@ registry! {
         "Sample the process tree over time; if false, only its totals are taken";
     USE_FILES: bool = "true", ValueKind::Flag, [backend, io],
         "Count a launched job's calls on each file; the recording then has the files' paths";
+    USE_GPUS: bool = "true", ValueKind::Flag, [backend, process_sampling],
+        "With the process tree, sample the use, memory and power of the job's GPUs";
+    GPU_ROOT: String = "/", ValueKind::Text, [process_sampling, advanced],
+        "The directory whose dev and sys show the GPUs, for a container that has the host's elsewhere";
     USE_KOKKOSP: bool = "true", ValueKind::Flag, [backend, kokkos],
         "Record a launched job's Kokkos kernels, regions and deep copies";
     USE_HEAP: bool = "true", ValueKind::Flag, [backend, sampling],

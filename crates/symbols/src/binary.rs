@@ -66,6 +66,16 @@ impl Binary {
         object::File::parse(self.data()).ok()
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Turns offsets in the file into addresses as in its symbol table. One that is not loaded stays as it is.
+    pub fn offsets_to_addresses(&self, offsets: &mut [u64]) {
+        let Some(info) = crate::UnwindInfo::of_bytes(self.data()) else { return };
+        offsets.iter_mut().for_each(|offset| *offset = info.address_of(*offset).unwrap_or(*offset));
+    }
+
     /// Empty if it has none.
     pub fn build_id(&self) -> &[u8] {
         self.object().and_then(|object| object.build_id().ok()?).unwrap_or_default()

@@ -67,6 +67,15 @@ impl AddressSpace {
         is_due
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.regions.is_empty()
+    }
+
+    pub fn mapping_at(&self, address: u64) -> Option<&Mapping> {
+        let (_, region) = self.regions.range(..=address).next_back()?;
+        Some(&region.mapping).filter(|mapping| address < mapping.end)
+    }
+
     /// `None` if no code is known to be at `address`.
     pub(crate) fn locate(
         &mut self,

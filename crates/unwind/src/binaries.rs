@@ -55,7 +55,7 @@ pub struct Binary {
 }
 
 /// The kernel gives every process the same image.
-fn own_vdso() -> Option<Vec<u8>> {
+pub fn own_vdso() -> Option<Vec<u8>> {
     let mapping = parse_maps(&std::fs::read("/proc/self/maps").ok()?).find(|mapping| mapping.path == VDSO)?;
     let mut bytes = vec![0; (mapping.end - mapping.start) as usize];
     let is_read = read_process(std::process::id(), mapping.start, &mut bytes) > 0

@@ -31,6 +31,18 @@ impl Registers {
     pub fn all(pc: u64, general: [u64; GENERAL]) -> Self {
         Self { pc, sp: general[usize::from(STACK_POINTER)], general: Some(general) }
     }
+
+    /// From a perf sample's `values`, which has a word for each bit of `mask`. `None` without the program counter.
+    pub fn of_perf(mask: u64, values: &[u8]) -> Option<Self> {
+        /// perf's number of each register on x86-64, in DWARF's order, and then that of the program counter.
+        const X86_NUMBERS: [usize; 17] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8];
+        let value = |register: usize| {
+            let bit = 1 << if IS_ARM { register } else { X86_NUMBERS[register] };
+            let word = values.as_chunks().0.get((mask & (bit - 1)).count_ones() as usize)?;
+            (mask & bit != 0).then_some(u64::from_ne_bytes(*word))
+        };
+        Some(Self::all(value(GENERAL)?, std::array::from_fn(|register| value(register).unwrap_or(0))))
+    }
 }
 
 #[derive(Clone)]

@@ -18,7 +18,7 @@ mod tables;
 mod unwinder;
 
 pub use address_space::{AddressSpace, Place};
-pub use binaries::{Binaries, Binary, NO_BINARY};
+pub use binaries::{Binaries, Binary, NO_BINARY, own_vdso};
 pub use frame::{IS_SUPPORTED, Registers};
 pub use mapping::{Mapping, parse_maps};
 pub use memory::{Stack, living_thread, read_process};

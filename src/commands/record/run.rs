@@ -198,8 +198,9 @@ impl Record {
         let timing_logs = target::timing_logs(Some(&job), &settings, &context);
         let session =
             self.session(settings, &context, launch.as_ref(), claimant, false).map_err(|it| it.error)?;
+        let gpus = session.start_gpu_helper();
         let armed = session.plan.clone().and_then(|plan| Armed::for_attach(plan, job.pid()));
-        session.watch(job, armed, &words, &timing_logs, signals);
+        session.watch(job, armed, gpus, &words, &timing_logs, signals);
         Ok(ExitCode::SUCCESS)
     }
 
@@ -305,7 +306,8 @@ impl Record {
             &session.output.stem,
         );
         let arm = |command: &mut Command| Armed::for_launch(session.plan.clone()?, command, || agent.path());
-        let Launched { job, prepared, no_witness } = match Job::launch(signals, &mut command, arm) {
+        let prepare = |command: &mut Command| (session.start_gpu_helper(), arm(command));
+        let Launched { job, prepared, no_witness } = match Job::launch(signals, &mut command, prepare) {
             Ok(launched) => launched,
             Err(cause) => {
                 session.output.abandon();
@@ -318,8 +320,8 @@ impl Record {
         if let Some(cause) = no_witness.filter(|_| claimant.rank == 0) {
             warn_of_no_witness(&cause);
         }
-        let armed =
-            prepared.unwrap_or_else(|cause| Err(format!("the job needed the sampler's resources: {cause}")));
-        session.watch(job, armed, &words, &timing_logs, signals).imitate()
+        let (gpus, armed) = prepared
+            .unwrap_or_else(|cause| (None, Err(format!("the job needed the sampler's resources: {cause}"))));
+        session.watch(job, armed, gpus, &words, &timing_logs, signals).imitate()
     }
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use perfloom_recorder::directory::Claimant;
+use perfloom_recorder::gpus::GpuHelper;
 use perfloom_recorder::sampler::{Armed, Plan, Sampler};
 use perfloom_recorder::timing_log::TimingLog;
 use perfloom_recorder::{Ending, Inquiry, Job, Recorder, Schedule, Signals, watch};
@@ -46,11 +47,18 @@ impl Session {
         }
     }
 
+    /// `None` if there is no GPU, or if GPUs are not to be watched.
+    pub fn start_gpu_helper(&self) -> Option<io::Result<GpuHelper>> {
+        let is_wanted = self.settings.get(USE_GPUS) && self.settings.get(USE_PROCESS_SAMPLING);
+        is_wanted.then(|| GpuHelper::start(self.settings.get(GPU_ROOT).as_ref()))?
+    }
+
     /// Records `job`, whose command is `words`, and makes what is due from the recording.
     pub fn watch(
         mut self,
         mut job: Job,
         armed: Result<Armed, String>,
+        gpus: Option<io::Result<GpuHelper>>,
         words: &[String],
         timing_logs: &[TimingLog],
         signals: &Signals,
@@ -61,6 +69,8 @@ impl Session {
         // A launcher that does not tell may have put other ranks here.
         job.ranks_on_host = self.ranks_on_host.unwrap_or(2);
         target::describe(&mut recorder, &job, words, self.inquiry.take());
+        job.helper = gpus.iter().flatten().map(GpuHelper::pid).next();
+        gpus.into_iter().for_each(|helper| recorder.watch_gpus(helper));
         let sampler =
             sampling::start(armed, &mut recorder, stem, &self.identity, &self.settings, self.speaks());
         recorder.flush();

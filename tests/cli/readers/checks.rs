@@ -183,6 +183,10 @@ checked! {
     archive: "Legion Prof archive",
     archive_tiles: "Legion Prof archive",
     packed_archive: "Legion Prof archive",
+    perf_file: "perf.data file",
+    packed_perf_stream: "perf.data file",
+    pprof: "pprof profile",
+    folded: "Folded stack file",
 }
 
 /// Real files have records that no sample has.

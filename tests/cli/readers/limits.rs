@@ -8,9 +8,10 @@ use perfloom_model::limits::{self, Limit};
 use perfloom_model::{Builder, Rank, TrackKind, store};
 use perfloom_recording_codec::Record;
 
-use super::samples::{self, saved};
+use super::samples::{self, gzip, saved};
 use crate::hpctoolkit::hpcprof;
 use crate::hpctoolkit::writer::{describe, solver};
+use crate::stack_profiles::writer::PerfFile;
 use crate::support::*;
 use crate::traces::perfetto::{bytes, number, packet};
 
@@ -24,12 +25,6 @@ fn assert_counted(input: &Path, limit: impl ToString) {
 #[track_caller]
 fn assert_refused(input: &Path, limit: Limit) {
     run("report", &[&input]).fails_with(1, &[input.to_str().unwrap(), &limit.to_string()]);
-}
-
-fn gzip(plain: &[u8]) -> Vec<u8> {
-    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
-    packed.write_all(plain).unwrap();
-    packed.finish().unwrap()
 }
 
 fn zstd(plain: &[u8]) -> Vec<u8> {
@@ -93,6 +88,24 @@ fn archives() {
     assert_refused(&saved(&archive, "info", [info, zeros.clone()].concat()), limits::UNPACKING);
     let tar = fs::read(samples::packed_archive(&scratch.path().join("other"))).unwrap();
     assert_refused(&saved(scratch.path(), "tar", [tar, zeros].concat()), limits::UNPACKING);
+}
+
+#[test]
+fn the_header_of_a_perf_data_and_what_is_kept_of_its_packed_samples() {
+    let (scratch, mut file) = (tempfile::tempdir().unwrap(), PerfFile::shell_and_child());
+    let with_size_at = |offset: usize| {
+        let mut bytes = file.as_file();
+        bytes[offset..offset + 8].copy_from_slice(&(limits::PERF_HEADER.most as u64 + 1).to_le_bytes());
+        saved(scratch.path(), "perf.data", bytes)
+    };
+    assert_refused(&with_size_at(32), limits::PERF_HEADER);
+    assert_counted(&with_size_at(368 + file.records.len() + 8), limits::PERF_HEADER);
+
+    // Each of these stacks has a root of its own, and so shares no frame.
+    for root in 0..300 {
+        file.sample(0, 30, 8, &[&[0x1001; 7000][..], &[0x1002 + root]].concat());
+    }
+    assert_counted(&saved(scratch.path(), "packed", file.packed(false).as_file()), limits::UNPACKING);
 }
 
 #[test]

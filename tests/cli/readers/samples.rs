@@ -1,21 +1,28 @@
 //! A small input of each format, made without the corpus. Each is put into the directory given.
 
 use std::fs;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use perfloom_recording_codec::host::Identity;
-use perfloom_recording_codec::{Record, chunk, file_header, naming, stack, stop};
+use perfloom_recording_codec::{Record, chunk, file_header, gpu, naming, stack, stop};
 
 use crate::hpctoolkit::generated::gpu_samples;
 use crate::hpctoolkit::hpcprof;
 use crate::hpctoolkit::writer::{MAIN, TIME, Thread, code, solver};
+use crate::stack_profiles::writer::PerfFile;
 use crate::support::{example, project, run};
 
 pub fn saved(directory: &Path, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
     fs::create_dir_all(directory).unwrap();
     fs::write(directory.join(name), bytes).unwrap();
     directory.join(name)
+}
+
+pub fn gzip(plain: &[u8]) -> Vec<u8> {
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    packed.write_all(plain).unwrap();
+    packed.finish().unwrap()
 }
 
 /// Unpacked, so that changes reach the reader.
@@ -58,6 +65,7 @@ fn monitored() -> Vec<Record<'static>> {
         Record::Fact { key: b"memory_limit_bytes", value: b"9000000" },
         Record::Process { pid: 7, parent: 1, name: b"app" },
         Record::ThreadName { pid: 7, tid: 7, name: b"main" },
+        Record::Gpu { number: 0, index: 0, is_granted: 1, capacity: 4 << 20, uuid: b"GPU-a", name: b"H1" },
     ];
     for step in 1..4 {
         let (time, cpu, rss) = (step * 1_000_000, step * 900_000, step << 20);
@@ -82,6 +90,15 @@ fn monitored() -> Vec<Record<'static>> {
             },
             Record::ProcessSample { pid: 7, cpu, rss },
             Record::ThreadSample { pid: 7, tid: 7, cpu },
+            Record::GpuSample {
+                number: 0,
+                time,
+                is_held: 1,
+                busy_percent: gpu::optional(Some(20 * step)),
+                own_bytes: gpu::optional(Some(rss)),
+                used_bytes: gpu::optional(Some(rss)),
+                milliwatts: gpu::optional(None),
+            },
         ]);
     }
     records.extend([Record::ProcessEnd { pid: 7 }, Record::Fact { key: b"exit_code", value: b"0" }]);
@@ -308,4 +325,30 @@ pub fn packed_archive(directory: &Path) -> PathBuf {
     tar.append_path_with_name(archive.join("info"), "archive/info").unwrap();
     tar.append_dir_all("archive/slot_meta_tile", archive.join("slot_meta_tile")).unwrap();
     saved(directory, "archive.tar.zst", zstd::encode_all(&tar.into_inner().unwrap()[..], 1).unwrap())
+}
+
+pub fn perf_file(directory: &Path) -> PathBuf {
+    saved(directory, "perf.data", PerfFile::shell_and_child().as_file())
+}
+
+pub fn packed_perf_stream(directory: &Path) -> PathBuf {
+    saved(directory, "perf.data", PerfFile::shell_and_child().packed(true).as_stream())
+}
+
+pub fn pprof(directory: &Path) -> PathBuf {
+    let packed = directory.join("profile.pb.gz");
+    fs::rename(made("export --format pprof", &measurements(directory), directory), &packed).unwrap();
+    plain_copy(&packed, directory)
+}
+
+pub fn folded(directory: &Path) -> PathBuf {
+    let lines = [
+        "# Comments and blank lines are allowed.\n",
+        "main;solve;operator new(unsigned long)_[i] 10",
+        "main;solve 2",
+        "main;read;vfs_read_[k] 3",
+        "run (heat.py:30);step (heat.py:12) 40",
+        "main;solve;operator new(unsigned long)_[i] 5\n",
+    ];
+    saved(directory, "app.folded", lines.join("\n"))
 }

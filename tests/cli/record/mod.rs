@@ -4,6 +4,7 @@ mod crashes;
 mod ending;
 mod force;
 mod from_outside;
+mod gpus;
 mod launchers;
 mod memory;
 mod output;

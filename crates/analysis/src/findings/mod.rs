@@ -10,6 +10,8 @@ mod file_use;
 mod file_words;
 mod finding;
 #[cfg(test)]
+mod gpu_tests;
+#[cfg(test)]
 mod heap_tests;
 mod rules;
 mod run;

@@ -11,6 +11,7 @@ use super::file_use::FileUse;
 use super::finding::{Finding, LEAST_SHARE};
 use crate::Options;
 use crate::critical_path::{self, Step};
+use crate::gpus::{self, Gpu};
 use crate::graph::Graph;
 use crate::mpi::Communication;
 use crate::mpi::call_sites::Site;
@@ -36,6 +37,8 @@ pub struct Run<'a> {
     pub work: Work<'a>,
     pub jobs: Vec<Job<'a>>,
     pub cores: Option<Cores>,
+    /// Those that the monitor watched, each once.
+    pub gpus: Vec<Gpu<'a>>,
     /// The critical path, which is empty unless the profile says what its spans waited for.
     pub path: Vec<Step>,
     /// What a task-based runtime's own work cost, if the run has such a runtime.
@@ -67,6 +70,7 @@ impl<'a> Run<'a> {
             work,
             jobs,
             cores,
+            gpus: gpus::distinct(profile),
             path,
             overhead,
             mpi,

@@ -5,6 +5,7 @@ use perfloom_model::*;
 
 use super::page::{Figure, Page, share};
 use crate::curves::{Curve, slices_of};
+use crate::gpus::{self, Gpu};
 use crate::limits::Host;
 use crate::resources::{Job, fill_factor, most, sum};
 use crate::units::{bytes, count, duration, percent};
@@ -16,13 +17,13 @@ fn seconds(value: f64) -> String {
     duration((value * 1e9) as Nanos)
 }
 
-/// The jobs' summed counter over the run, as a row of bars on a scale from 0 to `full` or its peak.
-fn spark(profile: &Profile, jobs: &[Job], name: &str, full: f64) -> Option<String> {
+/// The tracks' summed counter over the run, as a row of bars on a scale from 0 to `full` or its peak.
+fn spark(profile: &Profile, tracks: impl Iterator<Item = TrackId>, name: &str, full: f64) -> Option<String> {
     let width = profile.duration() as f64 / SPARK_COLUMNS as f64;
     let mut columns = [0.0; SPARK_COLUMNS];
     let mut intervals = 0;
-    for (job, curve) in jobs.iter().filter_map(|job| Some((job, job.curve(name)?))) {
-        let map = profile.time_map(job.track);
+    for (track, curve) in tracks.filter_map(|track| Some((track, Curve::of(profile, track, name)?))) {
+        let map = profile.time_map(track);
         for (start, end, mean) in curve.intervals() {
             intervals += 1;
             for (at, share) in slices_of(map.place(start)..map.place(end), width, SPARK_COLUMNS) {
@@ -36,9 +37,29 @@ fn spark(profile: &Profile, jobs: &[Job], name: &str, full: f64) -> Option<Strin
         .then(|| format!("|{}|", columns.iter().map(bar).collect::<String>()))
 }
 
+/// As in `3 of 4 used, 61% busy, peak 12 GiB of 80 GiB, 900 W`. The share is the mean over those that were used.
+fn gpu_figures(profile: &Profile, gpus: &[Gpu]) -> String {
+    let used: Vec<Gpu> = gpus.iter().copied().filter(|gpu| gpu.is_used()).collect();
+    let which = match gpus {
+        [only] => profile.track_name(only.track).to_owned(),
+        _ => format!("{} of {} used", used.len(), gpus.len()),
+    };
+    let shown = if used.is_empty() { gpus } else { &used };
+    let busy: Vec<f64> = shown.iter().filter_map(|gpu| gpu.busy_percent()).collect();
+    let busy =
+        (!busy.is_empty()).then(|| format!("{} busy", share(busy.iter().sum::<f64>() / busy.len() as f64)));
+    let peaks = used.iter().filter_map(|gpu| gpu.peak_memory().zip(gpu.capacity()));
+    let peak = peaks.max_by(|(a, _), (b, _)| a.total_cmp(b));
+    let memory = peak.map(|(peak, capacity)| format!("peak {} of {}", bytes(peak), bytes(capacity)));
+    let watts = gpus.iter().filter_map(|gpu| gpu.mean_power()).reduce(|sum, watts| sum + watts);
+    let parts = [Some(which), busy, memory, watts.map(|watts| format!("{watts:.0} W"))];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
 pub fn overview(profile: &Profile, jobs: &[Job], page: &mut Page) {
     let mut figures = Vec::new();
     let mut add = |title, text, bars| figures.push(Figure { title, text, bars });
+    let tracks = || jobs.iter().map(|job| job.track);
     let amount = |name| sum(jobs, |job| job.amount(name));
     if let Some(cpu) = sum(jobs, Job::cpu_seconds) {
         let cores = sum(jobs, |job| job.number(fact::CORES)).unwrap_or(0.0);
@@ -48,7 +69,7 @@ pub fn overview(profile: &Profile, jobs: &[Job], page: &mut Page) {
         add(
             "CPU",
             seconds(cpu) + &fill.unwrap_or_default(),
-            spark(profile, jobs, counter::CPU, 100.0 * cores),
+            spark(profile, tracks(), counter::CPU, 100.0 * cores),
         );
     }
     if let Some(peak) = most(jobs, Job::peak_rss) {
@@ -62,7 +83,13 @@ pub fn overview(profile: &Profile, jobs: &[Job], page: &mut Page) {
         if let Some(limit) = most(jobs, |job| job.number(fact::MEMORY_LIMIT)) {
             text += &format!(", {} of the limit of {}", share(percent(fullest, limit)), bytes(limit));
         }
-        add("Memory", text, spark(profile, jobs, counter::RSS, 0.0));
+        add("Memory", text, spark(profile, tracks(), counter::RSS, 0.0));
+    }
+    let gpus = gpus::distinct(profile);
+    if !gpus.is_empty() {
+        let bars =
+            spark(profile, gpus.iter().map(|gpu| gpu.track), counter::GPU_BUSY, 100.0 * gpus.len() as f64);
+        add("GPU", gpu_figures(profile, &gpus), bars);
     }
     let moved =
         |read, written| Some(format!("{} read, {} written", bytes(amount(read)?), bytes(amount(written)?)));

@@ -91,6 +91,11 @@ pub const UNPLACED_TIME: Defect = Defect {
     description: "a millisecond of CPU time has no samples; it is listed as the function \"(unplaced)\"",
 };
 
+pub const UNREAD_GPUS: Defect = Defect {
+    kind: "unread_gpus",
+    description: "the GPUs could not be read for some or all of the run; see whether nvidia-smi or rocm-smi works there",
+};
+
 pub const CUT_STACK: Defect = Defect {
     kind: "cut_stack",
     description: "a stack could not be unwound to its start; what was found lies below \"unknown entry\"",

@@ -10,6 +10,7 @@ use perfloom_recording_codec::{FILE_HEADER_BYTES, Record, VERSION, version_of};
 
 use crate::defects;
 use crate::fields::{Writer, text, time};
+use crate::gpus::GpuLog;
 use crate::monitor::MonitorLog;
 use crate::mpi::MpiLog;
 use crate::openmp::OpenMpLog;
@@ -32,6 +33,7 @@ pub struct File {
     /// It has no stop, and the caller says that its writer is at work.
     pub is_growing: bool,
     pub monitor: MonitorLog,
+    pub gpus: GpuLog,
     pub openmp: OpenMpLog,
     pub stamps: StampLog,
     pub samples: SampleLog,
@@ -63,6 +65,7 @@ impl File {
             stop: None,
             is_growing: false,
             monitor,
+            gpus: GpuLog::default(),
             openmp: OpenMpLog::default(),
             stamps,
             samples,
@@ -150,6 +153,9 @@ impl File {
                 record @ (Record::OpenMpBinary { .. }
                 | Record::OpenMpTally { .. }
                 | Record::OpenMpLoss { .. }) => self.openmp.add(record, &mut self.losses)?,
+                record @ (Record::Gpu { .. } | Record::GpuSample { .. } | Record::GpuLoss { .. }) => {
+                    self.gpus.add(record, &writer, &mut self.losses)?
+                }
                 record @ (Record::Fact { .. }
                 | Record::JobSample { .. }
                 | Record::Process { .. }

@@ -8,6 +8,7 @@ mod details;
 mod fields;
 mod file;
 mod file_totals;
+mod gpus;
 mod heap;
 mod mapped_memory;
 mod monitor;

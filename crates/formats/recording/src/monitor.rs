@@ -14,7 +14,7 @@ use crate::mapped_memory::{MappedLog, OtherRanks};
 pub struct Curve(pub Vec<(Nanos, f64)>);
 
 impl Curve {
-    fn push(&mut self, time: Nanos, value: f64) {
+    pub fn push(&mut self, time: Nanos, value: f64) {
         match self.0.as_mut_slice() {
             [.., before, last] if before.1 == value && last.1 == value => last.0 = time,
             _ => self.0.push((time, value)),

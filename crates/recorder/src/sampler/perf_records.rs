@@ -12,9 +12,6 @@ const IS_ARM: bool = cfg!(target_arch = "aarch64");
 /// The general registers and the program counter. An unwind table may reckon from any of them.
 pub const REGISTER_MASK: u64 = if IS_ARM { (1 << 33) - 1 } else { 0xff_01ff };
 
-/// Where a sample on x86-64 has each register, in DWARF's order, and then the program counter.
-const X86_POSITIONS: [usize; 17] = [0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8];
-
 /// What every sample has, in this order. One that is taken by frequency has its period after its time.
 pub const SAMPLE_FIELDS: u32 = PERF_SAMPLE_IDENTIFIER
     | PERF_SAMPLE_TID
@@ -121,10 +118,7 @@ impl<'a> Fields<'a> {
     }
 
     fn registers(&mut self) -> Option<Registers> {
-        let (words, _) = self.0.split_off(..8 * REGISTER_MASK.count_ones() as usize)?.as_chunks();
-        let value =
-            |number: usize| u64::from_ne_bytes(words[if IS_ARM { number } else { X86_POSITIONS[number] }]);
-        Some(Registers::all(value(words.len() - 1), std::array::from_fn(value)))
+        Registers::of_perf(REGISTER_MASK, self.0.split_off(..8 * REGISTER_MASK.count_ones() as usize)?)
     }
 
     fn text(&self) -> &'a [u8] {

@@ -19,7 +19,8 @@ const ADVICE: &str = "Start more threads or ranks, or cut the work into more pie
 
 pub fn check(run: &Run) -> Vec<Finding> {
     // Cores beside a GPU are there to feed it.
-    if run.work.devices.iter().any(|device| device.useful() > 0.0) {
+    if run.work.devices.iter().any(|device| device.useful() > 0.0) || run.gpus.iter().any(|gpu| gpu.is_used())
+    {
         return Vec::new();
     }
     unused_processors(run).or_else(|| unused_cores(run)).into_iter().collect()

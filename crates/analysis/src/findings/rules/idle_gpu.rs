@@ -12,9 +12,9 @@ use crate::running::{Intervals, covered, gaps, placed_interval, stretches};
 use crate::work::{TimeUse, Worker};
 
 /// A device is never quite full: there is a gap after every kernel.
-const LEAST_IDLE_SHARE: f64 = 0.25;
+pub(super) const LEAST_IDLE_SHARE: f64 = 0.25;
 
-const ADVICE: &str = "Keep the GPU fed: prepare the next batch while it works, remove calls that wait for it, and move \
+pub(super) const ADVICE: &str = "Keep the GPU fed: prepare the next batch while it works, remove calls that wait for it, and move \
     the host's work to it.";
 
 /// When the device ran anything, or its rank copied anything.
@@ -31,7 +31,7 @@ fn busy(run: &Run, device: &Worker) -> Intervals {
 }
 
 /// The longest interval of a run of this `length` that is not `busy`. The first wins a tie.
-fn longest_gap(mut busy: Intervals, length: Nanos) -> Range<Nanos> {
+pub(super) fn longest_gap(mut busy: Intervals, length: Nanos) -> Range<Nanos> {
     busy.sort_unstable_by_key(|interval| (interval.start, interval.end));
     // An empty interval at the end of the run closes the last gap.
     busy.push(length..length);
@@ -77,6 +77,14 @@ fn late_device<'a>(run: &'a Run, busiest: &Worker) -> Option<(&'a Worker, f64)> 
     run.matters(while_idle).then_some((late, while_idle))
 }
 
+pub(super) fn pause_in_words(pause: &Range<Nanos>) -> String {
+    let when = match pause.start {
+        0 => "at the start".to_owned(),
+        start => format!("from {} on", format_time(start as f64)),
+    };
+    format!("Its longest pause was {}, {when}", format_time((pause.end - pause.start) as f64))
+}
+
 pub fn check(run: &Run) -> Vec<Finding> {
     let used = run.work.devices.iter().filter(|device| device.useful() > 0.0);
     let Some(device) = used.max_by(|a, b| a.times.total().total_cmp(&b.times.total())) else {
@@ -95,16 +103,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
         count if count == 1 || late.is_some() => run.title(device),
         _ => format!("Even the busiest device, {},", run.title(device)),
     };
-    let when = if gap.start == 0 {
-        "at the start".to_owned()
-    } else {
-        format!("from {} on", format_time(gap.start as f64))
-    };
-    let mut message = format!(
-        "{who} was idle for {}. Its longest pause was {}, {when}",
-        run.share(idle),
-        format_time((gap.end - gap.start) as f64)
-    );
+    let mut message = format!("{who} was idle for {}. {}", run.share(idle), pause_in_words(&gap));
     if let Some(span) = span {
         message += &format!(", while the host was in {}", short_name(run.profile.span_name(span)));
     }

@@ -3,6 +3,7 @@
 use crate::findings::cores::{Slice, relevant_threads};
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, short_name};
+use crate::gpus::Gpu;
 use crate::work::TimeUse;
 
 /// A thread that runs all the time may be measured this low on a virtual machine.
@@ -18,7 +19,10 @@ fn idle_share(slice: &Slice) -> f64 {
 
 pub fn check(run: &Run) -> Vec<Finding> {
     let Some(cores) = &run.cores else { return Vec::new() };
-    let cost = cores.total(&cores.slices, idle_share);
+    // Threads that sleep while a GPU works lose nothing. One that does not tell when it works may always do so.
+    let working_time = |gpu: &Gpu| gpu.busy_percent().map_or(gpu.watched_time(), |_| gpu.busy_time());
+    let on_gpus = run.gpus.iter().filter(|gpu| gpu.is_used()).map(working_time).fold(0.0, f64::max);
+    let cost = cores.total(&cores.slices, idle_share) - on_gpus;
     let mut message = format!("For {} no thread was running.", run.share(cost));
     let mut place = Place::at(cores.hosts[0].first_job, None);
     // The thread that does the work says more than the one that waits for it.

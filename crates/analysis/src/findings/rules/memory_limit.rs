@@ -5,6 +5,7 @@ use perfloom_model::*;
 
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, format_time, short_name};
+use crate::gpus::Gpu;
 use crate::limits::{Host, Level, placed, time_limit};
 use crate::memories::live_bytes;
 use crate::resources::Job;
@@ -17,7 +18,10 @@ const CLOSE: f64 = 0.9;
 const ADVICE: &str = "Ask for more memory, run fewer ranks on each node, or hold less data at once. A slightly larger \
     input will not fit.";
 
-/// How full something with a limit was: a host's memory, an address space or a runtime's memory.
+const GPU_ADVICE: &str = "Use smaller batches or more GPUs, or hold less on the device at once. A framework that \
+    reserves the memory in advance, as TensorFlow, JAX and vLLM do, may have room left within it.";
+
+/// How full something with a limit was: a host's memory, an address space, a runtime's memory or a GPU's.
 struct MemoryUse {
     name: String,
     limit_name: &'static str,
@@ -78,6 +82,23 @@ fn runtime_memory(profile: &Profile, track: TrackId) -> Option<MemoryUse> {
     Some(MemoryUse { name, limit_name: "its capacity of", track, limit, levels, peak: 0.0, is_fatal: false })
 }
 
+/// What other processes hold is not there for the job either.
+fn gpu_memory(run: &Run, gpu: Gpu) -> Option<MemoryUse> {
+    Some(MemoryUse {
+        name: format!(
+            "Memory of {}{}",
+            short_name(run.profile.track_name(gpu.track)),
+            run.on_rank(gpu.track)
+        ),
+        limit_name: "its capacity of",
+        track: gpu.track,
+        limit: gpu.capacity().filter(|_| gpu.is_used())?,
+        levels: placed(run.profile, gpu.track, counter::GPU_MEMORY_IN_USE),
+        peak: 0.0,
+        is_fatal: false,
+    })
+}
+
 fn finding(run: &Run, memory: MemoryUse) -> Option<Finding> {
     let MemoryUse { name, limit_name, track, limit, levels, peak, is_fatal } = memory;
     let peak = levels.iter().map(|&(_, size)| size).fold(peak, f64::max);
@@ -121,5 +142,8 @@ pub fn check(run: &Run) -> Vec<Finding> {
     let of_jobs = run.jobs.iter().filter_map(|job| address_space(run, job));
     let of_runtime = run.profile.shown_tracks().filter_map(|track| runtime_memory(run.profile, track));
     let findings = of_hosts.chain(of_jobs).chain(of_runtime).filter_map(|memory| finding(run, memory));
-    findings.max_by(|a, b| a.cost.total_cmp(&b.cost)).into_iter().collect()
+    let of_gpus = run.gpus.iter().filter_map(|&gpu| finding(run, gpu_memory(run, gpu)?));
+    let of_gpus = of_gpus.map(|finding| Finding { advice: GPU_ADVICE, ..finding });
+    let by_cost = |a: &Finding, b: &Finding| a.cost.total_cmp(&b.cost);
+    findings.max_by(by_cost).into_iter().chain(of_gpus.max_by(by_cost)).collect()
 }

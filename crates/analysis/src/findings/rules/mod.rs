@@ -12,6 +12,7 @@ mod leak;
 mod load_imbalance;
 mod memory_growth;
 mod memory_limit;
+mod monitored_gpus;
 mod mpi_transfer;
 mod mpi_waiting;
 mod oversubscription;
@@ -55,6 +56,7 @@ pub const ALL: &[Rule] = &[
     Rule { check: load_imbalance::check, names: &["load-imbalance"] },
     Rule { check: region_imbalance::check, names: &["load-imbalance"] },
     Rule { check: idle_gpu::check, names: &["idle-gpu"] },
+    Rule { check: monitored_gpus::check, names: &["idle-gpu"] },
     Rule { check: idle_time::check, names: &["idle-time"] },
     Rule { check: idle_cores::check, names: &["idle-cores"] },
     Rule { check: critical_path::check, names: &["critical-path"] },

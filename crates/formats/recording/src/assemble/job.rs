@@ -5,13 +5,14 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use perfloom_input::stream::source_name;
-use perfloom_model::vocabulary::{counter, fact, process};
+use perfloom_model::vocabulary::{counter, fact, gpu, process};
 use perfloom_model::*;
 use perfloom_recording_codec::stop;
 
 use super::process_names::{ProcessNamer, command_line};
 use crate::fields::Writer;
 use crate::file::File;
+use crate::gpus::{GPU_COUNTERS, Gpu};
 use crate::monitor::{Curve, Exit, IO_COUNTERS, JOB_COUNTERS, MonitorLog, ProcessLog};
 use crate::openmp::{SourcePlaces, hang_below_openers};
 use crate::samples::SampleLog;
@@ -111,6 +112,7 @@ impl<'a> Job<'a> {
         let (_, first) = &mut files[0];
         let monitor = std::mem::take(&mut first.monitor);
         let is_monitored = !monitor.is_empty();
+        first.gpus.0.values().for_each(|gpu| self.add_gpu(gpu));
         self.add_monitor(&monitor);
         if first.stop.is_none() && is_running {
             self.builder.fact(self.track, fact::STILL_RUNNING, Value::Int(1));
@@ -198,6 +200,25 @@ impl<'a> Job<'a> {
                 self.processes.remove(&pid);
                 log.threads.keys().for_each(|&tid| _ = self.threads.remove(&(pid, tid)));
             }
+        }
+    }
+
+    fn add_gpu(&mut self, log: &Gpu) {
+        let track =
+            self.builder.track(self.track, TrackKind::GPU, &format!("GPU {} ({})", log.index, log.name), "");
+        let facts = [
+            (gpu::INDEX, Some(Value::Unsigned(log.index))),
+            (gpu::NAME, Some(Value::Text(&log.name))),
+            (gpu::UUID, Some(Value::Text(&log.uuid))),
+            (gpu::CAPACITY, (log.capacity > 0).then_some(Value::Unsigned(log.capacity))),
+            (gpu::GRANTED, log.is_granted.then_some(Value::Int(1))),
+            (gpu::HELD, log.was_held.then_some(Value::Int(1))),
+        ];
+        for (key, value) in facts {
+            value.into_iter().for_each(|value| self.builder.fact(track, key, value));
+        }
+        for (counter, curve) in GPU_COUNTERS.into_iter().zip(&log.curves) {
+            self.add_curve(track, counter, curve);
         }
     }
 

@@ -1,4 +1,4 @@
-//! pprof's `profile.proto`, with a sample type for each metric and a label for each thread.
+//! Writing a pprof profile, with a sample type for each metric and a label for each thread.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -9,100 +9,10 @@ use perfloom_call_paths::frames_of;
 use perfloom_model::*;
 use prost::Message;
 
+use super::messages::{Function, Line, Location, Mapping, Piece, SampleLabel, Stack, ValueType};
+
 /// Each sample lists its whole stack, so only this many are held at once.
 const PIECE_SAMPLES: usize = 256;
-
-/// The repeated fields of a message may come in any number of pieces, so it is written in pieces.
-#[derive(Message)]
-struct Piece {
-    #[prost(message, repeated, tag = "1")]
-    sample_types: Vec<ValueType>,
-    #[prost(message, repeated, tag = "2")]
-    samples: Vec<Stack>,
-    #[prost(message, repeated, tag = "3")]
-    mappings: Vec<Mapping>,
-    #[prost(message, repeated, tag = "4")]
-    locations: Vec<Location>,
-    #[prost(message, repeated, tag = "5")]
-    functions: Vec<Function>,
-    #[prost(string, repeated, tag = "6")]
-    strings: Vec<String>,
-    #[prost(int64, tag = "9")]
-    time_nanos: i64,
-    #[prost(int64, tag = "10")]
-    duration_nanos: i64,
-    #[prost(uint64, tag = "14")]
-    default_sample_type: u64,
-}
-
-/// The names of a metric's quantity and unit, as positions among the strings.
-#[derive(Clone, Copy, Message)]
-struct ValueType {
-    #[prost(uint64, tag = "1")]
-    quantity: u64,
-    #[prost(uint64, tag = "2")]
-    unit: u64,
-}
-
-#[derive(Clone, Copy, Message)]
-struct SampleLabel {
-    #[prost(uint64, tag = "1")]
-    key: u64,
-    #[prost(uint64, tag = "2")]
-    text: u64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Message)]
-struct Line {
-    #[prost(uint64, tag = "1")]
-    function: u64,
-    #[prost(uint64, tag = "2")]
-    line: u64,
-}
-
-#[derive(Message)]
-struct Stack {
-    #[prost(uint64, repeated, tag = "1")]
-    locations: Vec<u64>,
-    #[prost(int64, repeated, tag = "2")]
-    values: Vec<i64>,
-    #[prost(message, repeated, tag = "3")]
-    labels: Vec<SampleLabel>,
-}
-
-#[derive(Message)]
-struct Mapping {
-    #[prost(uint64, tag = "1")]
-    id: u64,
-    #[prost(uint64, tag = "5")]
-    file: u64,
-    /// This flag keeps pprof from looking for the binary.
-    #[prost(bool, tag = "7")]
-    has_functions: bool,
-}
-
-#[derive(Message)]
-struct Location {
-    #[prost(uint64, tag = "1")]
-    id: u64,
-    #[prost(uint64, tag = "2")]
-    mapping: u64,
-    /// Inlined functions first, and last the function that they were inlined into.
-    #[prost(message, repeated, tag = "4")]
-    lines: Vec<Line>,
-}
-
-#[derive(Message)]
-struct Function {
-    #[prost(uint64, tag = "1")]
-    id: u64,
-    #[prost(uint64, tag = "2")]
-    name: u64,
-    #[prost(uint64, tag = "4")]
-    file: u64,
-    #[prost(uint64, tag = "5")]
-    line: u64,
-}
 
 #[derive(Clone, Copy)]
 struct Call {
@@ -127,7 +37,7 @@ struct Tables<'a> {
 impl Tables<'_> {
     fn text(&mut self, text: &str) -> u64 {
         self.strings.get(text).copied().unwrap_or_else(|| {
-            self.piece.strings.push(text.to_owned());
+            self.piece.strings.push(text.into());
             self.strings.insert(text.to_owned(), self.strings.len() as u64);
             self.strings.len() as u64 - 1
         })
@@ -143,6 +53,7 @@ impl Tables<'_> {
                 name,
                 file: path,
                 line: profile.scopes.line[scope].into(),
+                ..Function::default()
             });
             *self.functions.entry((scope, file)).or_insert(id)
         })
@@ -154,11 +65,11 @@ impl Tables<'_> {
         }
         let (file, next) = (self.text(&profile.strings[module]), self.mappings.len() as u64 + 1);
         let mapping = *self.mappings.entry(module).or_insert_with(|| {
-            self.piece.mappings.push(Mapping { id: next, file, has_functions: true });
+            self.piece.mappings.push(Mapping { id: next, file, has_functions: true, ..Mapping::default() });
             next
         });
         let id = self.locations.len() as u64 + 1;
-        self.piece.locations.push(Location { id, mapping, lines: lines.clone() });
+        self.piece.locations.push(Location { id, mapping, lines: lines.clone(), address: 0 });
         *self.locations.entry(lines).or_insert(id)
     }
 
@@ -227,7 +138,7 @@ pub fn write(profile: &Profile, metrics: &[MetricId], out: &mut impl Write) -> i
     for track in profile.sampled_tracks() {
         let rank = profile.tracks.rank[track].get().unwrap_or_default().to_string();
         let labels = [("rank", &*rank), ("thread", profile.track_name(track))]
-            .map(|(key, text)| SampleLabel { key: tables.text(key), text: tables.text(text) });
+            .map(|(key, text)| SampleLabel { key: tables.text(key), text: tables.text(text), number: 0 });
         let mut values: BTreeMap<ContextId, Vec<i64>> = BTreeMap::new();
         for (at, &metric) in metrics.iter().enumerate() {
             for (context, value) in profile.costs_in(track, metric) {

@@ -1,4 +1,4 @@
-//! Folded stacks, as flame graph tools read them: `main;solve;dot 1200`.
+//! Writing one metric as folded stacks.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
