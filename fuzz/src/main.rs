@@ -1,7 +1,7 @@
 //! One fuzzer for every parser. What it is given as a sample decides which one it reaches.
 //!
 //! `FUZZ_SAMPLE` is a directory that it may write to, and `FUZZ_SEEDS` libFuzzer's corpus. `FUZZ_AS` says
-//! whether the `directory` is one input, or each `file` is one, or each file holds `settings`.
+//! whether the `directory` is one input, or each `file` is one, or each file holds `settings` or the names of `jit` code.
 
 #![no_main]
 
@@ -16,6 +16,7 @@ use perfloom_api::Inputs;
 use perfloom_format_traces::{Layout, perfetto};
 use perfloom_input::ReadOptions;
 use perfloom_settings::{KeyContext, Sources};
+use perfloom_symbols::jit::{DebuggerObject, jitdump, perf_map};
 
 use sample::Sample;
 
@@ -51,6 +52,13 @@ fn settings(path: &Path) {
     RangeSpec::parse(&String::from_utf8_lossy(&std::fs::read(path).expect("it was just written")));
 }
 
+fn jit_names(path: &Path) {
+    let bytes = std::fs::read(path).expect("it was just written");
+    let in_object = DebuggerObject::parse(&bytes).map(|object| object.functions).unwrap_or_default();
+    let found = [perf_map::parse(&bytes).functions, jitdump::Parser::default().parse(&bytes).functions, in_object];
+    found.iter().flatten().for_each(|function| drop(function.chain(1)));
+}
+
 libfuzzer_sys::fuzz_target!(
     init: {
         rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().expect("one thread");
@@ -59,6 +67,7 @@ libfuzzer_sys::fuzz_target!(
     |input: &[u8]| SAMPLE.with(input, |file| match MODE.as_str() {
         "directory" => read(&DIRECTORY),
         "file" => read(file),
+        "jit" => jit_names(file),
         _ => settings(file),
     })
 );

@@ -19,6 +19,7 @@ mod report;
 mod sdk;
 mod serve;
 mod sql;
+mod stacks;
 mod statistics;
 mod table;
 mod trace;
@@ -37,6 +38,7 @@ pub enum Command {
     Record(record::Record),
     Report(report::Report),
     View(view::View),
+    Stacks(stacks::ShowStacks),
     Diff(diff::Diff),
     Whatif(whatif::Whatif),
     Table(table::Table),
@@ -66,6 +68,7 @@ impl Command {
         match self {
             Self::Record(command) => return command.run(),
             Self::Report(command) => command.run(),
+            Self::Stacks(command) => command.run(),
             Self::View(command) => command.run(),
             Self::Serve(command) => command.run(),
             Self::Attach(command) => command.run(),

@@ -54,7 +54,7 @@ impl Table {
     pub fn run(self) -> anyhow::Result<()> {
         let Some(table) = self.name.as_deref().and_then(table_named) else {
             return console::to_stdout(|out| {
-                TABLES.iter().try_for_each(|table| writeln!(out, "{:<15}{}", table.name, table.about))
+                TABLES.iter().try_for_each(|table| writeln!(out, "{:<21}{}", table.name, table.about))
             });
         };
         if self.paths.is_empty() {

@@ -228,3 +228,47 @@ fn record_takes_in_a_timing_log_only_if_its_job_wrote_it() {
     Outcome::of(&mut scratch.record("--force", &JOB, "")).ok();
     assert!(table("spans", &scratch.recording).is_empty() && scratch.path("algotimeregister.out").exists());
 }
+
+#[test]
+fn each_algorithm_has_what_the_logs_show_while_it_ran() {
+    let scratch = Scratch::new();
+    let call = |name: &str, from: f64, to: f64| {
+        format!("ThreadID=1, AlgorithmName={name}, StartTime={}, EndTime={}\n", from * 1e9, to * 1e9)
+    };
+    let calls =
+        [call("Load", 0.0, 1.0), call("Sort", 2.25, 2.5), call("Sort", 2.0, 3.0), call("Late", 9.0, 9.5)];
+    let timing = format!("START_POINT: 1700000000000000000 MAX_THREAD: 4\n{}", calls.concat());
+    let monitor = "# Elapsed time   CPU (%)     Real (MB)   Virtual (MB) Threads info\nSTART_TIME: 1700000000.0\n\
+                   1700000000.0 100 10 99 []\n1700000002.0 100 50 99 []\n1700000004.0 500 30 99 []\n";
+    let disk = "# Elapsed time ReadChars (Gbit per sec) WriteChars (Gbit per sec) ReadBytes (Gbit per sec) \
+                WriteBytes (Gbit per sec)\nSTART_TIME: 1700000000.0\n1700000000.0 0 0 0 0\n1700000002.0 0.8 0 0 0\n1700000004.0 0 0.08 0 0\n";
+    for (name, text) in [("timing", timing.as_str()), ("monitor", monitor), ("disk", disk)] {
+        fs::write(scratch.path(name), text).unwrap();
+    }
+    let columns =
+        "algorithm count total_ns cpu_seconds fill_factor_percent rss_growth_bytes read_bytes write_bytes";
+    let cells = |row: &Row| Vec::from_iter(columns.split(' ').map(|column| row.text(column))).join(" ");
+    // While `Sort` runs, the CPU rises from 100% to 300%. Its inner call adds no time, and `Late` was not watched.
+    assert_eq!(
+        Vec::from_iter(table("algorithms", scratch.directory.path()).iter().map(cells)),
+        [
+            "Load 1 1000000000 1 25 20971520 100000000 0",
+            "Sort 2 1000000000 2 50 -10485760 0 10000000",
+            "Late 1 500000000     "
+        ]
+    );
+}
+
+#[test]
+fn under_record_an_algorithm_has_its_hottest_functions() {
+    let scratch = Scratch::new();
+    Outcome::of(scratch.record("-q", "sh".as_ref(), "-c").arg(reduction("burn=500"))).ok();
+    let outer = &table("algorithms", &scratch.recording)[0];
+    assert!(
+        outer.text("algorithm") == "Rebin2D" && (outer.float("cpu_seconds") - 0.5).abs() < 0.25,
+        "{outer:?}"
+    );
+    let hottest = &table("algorithm-functions", &scratch.recording)[0];
+    assert_eq!([hottest.text("algorithm"), hottest.text("function")], ["Rebin2D", "burn"]);
+    assert!(scratch.report().contains("Rebin2D: burn "));
+}

@@ -7,6 +7,7 @@ mod all_time;
 #[allow(dead_code, reason = "it is shared with the other tests")]
 #[path = "../cli/programs.rs"]
 mod programs;
+mod python_threads;
 #[path = "../cli/sampling/recordings.rs"]
 mod recordings;
 #[allow(dead_code, reason = "it is shared with the other tests")]
@@ -136,7 +137,7 @@ fn one_lock_for_all() {
 
 #[test]
 fn slow_input() {
-    check("slow-input", "blocked-on-io", &["read", "slow_input"]);
+    check("slow-input", "blocked-on-io", &["open", "slow_input"]);
 }
 
 #[test]
@@ -152,6 +153,11 @@ fn numbers_written_as_text() {
 #[test]
 fn a_sleep() {
     check("sleeping", "idle-time", &["sleep"]);
+}
+
+#[test]
+fn a_thread_that_polls_for_work() {
+    check("polling", "spinning-threads", &["sched_yield", "poll_for_work"]);
 }
 
 #[test]

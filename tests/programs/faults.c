@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -183,23 +184,25 @@ APART static double openmp_critical(void) {
     return waited / 2;
 }
 
+/* Opening a FIFO takes until its other end is opened, which stands in for a slow file system. */
 static double slow_input(void) {
-    int asks[2], answers[2];
+    int asks[2];
     char byte = 0;
     double waited = 0;
     keep_cores(1);
-    if (pipe(asks) || pipe(answers)) exit(1);
+    if (pipe(asks) || mknod("input", S_IFIFO | 0600, 0)) exit(1);
     if (!fork()) {
         close(asks[1]);
-        while (read(asks[0], &byte, 1) == 1 && !usleep(planted * 250000) && write(answers[1], &byte, 1) == 1) {}
+        while (read(asks[0], &byte, 1) == 1 && !usleep(planted * 250000) && !close(open("input", O_WRONLY))) {}
         _exit(0);
     }
     for (int step = 0; step < 4; step++) {
         solve(0.15);
         const double start = now();
-        if (write(asks[1], &byte, 1) != 1 || read(answers[0], &byte, 1) != 1) exit(1);
+        if (write(asks[1], &byte, 1) != 1 || close(open("input", O_RDONLY))) exit(1);
         waited += now() - start;
     }
+    unlink("input");
     return waited;
 }
 
@@ -227,6 +230,22 @@ APART static double text_output(void) {
             planted ? fprintf(file, "%.17g\n", value) : (int)fwrite(&value, sizeof value, 1, file);
     } while (seconds(CLOCK_THREAD_CPUTIME_ID) < start + planted * 0.8);
     return seconds(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+static double polled;
+
+APART static void *poll_for_work(void *number) {
+    if (!number) return even(number);
+    while (pieces_left > 0) sched_yield();
+    polled = seconds(CLOCK_THREAD_CPUTIME_ID);
+    return number;
+}
+
+static double polling(void) {
+    const double took = team(2, planted ? poll_for_work : even, 1.2);
+    const double running = seconds(CLOCK_PROCESS_CPUTIME_ID) / took;
+    disturbance = planted * (2 - running) * took;
+    return polled / (running > 1 ? running : 1);
 }
 
 static double sleeping(void) {
@@ -284,7 +303,7 @@ int main(int argc, char **argv) {
                  {"imbalance", imbalance},   {"contended", contended},   {"openmp-serial", openmp_serial},
                  {"sleeping", sleeping},     {"slow-input", slow_input}, {"openmp-imbalance", openmp_imbalance},
                  {"leaking", leaking},       {"nearly-full", nearly_full}, {"openmp-turns", openmp_turns},
-                 {"churning", churning}, {"openmp-critical", openmp_critical}};
+                 {"churning", churning}, {"openmp-critical", openmp_critical}, {"polling", polling}};
     if (argc != 3) return 2;
     planted = !strcmp(argv[2], "planted");
     keep_cores(2);

@@ -84,6 +84,14 @@ pub const TABLES: &[Analysis] = &[
         processes::table(profile)
     }),
     table("gpus", "How busy each GPU was, with its memory and power", |profile, _| gpus::table(profile)),
+    table(
+        "algorithms",
+        "CPU time, fill factor, memory growth and I/O of each Mantid algorithm",
+        |profile, _| algorithms::table(profile),
+    ),
+    table("algorithm-functions", "The hottest functions of each Mantid algorithm", |profile, _| {
+        algorithms::functions_table(profile)
+    }),
     table("marks", "Every stamp and mark", |profile, _| stamps::marks::table(profile)),
     table("ranges", "Time between pairs of marks, per label", stamps::ranges::table),
     table("range-list", "Every interval between a pair of marks", stamps::ranges::list),

@@ -33,6 +33,19 @@ impl<'a> Curve<'a> {
         })
     }
 
+    pub fn placed(self) -> PlacedCurve {
+        let map = self.profile.time_map(self.profile.series.track[self.series]);
+        let areas = self
+            .intervals()
+            .map(|(start, end, mean)| mean * (map.place(end) - map.place(start)) as f64 / 1e9);
+        let mut integral = 0.0;
+        let points = self.points().zip([0.0].into_iter().chain(areas)).map(|(point, area)| {
+            integral += area;
+            PlacedPoint { time: map.place(point.time), value: point.value, integral }
+        });
+        PlacedCurve { shape: self.profile.series.shape[self.series], points: points.collect() }
+    }
+
     /// The value times seconds.
     pub fn integral(self) -> f64 {
         self.intervals().map(|(start, end, mean)| mean * (end - start) as f64 / 1e9).sum::<f64>() + 0.0
@@ -55,6 +68,59 @@ impl<'a> Curve<'a> {
         match self.profile.series.shape[self.series] {
             Shape::TOTAL => self.ends().map_or(0.0, |(first, last)| last.value - first.value),
             _ => self.integral(),
+        }
+    }
+}
+
+/// A curve on the shared timeline, which answers for any part of the run.
+pub struct PlacedCurve {
+    shape: Shape,
+    /// There is at least one.
+    points: Vec<PlacedPoint>,
+}
+
+#[derive(Clone, Copy)]
+struct PlacedPoint {
+    time: Nanos,
+    value: f64,
+    /// The value times seconds, up to this point.
+    integral: f64,
+}
+
+impl PlacedCurve {
+    /// The part of `interval` that the curve covers, if there is one.
+    pub fn clip(&self, interval: &Range<Nanos>) -> Option<Range<Nanos>> {
+        let clipped =
+            interval.start.max(self.points.first()?.time)..interval.end.min(self.points.last()?.time);
+        (clipped.start <= clipped.end).then_some(clipped)
+    }
+
+    /// `time` must be covered.
+    fn at(&self, time: Nanos) -> PlacedPoint {
+        let next = self.points.partition_point(|point| point.time <= time);
+        let before = self.points[next.saturating_sub(1)];
+        let Some(after) = self.points.get(next).filter(|_| next > 0) else { return before };
+        let elapsed = (time - before.time) as f64;
+        let on_line =
+            before.value + (after.value - before.value) * elapsed / (after.time - before.time) as f64;
+        let (value, mean) = match self.shape {
+            Shape::LEVEL => (before.value, before.value),
+            Shape::RATE => (after.value, after.value),
+            _ => (on_line, before.value.midpoint(on_line)),
+        };
+        PlacedPoint { time, value, integral: before.integral + mean * elapsed / 1e9 }
+    }
+
+    /// How much higher the value is at the end of `interval` than at its start.
+    pub fn rise(&self, interval: Range<Nanos>) -> f64 {
+        self.at(interval.end).value - self.at(interval.start).value
+    }
+
+    /// As [`Curve::amount`], within `interval`.
+    pub fn amount(&self, interval: Range<Nanos>) -> f64 {
+        match self.shape {
+            Shape::TOTAL => self.rise(interval),
+            _ => self.at(interval.end).integral - self.at(interval.start).integral,
         }
     }
 }

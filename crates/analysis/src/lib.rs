@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to perfloom: its Rust interface may change in any release.
 
+mod algorithms;
 mod attributes;
 mod balance;
 mod bottleneck;
@@ -24,6 +25,7 @@ mod graph;
 mod growth;
 mod health;
 mod heap;
+mod last_places;
 mod lifecycle;
 mod limits;
 mod memories;
@@ -40,6 +42,7 @@ mod running;
 #[cfg(test)]
 mod sketch;
 mod spans;
+pub mod stacks;
 mod stamps;
 pub mod statistics;
 mod summary;

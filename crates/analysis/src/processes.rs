@@ -1,7 +1,7 @@
 //! Each process of a job: what it ran, when, at what cost, and how it ended.
 
 use arrow_array::RecordBatch;
-use perfloom_model::vocabulary::{counter, fact, process};
+use perfloom_model::vocabulary::{counter, fact, process, thread};
 use perfloom_model::*;
 
 use crate::curves::Curve;
@@ -13,7 +13,8 @@ pub struct Process<'a> {
     pub track: TrackId,
 }
 
-fn placed_fact(profile: &Profile, track: TrackId, key: &str) -> Option<Nanos> {
+/// The value of a fact that is a logged time.
+pub fn placed_fact(profile: &Profile, track: TrackId, key: &str) -> Option<Nanos> {
     let logged = profile.fact(track, key)?.as_f64()? as Nanos;
     Some(profile.time_map(track).place(Logged(logged.clamp(0, TIME_LIMIT))))
 }
@@ -21,6 +22,11 @@ fn placed_fact(profile: &Profile, track: TrackId, key: &str) -> Option<Nanos> {
 /// The placed time by which a process had ended, if its end was recorded.
 pub fn end_of(profile: &Profile, process: TrackId) -> Option<Nanos> {
     placed_fact(profile, process, process::ENDED)
+}
+
+pub fn is_main_thread(profile: &Profile, track: TrackId) -> bool {
+    let pid = profile.tracks.parent[track].get().and_then(|process| profile.fact(process, process::PID));
+    pid.is_some() && pid == profile.fact(track, thread::TID)
 }
 
 /// The processes of each job, in order of their start.

@@ -243,6 +243,18 @@ codes! {
         POLL = 5 "poll",
         /// Turning numbers into text, as `printf` does.
         FORMATTING = 12 "formatting",
+        /// Waiting for data in a pipe or a queue.
+        EMPTY_QUEUE = 16 "empty-queue",
+        /// Waiting for room in a pipe or a queue.
+        FULL_QUEUE = 17 "full-queue",
+        /// Waiting for a socket or a terminal, in a call that could also be one for a file.
+        REMOTE = 18 "remote",
+        /// Waiting for the lock of an interpreter.
+        INTERPRETER_LOCK = 19 "interpreter-lock",
+        /// The loop in which a thread waits for work without leaving its core.
+        SPIN = 20 "spin",
+        /// Loading an interpreter's module, and running its top level.
+        IMPORT = 21 "import",
     }
 }
 

@@ -134,6 +134,9 @@ pub mod gpu {
 /// The attribute of a span that was still open when its process or its recording ended.
 pub const UNFINISHED: &str = "Unfinished";
 
+/// The category of the spans of a timing log.
+pub const ALGORITHM: &str = "algorithm";
+
 /// The roots of the call tree.
 pub mod entry {
     pub const MAIN_THREAD: &str = "main thread";
@@ -148,6 +151,8 @@ pub mod function {
     pub const UNPLACED: &str = "(unplaced)";
     /// How the name begins of a function for which its binary has no symbol. The address and the binary follow.
     pub const WITHOUT_SYMBOL: &str = "<unknown procedure>";
+    /// It holds the code that was made at run time, and that its runtime did not name.
+    pub const WITHOUT_BINARY: &str = "<code without a binary>";
 }
 
 /// The names of our own metrics. Analyses go by a metric's kind and unit, and never by its name.
@@ -172,4 +177,12 @@ pub mod thread {
     pub const CRASH_SIGNAL: &str = "crash_signal";
     /// The path of the program that it ran.
     pub const PROGRAM: &str = "program";
+    /// The pid of a process that had the other end of an empty pipe on which it waited. It may repeat.
+    pub const WAITED_FOR_WRITER: &str = "waited_for_writer";
+    /// The same for a full pipe.
+    pub const WAITED_FOR_READER: &str = "waited_for_reader";
+    /// The last logged time at which it was found in a long wait for another thread or a child, without a time limit.
+    pub const ENDLESS_WAIT: &str = "endless_wait_ns";
+    /// Its id in the system. That of a main thread is its process's pid.
+    pub const TID: &str = "tid";
 }

@@ -223,6 +223,16 @@ records! {
     /// The Python code that made the calls of the `MpiSite` with this number, which comes before.
     84 MpiPythonSite { number: u64, function: &'a [u8], file: &'a [u8], line: u64 }
 
+    /// In place of `Module`, for the code that one process compiled while it ran. `process` differs between all
+    /// such modules of a run. The addresses of its frames mean nothing but what `Place` says of them.
+    88 JitModule { id: u64, process: u64 }
+    /// What was not used of the files in which runtimes name their code.
+    89 JitLoss { skipped_entries: u64, refused_files: u64 }
+    /// A thread was found waiting on a pipe whose other end the process `peer` had. `is_writing` is 1 if it was full.
+    90 PipePeer { pid: u64, tid: u64, peer: u64, is_writing: u8 }
+    /// At `time` a thread had long been waiting for another thread or for a child, without a time limit.
+    91 EndlessWait { pid: u64, tid: u64, time: u64 }
+
     /// The stack of a call that one of [`probe`] has intercepted. The key and the weight are that probe's own.
     96 CallPath { pid: u64, tid: u64, time: u64, probe: u8, key: u64, weight: u64, frame: u64 }
     /// The heap's paths that follow are this process's, at `time`. The job's heap has had this `peak` by then.

@@ -10,6 +10,7 @@ mod debuginfod;
 mod defined_symbols;
 mod demangle;
 mod dwarf;
+pub mod jit;
 mod locator;
 mod namesakes;
 mod needed;

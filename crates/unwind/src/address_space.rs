@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::binaries::{Binaries, NO_BINARY};
+use crate::jit::Leads;
 use crate::mapping::{Mapping, parse_maps};
 use crate::memory::living_thread;
 
@@ -14,7 +15,7 @@ const REREAD_PERIOD_NS: u64 = 50_000_000;
 pub struct Place {
     /// A position in [`Binaries::all`].
     pub binary: u32,
-    /// As the binary's symbol table has it.
+    /// As the binary's symbol table has it. For JIT code, [`crate::JitCode`] says what it means.
     pub address: u64,
 }
 
@@ -36,6 +37,10 @@ pub struct AddressSpace {
     /// The first file that was mapped.
     pub program: Vec<u8>,
     next_reread: u64,
+    leads: Leads,
+    /// The process whose JIT code was last looked up, and the binary that stands for that code. A forked child
+    /// inherits this, and must not take it for its own.
+    jit: Option<(u32, u32)>,
 }
 
 impl AddressSpace {
@@ -52,6 +57,7 @@ impl AddressSpace {
         if self.program.is_empty() && mapping.inode != 0 {
             self.program.clone_from(&mapping.path);
         }
+        self.leads.note(&mapping);
         self.regions.insert(mapping.start, Region { mapping, binary: None });
     }
 
@@ -76,6 +82,10 @@ impl AddressSpace {
         Some(&region.mapping).filter(|mapping| address < mapping.end)
     }
 
+    pub(crate) fn has_jit_code(&self) -> bool {
+        self.jit.is_some()
+    }
+
     /// `None` if no code is known to be at `address`.
     pub(crate) fn locate(
         &mut self,
@@ -88,6 +98,11 @@ impl AddressSpace {
             return None;
         }
         let binary = *binary.get_or_insert_with(|| binaries.of(pid, mapping));
+        if let Some(pid) = pid.filter(|_| binary == NO_BINARY && mapping.is_anonymous()) {
+            self.jit.take_if(|&mut (owner, _)| owner != pid);
+            let (_, binary) = *self.jit.get_or_insert_with(|| (pid, binaries.jit_of(pid, &self.program)));
+            return Some(Place { binary, address: binaries.locate_in_jit(binary, address, &self.leads)? });
+        }
         let offset = mapping.offset.wrapping_add(address - mapping.start);
         let address = binaries.all[binary as usize].info.address_of(offset);
         Some(address.map_or(Place::UNKNOWN, |address| Place { binary, address }))

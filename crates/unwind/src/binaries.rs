@@ -13,13 +13,14 @@ use foldhash::HashMap;
 use perfloom_symbols::UnwindInfo;
 use perfloom_symbols::calls::LOOK_BACK;
 
+use crate::jit::{JitAccount, JitCode, Leads, Owner};
 use crate::mapping::{Mapping, parse_maps};
 use crate::memory::{living_thread, read_process};
 use crate::table_index::Tables;
 
 const VDSO: &[u8] = b"[vdso]";
 
-/// The binary of code that has none, such as what a JIT compiler made.
+/// The binary of code whose file cannot be had, and of addresses that have no code.
 pub const NO_BINARY: u32 = 0;
 
 /// What tells whether a file has been written over.
@@ -44,6 +45,8 @@ enum Content {
     /// No descriptor could be spared for it, so it is opened by its path whenever it is needed.
     Closed(Version),
     Bytes(Vec<u8>),
+    /// It stands for all the code that one process compiled.
+    Jit(Box<JitCode>),
 }
 
 #[derive(Default)]
@@ -83,7 +86,28 @@ fn place_of(pid: Option<u32>, mapping: &Mapping, path: &[u8], since: SystemTime)
     })
 }
 
+/// Where the process `pid` has the symbol `name` of the library whose code is at `mapping`. The library is not kept.
+fn address_in_process(pid: u32, mapping: &Mapping, name: &str) -> Option<u64> {
+    let library = Binaries::new(u64::MAX).open(Some(pid), mapping)?;
+    // The ends of a mapping are rounded to pages, and may lie outside its segment.
+    let half = (mapping.end - mapping.start) / 2;
+    let bias =
+        (mapping.start + half).wrapping_sub(library.info.address_of(mapping.offset.wrapping_add(half))?);
+    let file = library.symbols()?;
+    let symbols = file.defined_symbols(true, |symbol| symbol == name);
+    Some(symbols.first()?.addresses.start.wrapping_add(bias))
+}
+
 impl Binary {
+    pub fn jit(&self) -> Option<&JitCode> {
+        if let Content::Jit(code) = &self.content { Some(code) } else { None }
+    }
+
+    /// Whether it is JIT code, or else [`NO_BINARY`].
+    pub(crate) fn has_no_file(&self) -> bool {
+        matches!(self.content, Content::None | Content::Jit(_))
+    }
+
     fn path(&self) -> &Path {
         OsStr::from_bytes(&self.path).as_ref()
     }
@@ -95,7 +119,7 @@ impl Binary {
         match &self.content {
             Content::Open(file, version) => checked(file, *version),
             Content::Closed(version) => checked(&File::open(self.path()).ok()?, *version),
-            Content::None | Content::Bytes(_) => None,
+            Content::None | Content::Bytes(_) | Content::Jit(_) => None,
         }
     }
 
@@ -112,6 +136,9 @@ impl Binary {
 
     /// The bytes that end at `address`.
     pub(crate) fn bytes_before(&self, address: u64) -> Option<[u8; LOOK_BACK]> {
+        if let Some(code) = self.jit() {
+            return code.bytes_before(address);
+        }
         let offset = self.info.offset_of(address.checked_sub(LOOK_BACK as u64)?)?;
         if let Content::Bytes(all) = &self.content {
             return all.get(offset as usize..)?.first_chunk().copied();
@@ -134,6 +161,9 @@ pub struct Binaries {
     pub all: Vec<Binary>,
     /// By inode and path.
     known: HashMap<(u64, Vec<u8>), u32>,
+    /// By process and program.
+    jit_codes: HashMap<(Owner, Vec<u8>), u32>,
+    pub jit_account: JitAccount,
     since: SystemTime,
     descriptor_budget: u64,
 }
@@ -144,6 +174,8 @@ impl Binaries {
         Self {
             all: vec![Binary::default()],
             known: HashMap::default(),
+            jit_codes: HashMap::default(),
+            jit_account: JitAccount::default(),
             since: SystemTime::now(),
             descriptor_budget,
         }
@@ -165,6 +197,31 @@ impl Binaries {
         let may_stay_open = (file.as_raw_fd() as u64) < self.descriptor_budget;
         let content = if may_stay_open { Content::Open(file, version) } else { Content::Closed(version) };
         Some(Binary { path, info, tables: Tables::default(), content })
+    }
+
+    /// The binary that stands for the JIT code of the process `pid`.
+    pub(crate) fn jit_of(&mut self, pid: u32, program: &[u8]) -> u32 {
+        let owner = Owner::of(pid);
+        *self.jit_codes.entry((owner, program.to_vec())).or_insert_with(|| {
+            self.all.push(Binary { content: Content::Jit(JitCode::new(owner).into()), ..Binary::default() });
+            self.all.len() as u32 - 1
+        })
+    }
+
+    /// What a place in the JIT code `binary` holds for `address`.
+    pub(crate) fn locate_in_jit(&mut self, binary: u32, address: u64, leads: &Leads) -> Option<u64> {
+        let Content::Jit(code) = &mut self.all[binary as usize].content else { return None };
+        code.follow(leads, address_in_process);
+        Some(code.locate(address, &mut self.jit_account))
+    }
+
+    /// Reads what runtimes have written about their code since the last sample, as some do only when they exit.
+    pub fn finish_jit_code(&mut self) {
+        for binary in &mut self.all {
+            if let Content::Jit(code) = &mut binary.content {
+                code.finish(&mut self.jit_account);
+            }
+        }
     }
 
     pub(crate) fn of(&mut self, pid: Option<u32>, mapping: &Mapping) -> u32 {

@@ -10,6 +10,15 @@ pub struct Mapping {
     pub path: Vec<u8>,
 }
 
+impl Mapping {
+    /// Whether no compiler can have left its code there, so that it was made while the process ran.
+    pub(crate) fn is_anonymous(&self) -> bool {
+        let is_in_memory =
+            [&b"/memfd:"[..], b"/dev/zero", b"/anon_hugepage"].map(|it| self.path.starts_with(it));
+        (self.inode == 0 && !self.path.starts_with(b"[v")) || is_in_memory.contains(&true)
+    }
+}
+
 /// The executable ones of the whole lines of a `/proc/PID/maps`.
 pub fn parse_maps(text: &[u8]) -> impl Iterator<Item = Mapping> {
     text.split_inclusive(|&byte| byte == b'\n').filter_map(|line| {

@@ -104,3 +104,63 @@ impl Prologue {
         }
     }
 }
+
+/// How many bytes of a function that LLVM compiled are searched for its prologue.
+pub const SEARCHED_BYTES: usize = 192;
+
+/// The rule within a function that LLVM compiled without a table, as it does Numba's. Such code moves the stack pointer
+/// only in its prologue and its epilogues. `before` is its start, up to the instruction at most, and `ahead` follows that.
+pub fn rule_of_compiled(before: &[u8], ahead: &[u8]) -> Rule {
+    let mut rest = ahead;
+    let mut popped = Vec::new();
+    loop {
+        let (register, length) = match *rest {
+            [pop @ 0x58..=0x5f, ..] => (dwarf_number(pop, false), 1),
+            [0x41, pop @ 0x58..=0x5f, ..] => (dwarf_number(pop, true), 2),
+            // This is `vzeroupper`.
+            [0xc5, 0xf8, 0x77, ref after @ ..] => {
+                rest = after;
+                continue;
+            }
+            [0xc3, ..] => return rule_before_return(&popped),
+            _ => break,
+        };
+        popped.push(register);
+        rest = &rest[length..];
+    }
+    // A test for an early exit may come before the prologue.
+    let follows_branch =
+        |&at: &usize| matches!(before[..at], [] | [.., 0x70..=0x7f, _] | [.., 0x0f, 0x80..=0x8f, _, _, _, _]);
+    let moves_stack_pointer = |&at: &usize| match decode(&before[at..]) {
+        Some((Instruction::Push(register), _)) => at == 0 || CALLEE_SAVED >> register & 1 == 1,
+        instruction => matches!(instruction, Some((Instruction::Reserve(_), _))),
+    };
+    let start = (0..before.len()).filter(follows_branch).find(moves_stack_pointer).unwrap_or(before.len());
+    Prologue::read(&before[start..]).rules.swap_remove(0)
+}
+
+/// The rule where only the `popped` registers lie above the return address.
+fn rule_before_return(popped: &[Register]) -> Rule {
+    let depth = 8 * (popped.len() as i64 + 1);
+    let slots =
+        popped.iter().zip((-depth..).step_by(8)).filter(|&(register, _)| CALLEE_SAVED >> register & 1 == 1);
+    Rule::Row(Row {
+        cfa: Cfa::Register { base: STACK_POINTER, offset: depth },
+        return_address: Recovery::SavedAt(-8),
+        changed: slots.map(|(&register, at)| (register, Recovery::SavedAt(at))).collect(),
+        is_signal_frame: false,
+    })
+}
+
+#[test]
+fn compiled_code_has_the_frame_of_its_prologue_until_its_epilogue_takes_that_down() {
+    let depth = |before: &[u8], ahead: &[u8]| match rule_of_compiled(before, ahead) {
+        Rule::Row(Row { cfa: Cfa::Register { base: STACK_POINTER, offset }, .. }) => offset,
+        _ => panic!("the rule does not reckon from the stack pointer"),
+    };
+    // These are `test %rdx,%rdx`, `jle`, `push %r15`, `push %rbx`, `sub $0x18,%rsp` and `nop`.
+    let start = [0x48, 0x85, 0xd2, 0x7e, 0x25, 0x41, 0x57, 0x53, 0x48, 0x83, 0xec, 0x18, 0x90];
+    assert_eq!([0, 5, 7, 8, 12, 13].map(|at| depth(&start[..at], &[0x90])), [8, 8, 16, 24, 48, 48]);
+    assert_eq!(depth(&start, &[0x5b, 0x41, 0x5f, 0xc5, 0xf8, 0x77, 0xc3]), 24);
+    assert_eq!(depth(&start, &[0xc3]), 8);
+}

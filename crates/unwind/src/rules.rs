@@ -177,6 +177,16 @@ fn leave_handler(frame: &mut Frame, stack: &mut Stack) -> Result<(), Stop> {
 }
 
 impl Rule {
+    /// The rule of an x86-64 stub that keeps no frame pointer, as those of `python -X perf`. `code` must be a call
+    /// through a register, `add $N, %rsp` and `ret`.
+    pub fn in_stub(code: [u8; 7]) -> Option<Self> {
+        let [0xff, 0xd0..=0xd7, 0x48, 0x83, 0xc4, bytes @ ..0x80, 0xc3] = code else { return None };
+        let cfa = Cfa::Register { base: STACK_POINTER, offset: i64::from(bytes) + 8 };
+        let row =
+            Row { cfa, return_address: Recovery::SavedAt(-8), changed: [].into(), is_signal_frame: false };
+        (!IS_ARM).then_some(Self::Row(row))
+    }
+
     /// What holds at any function's first instruction.
     pub fn at_entry() -> Self {
         Self::Row(Row {

@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use crate::address_space::Place;
-use crate::binaries::NO_BINARY;
 use crate::frame::{FRAME_POINTER, Frame, IS_ARM, Register};
 use crate::memory::Stack;
 use crate::prologue::{self, Prologue};
@@ -118,7 +117,7 @@ impl Unwinder {
         let mut caller = frame.clone();
         by_frame_pointer(&mut caller, subject.stack)?;
         let at = self.locate(subject, caller.instruction()).ok_or(Stop::Unreadable)?;
-        if at.binary == NO_BINARY || self.rule(at).is_signal_frame() {
+        if self.has_no_file(at) || self.rule(at).is_signal_frame() {
             // There is no call to check in code that was made at run time, nor before a trampoline.
             return Ok(caller);
         }
@@ -127,8 +126,13 @@ impl Unwinder {
             !frame.is_interrupted
                 && unwinder.binaries.all[place.binary as usize].sets_frame_pointer(place.address)
         };
+        // V8's built-in functions are JIT code that was put into a binary. They keep frame pointers, and jump to each other.
+        let is_like_jit_code = self.has_no_file(place)
+            || (subject.space.has_jit_code()
+                && at.binary == place.binary
+                && matches!(self.rule(at), Rule::NoTable));
         let fits = if self.may_have_called(at, None) {
-            place.binary == NO_BINARY || self.may_have_called(at, Some(place)) || is_own_pointer(self)
+            is_like_jit_code || self.may_have_called(at, Some(place)) || is_own_pointer(self)
         } else {
             // The stacks of Go start with a return address that follows no call.
             caller.get(FRAME_POINTER, subject.stack) == Some(0)

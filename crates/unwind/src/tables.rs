@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use gimli::{
-    BaseAddresses, CfaRule, DebugFrame, EhFrame, EhFrameHdr, NativeEndian, RegisterRule, UnwindContext,
-    UnwindExpression, UnwindSection,
+    BaseAddresses, CfaRule, DebugFrame, EhFrame, EhFrameHdr, NativeEndian, UnwindContext, UnwindSection,
 };
 
 use crate::binaries::Binary;
-use crate::frame::{GENERAL, IS_ARM, STACK_POINTER};
-use crate::rules::{Cfa, Recovery, Row, Rule};
-use crate::table_index::{Entry, Index, Slice};
+use crate::frame::{IS_ARM, STACK_POINTER};
+use crate::rules::Rule;
+use crate::table_entry::{Found, VENDOR};
+use crate::table_index::{Index, Slice};
 
 /// How the code starts that makes the system call `rt_sigreturn`.
 const SIGRETURN: [u8; 8] = if IS_ARM {
@@ -19,61 +19,11 @@ const SIGRETURN: [u8; 8] = if IS_ARM {
     [0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f]
 };
 
-/// A function's entry, with the section that it lies in.
-struct Found<'a, S> {
-    section: S,
-    bases: BaseAddresses,
-    entry: Entry<'a>,
-}
-
-impl<'a, S: UnwindSection<Slice<'a>>> Found<'a, S> {
-    fn rule(&self, address: u64) -> Option<Rule> {
-        let mut context = UnwindContext::new();
-        let row =
-            self.entry.unwind_info_for_address(&self.section, &self.bases, &mut context, address).ok()?;
-        let bytes =
-            |expression: &UnwindExpression<usize>| Some(expression.get(&self.section).ok()?.0.slice().into());
-        let recovery = |rule: &RegisterRule<usize>| match rule {
-            RegisterRule::Offset(offset) => Some(Recovery::SavedAt(*offset)),
-            RegisterRule::ValOffset(offset) => Some(Recovery::CfaPlus(*offset)),
-            RegisterRule::Register(other) => Some(Recovery::InRegister(other.0)),
-            RegisterRule::Expression(expression) => bytes(expression).map(Recovery::SavedAtExpression),
-            RegisterRule::ValExpression(expression) => bytes(expression).map(Recovery::Expression),
-            _ => Some(Recovery::Lost),
-        };
-        let column = self.entry.cie().return_address_register();
-        let return_address = match row.register(column) {
-            None | Some(RegisterRule::SameValue) if IS_ARM => Recovery::InRegister(column.0),
-            None | Some(RegisterRule::Undefined) => return Some(Rule::Outermost),
-            Some(rule) => recovery(&rule)?,
-        };
-        let mut changed = Vec::new();
-        for (register, rule) in row.registers().filter(|(register, _)| usize::from(register.0) < GENERAL) {
-            // The stack pointer is the canonical frame address, except where a function switches stacks.
-            let is_switch = matches!(rule, RegisterRule::Register(_) | RegisterRule::Expression(_));
-            if *rule != RegisterRule::SameValue && (register.0 != STACK_POINTER || is_switch) {
-                changed.push((register.0, recovery(rule)?));
-            }
-        }
-        let cfa = match row.cfa() {
-            CfaRule::RegisterAndOffset { register, offset } => {
-                Cfa::Register { base: register.0, offset: *offset }
-            }
-            CfaRule::Expression(expression) => Cfa::Expression(bytes(expression)?),
-        };
-        let is_signal_frame = self.entry.is_signal_trampoline();
-        Some(Rule::Row(Row { cfa, return_address, changed: changed.into(), is_signal_frame }))
-    }
-}
-
 fn debug_frame(bytes: &[u8]) -> DebugFrame<Slice<'_>> {
     let mut section = DebugFrame::new(bytes, NativeEndian);
     section.set_vendor(VENDOR);
     section
 }
-
-/// AArch64 has an instruction of its own in the tables, for signed return addresses.
-const VENDOR: gimli::Vendor = if IS_ARM { gimli::Vendor::AArch64 } else { gimli::Vendor::Default };
 
 impl Binary {
     fn in_eh_frame(&self, address: u64) -> Option<Found<'_, EhFrame<Slice<'_>>>> {
@@ -110,6 +60,9 @@ impl Binary {
 
     /// The start of the function around `address`, if the tables or the symbols know one.
     pub(crate) fn function_start(&self, address: u64) -> Option<u64> {
+        if let Some(code) = self.jit() {
+            return code.function_start(address);
+        }
         let entry = self.in_eh_frame(address).map(|found| found.entry);
         let entry = entry.or_else(|| Some(self.in_debug_frame(address)?.entry));
         entry.map(|entry| entry.initial_address()).or_else(|| {
@@ -141,6 +94,9 @@ impl Binary {
     }
 
     pub(crate) fn rule_at(&self, address: u64) -> Rule {
+        if let Some(code) = self.jit() {
+            return code.rule_at(address).unwrap_or(Rule::NoTable);
+        }
         let described = self.in_eh_frame(address).and_then(|found| found.rule(address));
         // A handler's caller lies just before the trampoline, and a sample may fall on its first instruction.
         let starts_sigreturn = |start: u64| self.bytes_before(start.wrapping_add(8)) == Some(SIGRETURN);

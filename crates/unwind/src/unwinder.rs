@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use perfloom_symbols::calls::{self, Call};
 
 use crate::address_space::{AddressSpace, Place};
-use crate::binaries::{Binaries, NO_BINARY};
+use crate::binaries::Binaries;
 use crate::frame::{CALLEE_SAVED, Frame, GENERAL, IS_ARM, Registers};
 use crate::memory::Stack;
 use crate::prologue::Prologue;
@@ -64,6 +64,10 @@ impl Unwinder {
         })
     }
 
+    pub(crate) fn has_no_file(&self, place: Place) -> bool {
+        self.binaries.all[place.binary as usize].has_no_file()
+    }
+
     pub(crate) fn rule(&mut self, place: Place) -> &Rule {
         let binary = &self.binaries.all[place.binary as usize];
         self.rules.entry(place).or_insert_with(|| binary.rule_at(place.address))
@@ -93,7 +97,7 @@ impl Unwinder {
             }
             match outcome {
                 Ok(()) if self.places.len() < MOST_FRAMES => {}
-                Err(Stop::Outermost | Stop::NullCaller) => break place.binary != NO_BINARY,
+                Err(Stop::Outermost | Stop::NullCaller) => break !self.has_no_file(place),
                 _ => break false,
             }
             // A signal may come because the program has jumped to where there is no code.
@@ -107,7 +111,9 @@ impl Unwinder {
                     is_first_live && subject.stack.has_gap() && self.call_at(next) == Some(Call::Indirect);
                 let fits = frame.is_interrupted
                     || self.may_have_called(next, is_first_live.then_some(place))
-                    || self.rule(next).is_signal_frame();
+                    || self.rule(next).is_signal_frame()
+                    // An interpreter that a JIT compiler made pushes return addresses that follow no call.
+                    || self.binaries.all[next.binary as usize].jit().is_some();
                 if is_doubtful || !fits {
                     break false;
                 }

@@ -17,3 +17,4 @@ mod target;
 mod window;
 
 pub use flags::Record;
+pub use target::variables_of;

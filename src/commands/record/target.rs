@@ -30,6 +30,14 @@ fn texts(pid: u32, file: &str) -> Vec<String> {
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
 }
 
+/// Looks variables up in the environment that the process `pid` started with.
+pub fn variables_of(pid: u32) -> impl Fn(&str) -> Option<String> {
+    let entries = texts(pid, "environ");
+    move |name| {
+        entries.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).map(str::to_owned)
+    }
+}
+
 pub fn words_of(pid: u32) -> Vec<String> {
     Some(texts(pid, "cmdline")).filter(|words| !words.is_empty()).unwrap_or_else(|| vec![pid.to_string()])
 }
@@ -86,11 +94,9 @@ pub fn describe(recorder: &mut Recorder, job: &Job, words: &[String], inquiry: O
              `unshare --mount-proc` would",
         );
     }
-    let attached_environment = (!job.is_launched()).then(|| texts(job.pid(), "environ"));
+    let attached_environment = (!job.is_launched()).then(|| variables_of(job.pid()));
     let variable = |name: &str| match &attached_environment {
-        Some(entries) => {
-            entries.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).map(str::to_owned)
-        }
+        Some(look_up) => look_up(name),
         None => std::env::var(name).ok(),
     };
     if !job.is_launched() && fs::read(format!("{}/io", procfs::directory(job.pid()))).is_err() {

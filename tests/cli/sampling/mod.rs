@@ -1,6 +1,7 @@
 //! The sampler of `record`, on real programs whose split of time is known.
 
 mod crashes;
+mod jit;
 mod libraries;
 mod names;
 mod python;
@@ -10,6 +11,7 @@ mod rings;
 mod shares;
 mod sources;
 mod stacks;
+mod standstill;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;

@@ -3,7 +3,7 @@
 use super::*;
 use crate::programs::{Running, signal};
 
-static NO_PERF: LazyLock<PathBuf> = LazyLock::new(|| build("cc", "tests/programs/no_perf.c", &[]));
+pub static NO_PERF: LazyLock<PathBuf> = LazyLock::new(|| build("cc", "tests/programs/no_perf.c", &[]));
 
 /// Attaches to a job that waits, lets it go on, and returns what `record` said.
 fn attach(mut record: std::process::Command, scratch: &Scratch) -> Outcome {

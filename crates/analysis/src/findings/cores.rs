@@ -134,10 +134,13 @@ impl Accumulator<'_> {
             // The weight adds the unsampled time in the kernel that goes with the sample.
             let weight = thread.on_cpu[time_use] / sampled[time_use].max(1.0);
             match (time_use, cost.measure) {
-                (TimeUse::Work | TimeUse::Sleep, _) | (TimeUse::Runtime, Measure::Blocked) => {}
+                (TimeUse::Work | TimeUse::Sleep | TimeUse::EmptyQueue | TimeUse::FullQueue, _)
+                | (TimeUse::Runtime, Measure::Blocked) => {}
                 (_, Measure::Blocked) if is_worker => self.add(|slice| &mut slice.blocked, after, 1.0),
                 (_, Measure::Blocked) => {}
-                (TimeUse::Runtime, _) => self.add(|slice| &mut slice.spinning_idle, before, weight),
+                (TimeUse::Runtime | TimeUse::Spin, _) => {
+                    self.add(|slice| &mut slice.spinning_idle, before, weight)
+                }
                 _ => self.add(|slice| &mut slice.spinning_held, before, weight),
             }
         }

@@ -13,10 +13,13 @@ mod finding;
 mod gpu_tests;
 #[cfg(test)]
 mod heap_tests;
+mod levels;
 mod rules;
 mod run;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod thread_tests;
 
 use arrow_array::RecordBatch;
 use perfloom_model::*;

@@ -1,5 +1,6 @@
 //! What several rules need to know of a run, worked out once, and the words that they share.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use perfloom_model::vocabulary::counter;
@@ -17,7 +18,7 @@ use crate::mpi::Communication;
 use crate::mpi::call_sites::Site;
 use crate::resources::{self, Job};
 use crate::units::{duration, fitted, percent};
-use crate::work::{Work, Worker};
+use crate::work::{TimeUse, Work, Worker};
 
 /// Samples and the monitor cannot tell a cost below this from the start of a process.
 const LEAST_SAMPLED_COST: f64 = 1e8;
@@ -108,11 +109,28 @@ impl<'a> Run<'a> {
     pub fn function(&self, context: ContextId) -> String {
         let name = |context| short_name(&self.profile.scope_title(self.profile.contexts.scope[context]));
         let caller = self.work.sampling.as_ref().and_then(|sampling| sampling.caller(self.profile, context));
+        // What started an interpreter says nothing about its script.
+        let is_native = |context| self.profile.scope_of(context).code == CodeKind::NATIVE;
+        let caller = caller.filter(|&caller| is_native(context) || !is_native(caller));
         let callee = name(context);
         match caller.map(name) {
             Some(caller) if caller != callee => format!("{callee} (called from {caller})"),
             _ => callee,
         }
+    }
+
+    /// The function of the user's own in which `threads` worked longest.
+    pub fn main_function(&self, threads: impl Iterator<Item = TrackId>) -> Option<(ContextId, MetricId)> {
+        let sampling = self.work.sampling.as_ref()?;
+        let mut times: BTreeMap<(ContextId, MetricId), f64> = BTreeMap::new();
+        for cost in threads.flat_map(|thread| sampling.costs(self.profile, thread)) {
+            let path = sampling.path_to(cost.context);
+            let is_busy = matches!(sampling.time_use(&cost), TimeUse::Work | TimeUse::Io);
+            if let Some(frame) = path.users_frame.or(path.own_frame).filter(|_| is_busy) {
+                *times.entry((frame, cost.metric)).or_default() += cost.nanos;
+            }
+        }
+        times.into_iter().max_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(function, _)| function)
     }
 
     /// Names an MPI call and what is known of its site, as in `MPI_Recv (called from halo at mesh.c:40)`.

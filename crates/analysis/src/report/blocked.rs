@@ -23,6 +23,14 @@ struct Lineage {
     call: Option<ContextId>,
 }
 
+/// Whether the context only says what kind of descriptor its caller waits on.
+fn is_descriptor(profile: &Profile, context: ContextId) -> bool {
+    let scope = profile.scope_of(context);
+    let is_of_descriptor =
+        [Mechanism::EMPTY_QUEUE, Mechanism::FULL_QUEUE, Mechanism::REMOTE].contains(&scope.mechanism);
+    is_of_descriptor && scope.code == CodeKind::NATIVE
+}
+
 fn lineages(profile: &Profile, frames: &[Option<ContextId>]) -> Vec<Lineage> {
     let has_source: foldhash::HashSet<StrId> = profile.sources.file.iter().copied().collect();
     let module = |context: ContextId| frames[context.index()].map(|frame| profile.scope_of(frame).module);
@@ -34,6 +42,10 @@ fn lineages(profile: &Profile, frames: &[Option<ContextId>]) -> Vec<Lineage> {
     for context in profile.contexts.ids() {
         let parent = profile.contexts.parent[context].get();
         let mut lineage = parent.map(|parent| lineages[parent.index()]).unwrap_or_default();
+        if is_descriptor(profile, context) {
+            lineages.push(lineage);
+            continue;
+        }
         if let Some(parent) = parent.filter(|&parent| module(parent) != module(context)) {
             // The agent stands in for the calls of OpenMP's runtime, whose own frames may have no names.
             let is_waiting = |frame| profile.scope_of(frame).activity == Activity::THREAD_WAIT;
@@ -72,7 +84,11 @@ pub fn write(profile: &Profile, metric: MetricId, page: &mut Page) {
             let function = title(profile, frames[origin.index()].unwrap_or(origin));
             format!("{function} {}", place(profile, profile.scope_of(origin)))
         });
-        *waits.entry([title(profile, call), origin.unwrap_or_default()]).or_default() += value;
+        let mut call_words = title(profile, call);
+        if call != context && is_descriptor(profile, context) {
+            call_words += &format!(" {}", title(profile, context));
+        }
+        *waits.entry([call_words, origin.unwrap_or_default()]).or_default() += value;
     }
     let unit = profile.metrics.unit[metric];
     let total: f64 = by_context.values().sum();

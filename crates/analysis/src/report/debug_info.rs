@@ -1,6 +1,7 @@
 //! What would give names and lines to the costly code that has none.
 
 use perfloom_model::meaning::code::{is_in_users_binary, lacks_symbol};
+use perfloom_model::meaning::runtimes::{is_unnamed_jit_code, jit_switch};
 use perfloom_model::vocabulary::{LINES_LEFT_OUT, UNREADABLE_DWARF};
 use perfloom_model::*;
 use perfloom_symbols::{DebugPackage, debug_package};
@@ -35,7 +36,18 @@ fn remedy(profile: &Profile, path: &str, is_stripped: bool) -> String {
     }
 }
 
+fn advise_on_jit_code(profile: &Profile, totals: &Totals, page: &mut Page) {
+    let unnamed = |context| is_unnamed_jit_code(profile, profile.scope_of(context)).then_some(());
+    let Some(code) = Grouping::by(profile, unnamed).sums(totals).pop() else { return };
+    let part = percent(code.inclusive, totals.total);
+    if part >= LEAST_PERCENT {
+        let remedy = jit_switch(profile).unwrap_or("have its runtime write a perf map or a jitdump file");
+        page.line(&format!("{} is in or below JIT code that has no names: {remedy}.", share(part)));
+    }
+}
+
 pub fn advise(profile: &Profile, totals: &Totals, page: &mut Page) {
+    advise_on_jit_code(profile, totals, page);
     let without_lines = |context| {
         let scope = profile.scope_of(context);
         let lacks_lines = scope.kind == ScopeKind::FUNCTION && scope.file == StrId::EMPTY;

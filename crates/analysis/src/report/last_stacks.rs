@@ -1,14 +1,14 @@
 //! Where threads crashed, and where each thread of a dead job last was. Equal stacks are shown once.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use perfloom_model::vocabulary::thread;
 use perfloom_model::*;
 
-use super::call_words::{place, title};
 use super::page::Page;
 use super::signals::signal;
-use crate::processes::end_of;
+use crate::last_places::{
+    Group, LastPlace, Likeness, crash_signal, frames, grouped, has_ranks, latest_samples,
+};
 use crate::resources::Job;
 use crate::units::{counted, duration, fitted};
 
@@ -17,74 +17,13 @@ const CRASH_FRAMES_SHOWN: usize = 16;
 const STACKS_SHOWN: usize = 8;
 const FRAMES_SHOWN: usize = 8;
 const NAME_WIDTH: usize = 48;
-const RANK_RANGES_SHOWN: usize = 6;
-
-/// A thread whose samples stop this long before its job's end may have exited.
-const RECENT: Nanos = 1_000_000_000;
-
-/// Threads that have something in common.
-#[derive(Default)]
-struct Group {
-    threads: Vec<TrackId>,
-    ranks: BTreeSet<u32>,
-    /// The placed time up to which the last of them was seen.
-    seen_until: Nanos,
-}
-
-impl Group {
-    fn add(&mut self, job: &Job, thread: TrackId, seen_until: Nanos) {
-        self.threads.push(thread);
-        self.ranks.insert(job.rank().0);
-        self.seen_until = self.seen_until.max(seen_until);
-    }
-
-    /// Names the threads, as in `12 threads of ranks 0-3,8`.
-    fn who(&self, profile: &Profile, has_ranks: bool) -> String {
-        let threads = match self.threads[..] {
-            [thread] => fitted(profile.track_name(thread), NAME_WIDTH),
-            _ => counted(self.threads.len() as u64, "thread"),
-        };
-        if !has_ranks {
-            return threads;
-        }
-        let ranks: Vec<u32> = self.ranks.iter().copied().collect();
-        let range = |run: &[u32]| match run {
-            [first, .., last] => format!("{first}-{last}"),
-            _ => run[0].to_string(),
-        };
-        let mut ranges: Vec<String> = ranks.chunk_by(|rank, next| rank + 1 == *next).map(range).collect();
-        if ranges.len() > RANK_RANGES_SHOWN {
-            ranges.truncate(RANK_RANGES_SHOWN);
-            ranges.push(format!("... ({} in all)", ranks.len()));
-        }
-        format!("{threads} of {} {}", if ranks.len() == 1 { "rank" } else { "ranks" }, ranges.join(","))
-    }
-}
-
-fn has_ranks(jobs: &[Job]) -> bool {
-    jobs.iter().any(|job| job.rank() != jobs[0].rank())
-}
-
-fn crash_signal(profile: &Profile, thread: TrackId) -> Option<i64> {
-    Some(profile.fact(thread, thread::CRASH_SIGNAL)?.as_f64()? as i64)
-}
-
-/// The samples of a thread that have a stack, latest first.
-fn latest_samples(profile: &Profile, thread: TrackId) -> impl Iterator<Item = (Sample, ContextId)> {
-    let samples = profile.samples_of(thread).rev().map(|row| profile.samples.get(row));
-    samples.filter_map(|sample| Some((sample, sample.context.get()?)))
-}
 
 /// The innermost functions, each with the line that it was at. There is one more than shown if it goes on.
 fn crash_frames(profile: &Profile, context: ContextId) -> Vec<[String; 2]> {
-    let mut innermost_place = String::new();
-    let frame = |context| {
-        if innermost_place.is_empty() {
-            innermost_place = place(profile, profile.scope_of(context));
-        }
-        profile.is_frame(context).then(|| [title(profile, context), std::mem::take(&mut innermost_place)])
-    };
-    profile.context_lineage(context).filter_map(frame).take(CRASH_FRAMES_SHOWN + 1).collect()
+    frames(profile, context)
+        .take(CRASH_FRAMES_SHOWN + 1)
+        .map(|(_, frame)| [frame.function, frame.line])
+        .collect()
 }
 
 /// Shows the stack at each crash, also for a child process whose job went on.
@@ -96,7 +35,7 @@ pub fn crashes(profile: &Profile, jobs: &[Job], page: &mut Page) {
         let at_crash = latest_samples(profile, thread).find(|(sample, _)| sample.metric.get().is_none());
         let Some((sample, context)) = at_crash else { continue };
         let time = profile.time_map(thread).place(sample.time);
-        groups.entry((number, crash_frames(profile, context))).or_default().add(job, thread, time);
+        groups.entry((number, crash_frames(profile, context))).or_default().add(job.rank(), thread, time);
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, group)| group.seen_until);
@@ -111,19 +50,11 @@ pub fn crashes(profile: &Profile, jobs: &[Job], page: &mut Page) {
     page.rest(groups.len(), CRASHES_SHOWN, "facts");
 }
 
-/// What threads must have in common to be shown as one, in the order of showing.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct LastState {
-    is_old: bool,
-    state: &'static str,
-    stack: String,
-}
-
 /// The innermost functions, outermost first.
-fn stack_line(profile: &Profile, context: ContextId) -> String {
-    let frames = profile.context_lineage(context).filter(|&context| profile.is_frame(context));
+fn stack_line(profile: &Profile, place: &LastPlace) -> String {
+    let stack = place.stack(profile);
     let mut names: Vec<String> =
-        frames.take(FRAMES_SHOWN + 1).map(|frame| fitted(&title(profile, frame), NAME_WIDTH)).collect();
+        stack.iter().take(FRAMES_SHOWN + 1).map(|frame| fitted(&frame.function, NAME_WIDTH)).collect();
     if let Some(beyond) = names.get_mut(FRAMES_SHOWN) {
         *beyond = "...".to_owned();
     }
@@ -133,52 +64,40 @@ fn stack_line(profile: &Profile, context: ContextId) -> String {
 
 /// `dead` are among the `jobs`.
 pub fn write(profile: &Profile, jobs: &[Job], dead: &[&Job], page: &mut Page) {
-    let blocked_time = profile.seconds_of_kind(MetricKind::BLOCKED_TIME);
-    let mut groups: BTreeMap<LastState, Group> = BTreeMap::new();
-    for job in dead {
-        let recent = job.end().unwrap_or(0) - RECENT;
-        for &thread in job.threads.iter().filter(|&&thread| crash_signal(profile, thread).is_none()) {
-            let process = profile.tracks.parent[thread].get();
-            if process.and_then(|process| end_of(profile, process)).is_some_and(|end| end < recent) {
-                continue;
-            }
-            let Some((sample, context)) = latest_samples(profile, thread).next() else { continue };
-            let is_blocked = blocked_time.is_some() && sample.metric.get() == blocked_time;
-            let lasted = if is_blocked { (sample.value * 1e9) as Nanos } else { 0 };
-            let seen_until = profile.time_map(thread).place(sample.time).saturating_add(lasted);
-            let state = if is_blocked { "blocked" } else { "running" };
-            let last = LastState { is_old: seen_until < recent, state, stack: stack_line(profile, context) };
-            groups.entry(last).or_default().add(job, thread, seen_until);
-        }
-    }
+    let threads = dead.iter().flat_map(|job| job.threads.iter().map(move |&thread| (job, thread)));
+    let places = threads
+        .filter(|&(_, thread)| crash_signal(profile, thread).is_none())
+        .filter_map(|(job, thread)| LastPlace::of(job, thread))
+        .filter(|place| !place.has_process_ended);
+    let groups = grouped(places, |place| stack_line(profile, place));
     if groups.is_empty() {
         return;
     }
-    // In a hang, the few threads that differ from the rest are the ones to look at.
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_by_key(|(last, group)| (last.is_old, last.state != "running", group.threads.len()));
     page.alarm("Where each thread last was");
     let mut shown: Vec<_> = groups.iter().take(STACKS_SHOWN).collect();
     let recent_others = groups.iter().skip(STACKS_SHOWN).filter(|(last, _)| !last.is_old);
     let largest = recent_others.max_by_key(|(_, group)| group.threads.len());
     shown.extend(largest);
-    for (LastState { is_old, state, stack }, group) in &shown {
+    for (Likeness { is_old, state, stack }, group) in &shown {
         let when = if *is_old { format!(" until {}", duration(group.seen_until)) } else { String::new() };
-        page.line(&format!("{}, {state}{when}: {stack}", group.who(profile, has_ranks(jobs))));
+        page.line(&format!("{}, {}{when}: {stack}", group.who(profile, has_ranks(jobs)), state.name()));
     }
-    let threads = |groups: &mut dyn Iterator<Item = &(LastState, Group)>| -> usize {
+    let threads = |groups: &mut dyn Iterator<Item = &(Likeness<String>, Group)>| -> usize {
         groups.map(|(_, group)| group.threads.len()).sum()
     };
     let left_out = threads(&mut groups.iter()) - threads(&mut shown.iter().copied());
     if left_out > 0 {
         let places = counted((groups.len() - shown.len()) as u64, "other place");
-        page.line(&format!("and {} in {places}, which the viewer shows", counted(left_out as u64, "thread")));
+        page.line(&format!(
+            "and {} in {places}, which `perfloom stacks` shows",
+            counted(left_out as u64, "thread")
+        ));
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use perfloom_model::vocabulary::{fact, metric};
+    use perfloom_model::vocabulary::{fact, metric, thread};
 
     use super::*;
 

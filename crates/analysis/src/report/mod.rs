@@ -1,7 +1,8 @@
 //! The one-page verdict for a terminal. A section appears only if the profile has its data.
 
+mod algorithms;
 mod blocked;
-mod call_words;
+pub(crate) mod call_words;
 mod calls;
 mod data;
 mod debug_info;
@@ -63,6 +64,7 @@ fn compose(profile: &Profile, options: &Options, verdict: &Verdict, found: Optio
     heap::write(profile, &jobs, &mut page);
     files::write(profile, &mut page);
     time::by_name(profile, &mut page);
+    algorithms::write(profile, options, &mut page);
     stamps::tree(profile, options, &mut page);
     stamps::marks(profile, options, &mut page);
     time::utilization(profile, &mut page);

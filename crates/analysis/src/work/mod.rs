@@ -10,7 +10,7 @@ use perfloom_model::vocabulary::counter;
 use perfloom_model::*;
 
 use crate::curves::Curve;
-pub use sampled::{Measure, Sampling};
+pub use sampled::{Measure, Sampling, TimedCost};
 use spanned::LabelUses;
 pub use time_use::{TimeUse, Times};
 pub use worker::{Site, Worker, working};

@@ -1,6 +1,7 @@
 //! Threads' times from their call paths.
 
 use foldhash::HashMap;
+use perfloom_model::meaning::code::is_users_code;
 use perfloom_model::vocabulary::{counter, thread};
 use perfloom_model::*;
 use rayon::prelude::*;
@@ -16,8 +17,12 @@ pub struct PathSummary {
     time_use: TimeUse,
     /// The innermost frame of the program's own code.
     pub own_frame: Option<ContextId>,
+    /// The innermost frame that the user wrote. Below a script, that leaves out its packages and their native code.
+    pub users_frame: Option<ContextId>,
     /// The frame at which `time_use` began, such as a call of `MPI_Wait`. Work has none.
-    call: Option<ContextId>,
+    pub call: Option<ContextId>,
+    /// Whether the path has interpreted or JIT code.
+    pub is_interpreted: bool,
     /// Whether the context is work that a parallel runtime handed out.
     pub is_in_parallel_region: bool,
     is_in_system_library: bool,
@@ -64,22 +69,39 @@ pub struct Sampling {
 
 impl PathSummary {
     /// Extends the path by `frame`, whose scope is `scope`.
-    fn enter(&mut self, frame: ContextId, scope: Scope) {
+    fn enter(&mut self, frame: ContextId, scope: Scope, is_users_code: bool) {
+        let is_interpreted = self.is_interpreted || scope.code != CodeKind::NATIVE;
+        let outer_users_frame = self.users_frame;
+        self.classify(frame, scope);
+        let is_users = is_users_code
+            && self.own_frame == Some(frame)
+            && !(is_interpreted && scope.code == CodeKind::NATIVE);
+        self.users_frame = if is_users { Some(frame) } else { outer_users_frame };
+        self.is_interpreted = is_interpreted;
+    }
+
+    fn classify(&mut self, frame: ContextId, scope: Scope) {
         let is_system = scope.is_system != 0;
         self.is_in_system_library = is_system;
         // The outermost call says what is going on. Only a parallel runtime calls the program back.
         match (self.time_use, TimeUse::of(scope.activity, scope.mechanism)) {
-            (outer @ (TimeUse::Work | TimeUse::Runtime), TimeUse::Work) if !is_system => {
+            (outer @ (TimeUse::Work | TimeUse::Runtime | TimeUse::Spin), TimeUse::Work) if !is_system => {
                 let is_in_parallel_region = self.is_in_parallel_region || outer == TimeUse::Runtime;
                 *self = Self { own_frame: Some(frame), is_in_parallel_region, ..Self::default() };
             }
             (_, TimeUse::Work) => {}
             (TimeUse::Work, inner)
             | (TimeUse::Runtime, inner @ TimeUse::Lock)
+            | (TimeUse::EmptyQueue | TimeUse::FullQueue, inner @ TimeUse::Gil)
             | (TimeUse::Mpi, inner @ TimeUse::MpiSetup) => {
                 self.time_use = inner;
                 self.call = Some(frame);
             }
+            // Only the descriptor says whether a call such as `read` is for a file.
+            (TimeUse::Io | TimeUse::Sleep, inner @ (TimeUse::EmptyQueue | TimeUse::FullQueue)) => {
+                self.time_use = inner
+            }
+            (TimeUse::Io, inner) if scope.mechanism == Mechanism::REMOTE => self.time_use = inner,
             _ => {}
         }
     }
@@ -98,7 +120,7 @@ fn summarize_paths(profile: &Profile) -> Vec<PathSummary> {
         if scope.mechanism == Mechanism::UNPLACED {
             path.is_unplaced = true;
         } else if profile.is_frame(context) {
-            path.enter(context, scope);
+            path.enter(context, scope, is_users_code(profile, scope));
         }
         paths.push(path);
     }
@@ -139,8 +161,10 @@ impl Sampling {
 
     pub fn time_use(&self, cost: &TimedCost) -> TimeUse {
         match (self.path_to(cost.context).time_use, cost.measure) {
-            (TimeUse::Work, Measure::Blocked) => TimeUse::Sleep,
-            (TimeUse::Io | TimeUse::Sleep, Measure::Cpu) => TimeUse::Work,
+            (TimeUse::Work | TimeUse::Spin, Measure::Blocked) => TimeUse::Sleep,
+            (TimeUse::Io | TimeUse::Sleep | TimeUse::EmptyQueue | TimeUse::FullQueue, Measure::Cpu) => {
+                TimeUse::Work
+            }
             (time_use, _) => time_use,
         }
     }

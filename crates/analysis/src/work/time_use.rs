@@ -18,6 +18,14 @@ pub enum TimeUse {
     Io,
     /// Inside a GPU's driver, which mostly means waiting for the device.
     Gpu,
+    /// Waiting for Python's global interpreter lock.
+    Gil,
+    /// Waiting for work in a loop, outside any runtime of the kind above.
+    Spin,
+    /// Waiting for data in a pipe or a queue.
+    EmptyQueue,
+    /// Waiting for room in one.
+    FullQueue,
     /// Asleep, or waiting for another thread or process.
     Sleep,
 }
@@ -29,6 +37,10 @@ impl TimeUse {
         match (activity, mechanism) {
             (_, Mechanism::RUNTIME) => Self::Runtime,
             (_, Mechanism::LOCK) => Self::Lock,
+            (_, Mechanism::INTERPRETER_LOCK) => Self::Gil,
+            (_, Mechanism::SPIN) => Self::Spin,
+            (_, Mechanism::EMPTY_QUEUE) => Self::EmptyQueue,
+            (_, Mechanism::FULL_QUEUE) => Self::FullQueue,
             (Activity::MPI_WAIT | Activity::MPI_TRANSFER, Mechanism::SETUP) => Self::MpiSetup,
             (Activity::MPI_WAIT | Activity::MPI_TRANSFER, _) => Self::Mpi,
             (Activity::IO, _) => Self::Io,

@@ -17,6 +17,17 @@ pub const UNKNOWN_RECORD: Defect = Defect {
     description: "a newer perfloom wrote a kind of record that this one does not know; it was skipped",
 };
 
+pub const SKIPPED_JIT_ENTRY: Defect = Defect {
+    kind: "skipped_jit_entry",
+    description: "an entry of a perf map or a jitdump file is damaged, or the job has too many; its code has no name",
+};
+
+pub const REFUSED_JIT_FILE: Defect = Defect {
+    kind: "refused_jit_file",
+    description: "a perf map or a jitdump file is a link, another user's or older than its process, so it was not \
+                  read; have it removed",
+};
+
 pub const UNFINISHED_RECORDING: Defect = Defect {
     kind: "unfinished_recording",
     description: "the recorder was killed, ran out of space or still runs, so the job's end is not known",

@@ -185,6 +185,10 @@ impl File {
                 | Record::HeapProcess { .. }
                 | Record::HeapPath { .. }
                 | Record::HeapLoss { .. }
+                | Record::JitModule { .. }
+                | Record::JitLoss { .. }
+                | Record::PipePeer { .. }
+                | Record::EndlessWait { .. }
                 | Record::Text { .. }
                 | Record::Place { .. }
                 | Record::Link { .. }

@@ -1,6 +1,6 @@
 //! What the sampler wrote: a tree of stacks, the samples that point into it, and names for its addresses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -21,6 +21,9 @@ pub const CPU_TIME: u8 = 0;
 
 /// No file has a metric with this id. It marks a stack that measures nothing.
 const NO_METRIC: u8 = u8::MAX;
+
+/// What the code that a process compiled is listed under.
+const JIT_MODULE: &str = "[jit]";
 
 /// The kinds of link, indexed by the numbers that a recording gives them.
 const KINDS: [LinkKind; 4] = [LinkKind::Function, LinkKind::Inlined, LinkKind::Loop, LinkKind::Line];
@@ -76,6 +79,10 @@ pub struct SampledThread {
     pub samples: Vec<LoggedSample>,
     /// The signal that the thread crashed with. Its sample without a metric is the stack that crashed.
     pub crash_signal: Option<u8>,
+    /// For each pipe that it waited on: whether it was writing, and a process that had the other end.
+    pub pipe_peers: BTreeSet<(bool, u64)>,
+    /// When it was last found in a long wait without a time limit.
+    pub endless_wait: Option<Nanos>,
 }
 
 pub struct LoggedMetric {
@@ -205,6 +212,17 @@ impl SampleLog {
                 losses.add(defects::TORN_PYTHON_FRAMES, stacks, String::new)
             }
             Record::UnknownInterpreter { path } => self.unknown_interpreters.push(text(path)),
+            Record::JitModule { id, process } => _ = self.module(id, || Module::jit(JIT_MODULE, process)),
+            Record::JitLoss { skipped_entries, refused_files } => {
+                losses.add(defects::SKIPPED_JIT_ENTRY, skipped_entries, String::new);
+                losses.add(defects::REFUSED_JIT_FILE, refused_files, String::new);
+            }
+            Record::EndlessWait { pid, tid, time: at } => {
+                self.threads.entry((pid, tid)).or_default().endless_wait = Some(time(at)?)
+            }
+            Record::PipePeer { pid, tid, peer, is_writing } => {
+                self.threads.entry((pid, tid)).or_default().pipe_peers.insert((is_writing != 0, peer));
+            }
             Record::Frame { id, parent, module, address } => {
                 let (parent, is_whole) = self.frame(parent);
                 let module = self.module(module, Module::default);

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::python_calls;
 use super::python_files::is_standard_library;
 use super::python_spans;
 use crate::codes::{Activity, CodeKind, Mechanism, Role, ScopeKind};
@@ -59,9 +60,9 @@ const RULES: &[Rule] = &[
         prefixes: &[
             "pthread_mutex_lock", "pthread_mutex_timedlock", "pthread_mutex_clocklock", "pthread_spin_lock",
             "pthread_rwlock_rdlock", "pthread_rwlock_wrlock", "pthread_rwlock_timed", "lll_lock_wait",
-            "lll_mutex_lock", "take_gil", "GOMP_critical_start", "GOMP_critical_name_start", "GOMP_atomic_start",
+            "lll_mutex_lock", "GOMP_critical_start", "GOMP_critical_name_start", "GOMP_atomic_start",
             "kmpc_critical", "omp_set_lock", "omp_set_nest_lock", "kmpc_set_lock", "kmpc_set_nest_lock",
-            "GOMP_ordered_start", "kmpc_ordered",
+            "GOMP_ordered_start", "kmpc_ordered", "ObjectMonitor::enter",
         ],
         suffixes: &["::lock_contended"],
         system_calls: &["flock", "lockf", "mtx_lock"],
@@ -81,6 +82,22 @@ const RULES: &[Rule] = &[
         system_calls: super::files::FORMATTING_CALLS,
         ..NO_FUNCTIONS
     },
+    Rule {
+        activity: Activity::THREAD_WAIT,
+        mechanism: Mechanism::INTERPRETER_LOCK,
+        prefixes: &["take_gil"],
+        ..NO_FUNCTIONS
+    },
+    Rule {
+        activity: Activity::THREAD_WAIT,
+        mechanism: Mechanism::SPIN,
+        prefixes: &["blas_thread_server", "exec_blas_async_wait"],
+        system_calls: &["sched_yield"],
+        ..NO_FUNCTIONS
+    },
+    Rule { activity: Activity::THREAD_WAIT, mechanism: Mechanism::EMPTY_QUEUE, suffixes: &["(empty pipe)"], ..NO_FUNCTIONS },
+    Rule { activity: Activity::THREAD_WAIT, mechanism: Mechanism::FULL_QUEUE, suffixes: &["(full pipe)"], ..NO_FUNCTIONS },
+    Rule { activity: Activity::SLEEP, mechanism: Mechanism::REMOTE, suffixes: &["(socket)", "(terminal)"], ..NO_FUNCTIONS },
     Rule {
         activity: Activity::GPU_WAIT,
         libraries: &["libcuda.", "libcudart", "libamdhip", "libhsa-runtime", "libze_"],
@@ -165,7 +182,7 @@ pub fn is_mpi_call(name: &str) -> bool {
 /// How the file names begin of the libraries that only serve the program's own code.
 #[rustfmt::skip]
 pub(super) const SYSTEM_LIBRARIES: &[&str] = &[
-    "[MPI]", "libc.", "libc-", "libpthread", "librt", "libm.", "libm-", "libstdc++", "libc++", "libgcc", "libgfortran",
+    "[MPI]", "[wait]", "libc.", "libc-", "libpthread", "librt", "libm.", "libm-", "libstdc++", "libc++", "libgcc", "libgfortran",
     "ld-", "[vdso", "linux-vdso", "[kernel", "<vmlinux", "vmlinux", "libhpcrun", "libmonitor", "libperfloom",
 ];
 
@@ -315,10 +332,15 @@ pub(super) fn classify_scopes(profile: &mut Profile) {
         let is_standard_python =
             code == CodeKind::INTERPRETED && is_standard_library(&profile.strings[module]);
         are_system[row] |= u8::from(classified.is_system || is_standard_python);
+        if code == CodeKind::INTERPRETED
+            && let Some(meaning) = python_calls::look_up(&profile.strings[name], &profile.strings[module])
+        {
+            (activities[row], mechanisms[row]) = meaning;
+        }
     }
+    profile.scopes.is_system = are_system.into();
     profile.scopes.activity = activities.into();
     profile.scopes.mechanism = mechanisms.into();
-    profile.scopes.is_system = are_system.into();
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! What the name and the module of a scope tell of how its code was built.
 
+use super::python_files::is_library;
+use crate::codes::{CodeKind, ScopeKind};
 use crate::profile::Profile;
 use crate::tables::Scope;
 use crate::vocabulary::function;
@@ -21,4 +23,13 @@ pub fn is_in_agent(profile: &Profile, scope: Scope) -> bool {
 /// Whether the scope is a function for which its binary has no symbol.
 pub fn lacks_symbol(profile: &Profile, scope: Scope) -> bool {
     profile.strings[scope.name].starts_with(function::WITHOUT_SYMBOL)
+}
+
+/// Whether the user wrote the code of the scope, as far as its place tells. Interpreted code is unless it is installed,
+/// and so is all JIT code and all native code outside the system's libraries.
+pub fn is_users_code(profile: &Profile, scope: Scope) -> bool {
+    match scope.code {
+        CodeKind::INTERPRETED => !is_library(&profile.strings[scope.file]),
+        _ => scope.is_system == 0 && scope.kind != ScopeKind::ENTRY,
+    }
 }

@@ -11,8 +11,10 @@ pub mod entries;
 pub mod files;
 pub(crate) mod metrics;
 pub mod openmp;
+pub mod python_calls;
 pub mod python_files;
 mod python_spans;
+pub mod runtimes;
 pub mod stamps;
 pub mod transfers;
 
@@ -23,4 +25,5 @@ pub(crate) fn fill_in(profile: &mut Profile) {
     let classified_labels = activities::classify_labels(profile);
     collectives::find(profile, &classified_labels);
     activities::classify_scopes(profile);
+    runtimes::mark_pool_loops(profile);
 }

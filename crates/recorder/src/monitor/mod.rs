@@ -18,7 +18,7 @@ mod totals;
 use std::collections::{HashMap, HashSet};
 
 pub use cpu_set::CpuSet;
-pub(crate) use discovery::process_tree;
+pub use discovery::process_tree;
 pub(crate) use proc_file::ProcFile;
 pub use process::Process;
 pub(crate) use stat::{Stat, parse_io};

@@ -5,6 +5,7 @@
 
 use perfloom_unwind::Registers;
 
+use super::system_call::SystemCall;
 use crate::monitor::ProcFile;
 use crate::procfs::{self, keyed_number};
 
@@ -36,6 +37,8 @@ pub struct Watch {
     counts: Option<Counts>,
     /// How often the thread had blocked when that was last asked.
     blockings: u64,
+    /// The call in which it was last found blocked.
+    pub call: Option<SystemCall>,
 }
 
 impl Watch {
@@ -43,7 +46,7 @@ impl Watch {
         let directory = procfs::thread_directory(tid);
         let [schedstat, syscall] =
             ["schedstat", "syscall"].map(|name| ProcFile::at(format!("{directory}/{name}")));
-        Self { directory, schedstat, syscall, counts: None, blockings: 0 }
+        Self { directory, schedstat, syscall, counts: None, blockings: 0, call: None }
     }
 
     fn read_counts(&mut self) -> Option<Counts> {
@@ -84,6 +87,7 @@ impl Watch {
             return State::StillBlocked;
         }
         let parse = |text: &str| {
+            self.call = SystemCall::parse(text);
             let words = text.split_ascii_whitespace().rev();
             let mut numbers = words.map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
             Some(match (numbers.next().flatten(), numbers.next().flatten()) {

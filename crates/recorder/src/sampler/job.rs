@@ -11,10 +11,12 @@ use super::blocked::State;
 use super::event::{Event, News, Sample, Source};
 use super::log::{BLOCKED_TIME, CPU_TIME, Entry, Log, StackId};
 use super::names::{AGENT_START, PROGRAM_START};
+use super::pipe_peers::PipePeers;
 use super::plan::Plan;
 use super::processes::{Process, Thread};
 use super::program_starts::ProgramStarts;
 use super::python::{Origin, Python};
+use super::system_call::Awaited;
 use super::thinning::{Series, Thinning};
 use super::waits::{Look, Waits};
 use crate::limits::{SPARE_DESCRIPTORS, descriptor_limit};
@@ -27,6 +29,9 @@ const MOURNING_NS: u64 = 500_000_000;
 /// Unseen waits are checked against the thread's own count of blockings once they come to this much.
 const DOUBTFUL_WAITS_NS: u64 = 2_000_000;
 
+/// A wait without a time limit is written as such once it has lasted this long.
+const ENDLESS_WAIT_NS: u64 = 300_000_000;
+
 pub struct SampledJob<'a> {
     plan: &'a Plan,
     pub processes: HashMap<u32, Process>,
@@ -37,10 +42,12 @@ pub struct SampledJob<'a> {
     agent_starts: ProgramStarts,
     pub log: Log,
     hidden: HashSet<u32>,
+    pipe_peers: PipePeers,
     last_look: u64,
 }
 
 /// Finds where a blocked thread is.
+#[expect(clippy::too_many_arguments, reason = "they are borrowed from different owners")]
 fn blocked_stack(
     unwinder: &mut Unwinder,
     python: &mut Python,
@@ -48,6 +55,7 @@ fn blocked_stack(
     space: &mut AddressSpace,
     thread: &mut Thread,
     registers: Registers,
+    awaited: &Awaited,
     now: u64,
 ) -> Option<StackId> {
     let (pid, tid) = (thread.label.pid, thread.label.tid);
@@ -68,6 +76,7 @@ fn blocked_stack(
         return thread.waits.open_stack();
     }
     let is_whole = merged.count_if_torn(log).is_whole;
+    unwinder.places.splice(..0, awaited.frame().map(|frame| log.place_of(frame)));
     Some(log.stack(&unwinder.places, is_whole, pid == tid, &unwinder.binaries))
 }
 
@@ -84,6 +93,7 @@ impl<'a> SampledJob<'a> {
             program_starts: ProgramStarts::new(plan.period_ns()),
             log,
             hidden: HashSet::default(),
+            pipe_peers: PipePeers::default(),
             last_look: 0,
         }
     }
@@ -287,16 +297,28 @@ impl<'a> SampledJob<'a> {
                 };
                 let blocked_in = match state {
                     State::Runnable => None,
-                    State::StillBlocked => open,
-                    State::Blocked(registers) => blocked_stack(
-                        &mut self.unwinder,
-                        &mut self.python,
-                        &mut self.log,
-                        space,
-                        thread,
-                        registers,
-                        now,
-                    ),
+                    State::StillBlocked => {
+                        if thread.endless_wait_due.take_if(|due| now >= *due).is_some() {
+                            self.log.put(Record::EndlessWait { pid: pid.into(), tid: tid.into(), time: now });
+                        }
+                        open
+                    }
+                    State::Blocked(registers) => {
+                        let awaited = thread.watch.call.map(|call| call.awaited(tid)).unwrap_or_default();
+                        self.pipe_peers.note(pid, tid, &awaited);
+                        thread.endless_wait_due =
+                            (awaited == Awaited::Signal).then_some(now + ENDLESS_WAIT_NS);
+                        blocked_stack(
+                            &mut self.unwinder,
+                            &mut self.python,
+                            &mut self.log,
+                            space,
+                            thread,
+                            registers,
+                            &awaited,
+                            now,
+                        )
+                    }
                     State::Hidden => {
                         self.log.missed.threads += u64::from(self.hidden.insert(tid));
                         thread.waits.forget_unseen();
@@ -324,6 +346,7 @@ impl<'a> SampledJob<'a> {
                 }
             }
         }
+        self.pipe_peers.search(now, self.processes.keys().copied(), &mut self.log);
     }
 
     /// Forgets the threads and processes that are gone.
@@ -350,6 +373,7 @@ impl<'a> SampledJob<'a> {
                 thread.finish(&mut self.log, &process.space.program, thread.left.unwrap_or(end).min(end));
             }
         }
+        self.unwinder.binaries.finish_jit_code();
         self.log.finish(&self.unwinder.binaries);
     }
 }

@@ -4,14 +4,14 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use perfloom_recording_codec::host::{Identity, monotonic_ns};
-use perfloom_recording_codec::{Record, chunk, file_header, naming, stack, stop};
-use perfloom_unwind::{Binaries, Place};
+use perfloom_recording_codec::{Record, chunk, file_header, naming, stable_hash, stack, stop};
+use perfloom_unwind::{Binaries, JitAccount, Place};
 
 use super::event::Missed;
 use super::mpi_calls::MpiCalls;
-use super::names::{Namer, StandIn};
+use super::names::{Namer, StandIn, describe_if_settled};
 use super::pass_through::PassThrough;
 use super::plan::Plan;
 use crate::hardware::Rate;
@@ -53,6 +53,8 @@ pub struct Log {
     pass_through: PassThrough,
     /// The places that get a name besides those of the frames.
     also_named: Vec<Place>,
+    /// The stand-ins and the places in JIT code that have been met.
+    named_early: HashSet<Place>,
     /// Since the last chunk.
     pub missed: Missed,
 }
@@ -87,14 +89,20 @@ impl Log {
             mpi_calls: MpiCalls::default(),
             pass_through: PassThrough::default(),
             also_named: Vec::new(),
+            named_early: HashSet::default(),
             missed: Missed::default(),
         }
     }
 
     fn write_new_binaries(&mut self, binaries: &Binaries) {
         for (id, binary) in (0..).zip(&binaries.all).skip(self.binaries_written) {
-            Record::Module { id, path: &binary.path, build_id: &binary.info.build_id }
-                .encode(&mut self.records);
+            let record = if binary.jit().is_some() {
+                let Identity { rank, host, pid, .. } = &self.identity;
+                Record::JitModule { id, process: stable_hash(format!("{rank} {host} {pid} {id}").as_bytes()) }
+            } else {
+                Record::Module { id, path: &binary.path, build_id: &binary.info.build_id }
+            };
+            record.encode(&mut self.records);
         }
         self.binaries_written = binaries.all.len();
     }
@@ -102,6 +110,7 @@ impl Log {
     /// Gives `place` a name at the end, even if no stack has it.
     pub fn name(&mut self, place: Place, binaries: &Binaries) {
         self.write_new_binaries(binaries);
+        describe_if_settled(place, binaries, &mut self.records);
         self.also_named.push(place);
     }
 
@@ -139,6 +148,10 @@ impl Log {
                     address: place.address,
                 }
                 .encode(&mut self.records);
+                let is_jit = binaries.all.get(place.binary as usize).is_some_and(|it| it.jit().is_some());
+                if is_jit && self.named_early.insert(place) {
+                    describe_if_settled(place, binaries, &mut self.records);
+                }
                 id
             })
         })
@@ -151,10 +164,16 @@ impl Log {
 
     /// The stack whose only frame is `stand_in`.
     pub fn stand_in(&mut self, stand_in: &StandIn, binaries: &Binaries) -> StackId {
-        if !self.frames.contains_key(&(stack::MAIN_THREAD, stand_in.place)) {
+        let place = self.place_of(stand_in);
+        self.stack(&[place], true, true, binaries)
+    }
+
+    /// The place of `stand_in`, which is named when it is first asked for.
+    pub fn place_of(&mut self, stand_in: &StandIn) -> Place {
+        if self.named_early.insert(stand_in.place) {
             stand_in.describe(&mut self.records);
         }
-        self.stack(&[stand_in.place], true, true, binaries)
+        stand_in.place
     }
 
     pub fn announce(&mut self, pid: u32, tid: u32, name: &[u8], program: &[u8]) {
@@ -230,12 +249,18 @@ impl Log {
 
     /// Adds the names and lines of every address, so that the recording needs no binary.
     pub fn finish(mut self, binaries: &Binaries) {
+        let JitAccount { skipped_entries, refused_files, .. } = binaries.jit_account;
+        if skipped_entries + refused_files > 0 {
+            Record::JitLoss { skipped_entries, refused_files }.encode(&mut self.records);
+        }
         self.flush();
         let mut places: Vec<Place> =
             std::mem::take(&mut self.frames).into_keys().map(|(_, place)| place).collect();
         places.append(&mut self.also_named);
         // The places that stand for something other than code were named when they were first used.
         places.retain(|place| (place.binary as usize) < binaries.all.len());
+        let jit_of = |place: &Place| binaries.all[place.binary as usize].jit();
+        places.retain(|place| !jit_of(place).is_some_and(|code| code.is_in_function(place.address)));
         places.sort_unstable();
         places.dedup();
         let namer = Namer::starting_now();

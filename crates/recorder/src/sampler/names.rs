@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use perfloom_recording_codec::Record;
 use perfloom_recording_codec::host::monotonic_ns;
 use perfloom_symbols::{Chain, DwarfLoss, Link};
-use perfloom_unwind::{Binaries, NO_BINARY, Place};
+use perfloom_unwind::{Binaries, Binary, JitCode, NO_BINARY, Place};
 
 use crate::limits::own_cpu_time;
 
@@ -52,6 +52,22 @@ impl StandIn<'_> {
     }
 }
 
+const WITHOUT_BINARY: &str = "<code without a binary>";
+
+fn jit_chain(code: &JitCode, address: u64) -> Chain {
+    code.chain(address).unwrap_or_else(|| vec![Link::function(WITHOUT_BINARY, 0)])
+}
+
+/// Only the recorder can name JIT code. So a name is written as soon as it is settled, for those who read a
+/// recording that is still growing or was cut short.
+pub fn describe_if_settled(place: Place, binaries: &Binaries, out: &mut Vec<u8>) {
+    let code = binaries.all.get(place.binary as usize).and_then(Binary::jit);
+    if let Some(code) = code.filter(|code| code.is_in_function(place.address)) {
+        let chain = jit_chain(code, place.address);
+        encode_place(place.binary.into(), place.address, &chain, &mut HashMap::default(), out);
+    }
+}
+
 pub struct Namer {
     cpu_deadline: u64,
     wall_deadline: u64,
@@ -72,8 +88,11 @@ impl Namer {
     ) {
         let (binary, module, mut records) = (&binaries.all[id as usize], u64::from(id), Vec::new());
         let chains = match binary.symbols() {
-            _ if id == NO_BINARY => vec![vec![Link::function("<code without a binary>", 0)]; addresses.len()],
-            None => return,
+            _ if id == NO_BINARY => vec![vec![Link::function(WITHOUT_BINARY, 0)]; addresses.len()],
+            None => match binary.jit() {
+                Some(code) => addresses.iter().map(|&address| jit_chain(code, address)).collect(),
+                None => return,
+            },
             Some(symbols) => {
                 let is_late = own_cpu_time() > self.cpu_deadline || monotonic_ns() > self.wall_deadline;
                 let can_wait = binary.is_in_place() && !binary.info.build_id.is_empty();

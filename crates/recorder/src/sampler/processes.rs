@@ -55,6 +55,8 @@ pub struct Thread {
     pub watch: Watch,
     pub waits: Waits,
     pub python: PythonThread,
+    /// If its open wait has no time limit, when that is next to be written.
+    pub endless_wait_due: Option<u64>,
     /// When the thread ended, as far as that is known. It is kept a while, as samples may be on their way.
     pub ended: Option<u64>,
     /// Perf events have said that it ended, which is not so if they have only lost sight of it.
@@ -91,6 +93,7 @@ impl Process {
             watch: Watch::new(tid),
             waits: Waits::starting(now, None),
             python: PythonThread::default(),
+            endless_wait_due: None,
             ended: None,
             left: None,
         })

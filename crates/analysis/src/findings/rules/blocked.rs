@@ -46,7 +46,8 @@ fn finding(run: &Run, threads: &[&Worker], kind: WaitKind) -> Option<Finding> {
     // A wait costs nothing while other threads keep every core busy.
     let most_gain = run.cores.as_ref().map_or(f64::INFINITY, |cores| cores.unused());
     let in_calls = (time_use == TimeUse::Io).then(|| time_in_waiting_calls(run, worst)).flatten();
-    let cost = (unexplained / mean_thread_count).max(in_calls.unwrap_or(0.0)).min(most_gain);
+    let cost = (unexplained / mean_thread_count).max(in_calls.unwrap_or(0.0)).min(most_gain)
+        - run.explained_by(&["hang"]);
 
     let sites = run.work.sites(worst, time_use);
     let mut message =

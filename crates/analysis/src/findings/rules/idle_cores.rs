@@ -50,8 +50,18 @@ fn unused_cores(run: &Run) -> Option<Finding> {
         integral(&|slice| slice.cores) / time
     );
     let place = Place::at(cores.hosts[0].first_job, None).during(cores.longest(&cores.slices, is_underused));
-    let cost = cost
-        - run.explained_by(&["small-io", "text-output", "blocked-on-io", "serial-phase", "load-imbalance"]);
+    let causes = [
+        "small-io",
+        "text-output",
+        "blocked-on-io",
+        "serial-phase",
+        "load-imbalance",
+        "slow-imports",
+        "gil",
+        "spinning-threads",
+        "slow-stage",
+    ];
+    let cost = cost - run.explained_by(&causes);
     Some(Finding::new("idle-cores", cost, place, message, ADVICE))
 }
 

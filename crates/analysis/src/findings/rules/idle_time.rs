@@ -26,14 +26,18 @@ pub fn check(run: &Run) -> Vec<Finding> {
     let mut message = format!("For {} no thread was running.", run.share(cost));
     let mut place = Place::at(cores.hosts[0].first_job, None);
     // The thread that does the work says more than the one that waits for it.
-    let sleepers =
-        relevant_threads(&run.work).into_iter().filter(|thread| thread.times[TimeUse::Sleep] >= cost / 2.0);
-    if let Some(thread) = sleepers.max_by(|a, b| a.useful().total_cmp(&b.useful()))
-        && let Some(site) = run.work.sites(thread, TimeUse::Sleep).first()
+    let threads = relevant_threads(&run.work);
+    let longest_waiter = |time_use: TimeUse| {
+        let waiters = threads.iter().filter(|thread| thread.times[time_use] >= cost / 2.0);
+        Some((waiters.max_by(|a, b| a.useful().total_cmp(&b.useful()))?, time_use))
+    };
+    let uses = [TimeUse::Sleep, TimeUse::EmptyQueue, TimeUse::FullQueue];
+    if let Some((thread, time_use)) = uses.into_iter().find_map(longest_waiter)
+        && let Some(site) = run.work.sites(thread, time_use).first()
     {
         message += &format!(" {} was mostly waiting in {}.", run.title(thread), short_name(&site.name));
         place = Place::at(thread.track(), Some(site));
     }
     let place = place.during(cores.longest(&cores.slices, |slice| idle_share(slice) > 0.0));
-    vec![Finding::new("idle-time", cost, place, message, ADVICE)]
+    vec![Finding::new("idle-time", cost - run.explained_by(&["hang"]), place, message, ADVICE)]
 }

@@ -46,6 +46,7 @@ fn within_rank(run: &Run, mut workers: Vec<Worker>) -> Option<Finding> {
     if are_threads && let Some(cores) = &run.cores {
         finding.cost = finding.cost.min(cores.unused());
     }
+    finding.cost -= run.explained_by(&["gil", "spinning-threads", "slow-stage"]);
     Some(finding)
 }
 

@@ -4,6 +4,7 @@ mod allocation_churn;
 mod blocked;
 mod critical_path;
 mod debug_build;
+mod gil;
 mod hang;
 mod idle_cores;
 mod idle_gpu;
@@ -19,9 +20,13 @@ mod oversubscription;
 mod region_imbalance;
 mod serial_phase;
 mod slow_copies;
+mod slow_imports;
 mod slow_messages;
+mod slow_stage;
 mod small_io;
 mod small_tasks;
+mod spinning_threads;
+mod stuck_threads;
 mod text_output;
 mod time_in_mpi;
 mod time_limit;
@@ -39,12 +44,17 @@ pub const ALL: &[Rule] = &[
     Rule { check: memory_limit::check, names: &["memory-near-limit"] },
     Rule { check: time_limit::check, names: &["time-near-limit"] },
     Rule { check: hang::check, names: &["hang"] },
+    Rule { check: stuck_threads::check, names: &["hang"] },
     Rule { check: leak::check, names: &["leak"] },
     Rule { check: debug_build::check, names: &["debug-build"] },
     Rule { check: allocation_churn::check, names: &["allocation-churn"] },
     Rule { check: small_tasks::check, names: &["small-tasks"] },
     Rule { check: slow_copies::check, names: &["slow-copies"] },
     Rule { check: slow_messages::check, names: &["slow-messages"] },
+    Rule { check: slow_imports::check, names: &["slow-imports"] },
+    Rule { check: gil::check, names: &["gil"] },
+    Rule { check: spinning_threads::check, names: &["spinning-threads"] },
+    Rule { check: slow_stage::check, names: &["slow-stage"] },
     Rule { check: oversubscription::check, names: &["oversubscription"] },
     Rule { check: small_io::check, names: &["small-io"] },
     Rule { check: text_output::check, names: &["text-output"] },

@@ -246,6 +246,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
         context: serial.context,
         time: serial.longest_phase,
     };
-    let cost = serial.time * (1.0 - 1.0 / serial.parallelism);
+    let explained = run.explained_by(&["slow-imports", "spinning-threads", "slow-stage"]);
+    let cost = serial.time * (1.0 - 1.0 / serial.parallelism) - explained;
     vec![Finding::new("serial-phase", cost, place, message + ".", ADVICE)]
 }

@@ -91,7 +91,7 @@ impl<'a> Job<'a> {
         *self.threads.entry((pid, tid)).or_insert_with(|| {
             let name = self.python_thread_names.get(&(pid, tid)).map_or(name, String::as_str);
             let thread = self.builder.track(process, TrackKind::THREAD, &titled(name, "thread", tid), "");
-            self.builder.fact(thread, "tid", Value::Unsigned(tid));
+            self.builder.fact(thread, vocabulary::thread::TID, Value::Unsigned(tid));
             thread
         })
     }

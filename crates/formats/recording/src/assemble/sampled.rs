@@ -82,6 +82,13 @@ impl Sampled {
             );
             job.builder.fact(track, thread::NUMBER, Value::Unsigned(number));
             job.builder.fact(track, thread::PROGRAM, Value::Text(&sampled.program));
+            for &(is_writing, peer) in &sampled.pipe_peers {
+                let key = if is_writing { thread::WAITED_FOR_READER } else { thread::WAITED_FOR_WRITER };
+                job.builder.fact(track, key, Value::Unsigned(peer));
+            }
+            if let Some(time) = sampled.endless_wait {
+                job.builder.fact(track, thread::ENDLESS_WAIT, Value::Int(time - job.origin));
+            }
             if let Some(signal) = sampled.crash_signal {
                 job.builder.fact(track, thread::CRASH_SIGNAL, Value::Int(signal.into()));
             }

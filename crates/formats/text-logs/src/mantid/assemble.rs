@@ -141,7 +141,7 @@ impl Job {
             let (track, spans) = threads.entry(call.thread).or_insert_with(new_thread);
             let (label, count) = names
                 .entry(call.name)
-                .or_insert_with(|| (builder.label(call.name, "algorithm", Role::WORK), 0));
+                .or_insert_with(|| (builder.label(call.name, vocabulary::ALGORITHM, Role::WORK), 0));
             let span = builder.span(*track, *label, Logged(call.start + shift), Logged(call.end + shift));
             builder.labels.id_key[label.index()] = key;
             *count += 1;

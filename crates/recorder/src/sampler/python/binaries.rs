@@ -129,10 +129,14 @@ impl KnownBinaries {
                 let runtime = interpreter.runtime.wrapping_add(instruction.wrapping_sub(place.address));
                 innermost.get_or_insert(Interpreter { runtime, ..*interpreter });
             }
+            // The stubs of `python -X perf` only repeat what Python's own frames say.
+            let jit = unwinder.binaries.all.get(place.binary as usize).and_then(Binary::jit);
+            let is_stub = jit.is_some_and(|code| code.is_python_stub(place.address));
+            let otherwise = if is_stub { Role::Interpreter } else { Role::Other };
             natives.push(Native {
                 place,
                 sp,
-                role: known.as_ref().map_or(Role::Other, |it| it.role(place.address)),
+                role: known.as_ref().map_or(otherwise, |it| it.role(place.address)),
             });
         }
         innermost

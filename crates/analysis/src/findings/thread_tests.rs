@@ -1,0 +1,268 @@
+//! The rules about threads and processes, on sampled runs whose costs can be worked out by hand.
+
+use std::collections::HashMap;
+
+use perfloom_model::vocabulary::{counter, fact, metric, process, thread};
+use perfloom_model::*;
+
+use super::{Finding, verdict};
+
+const MS: Nanos = 1_000_000;
+
+/// Every run takes this many milliseconds.
+const LENGTH: i64 = 4000;
+
+const LIBC: &str = "libc.so.6";
+const STDLIB: &str = "/usr/lib/python3.12";
+
+struct Recording {
+    builder: Builder,
+    job: TrackId,
+    processes: HashMap<u64, TrackId>,
+    /// How many threads ran in each millisecond.
+    running: Vec<f64>,
+}
+
+/// Some milliseconds in a stack such as `main@app;read@libc.so.6`.
+#[derive(Clone, Copy)]
+enum Phase<'a> {
+    Run(i64, &'a str),
+    Wait(i64, &'a str),
+}
+use Phase::{Run, Wait};
+
+impl Recording {
+    fn on_cores(cores: f64) -> Self {
+        let mut builder = Builder::new("sketch");
+        let clock = builder.clock(Rank(0));
+        let job = builder.job(None, "job", clock);
+        builder.fact(job, fact::CORES, Value::Float(cores));
+        Self { builder, job, processes: HashMap::new(), running: vec![0.0; LENGTH as usize] }
+    }
+
+    fn context(&mut self, is_main: bool, stack: &str) -> ContextId {
+        let builder = &mut self.builder;
+        let root = builder.entry(if is_main { "main thread" } else { "application thread" });
+        stack.split(';').fold(root, |parent, frame| {
+            let (name, path) = frame.split_once('@').unwrap();
+            let is_script = path.ends_with(".py") || path.starts_with("<frozen");
+            let (name, module) = (builder.intern(name), builder.intern(path));
+            let native = Scope { kind: ScopeKind::FUNCTION, name, module, ..Scope::default() };
+            let scope = if is_script {
+                Scope { file: module, code: CodeKind::INTERPRETED, ..native }
+            } else {
+                native
+            };
+            let scope = builder.scope(scope);
+            builder.step(parent, Step::new(Relation::CALL, scope))
+        })
+    }
+
+    /// A thread that goes through `phases` again and again. Process 1 is the parent of all others.
+    fn thread(&mut self, program: &str, [pid, tid]: [u64; 2], phases: &[Phase]) -> TrackId {
+        let builder = &mut self.builder;
+        let process = *self.processes.entry(pid).or_insert_with(|| {
+            let track = builder.track(self.job, TrackKind::PROCESS, program, "");
+            builder.fact(track, process::PID, Value::Unsigned(pid));
+            builder.fact(track, process::PARENT, Value::Unsigned((pid != 1).into()));
+            track
+        });
+        let track = builder.track(process, TrackKind::THREAD, &format!("{program} ({tid})"), "");
+        builder.fact(track, thread::TID, Value::Unsigned(tid));
+        builder.fact(track, thread::PROGRAM, Value::Text(program));
+        let metrics = [metric::CPU_TIME, metric::BLOCKED_TIME].map(|name| builder.named_metric(name, ""));
+        let mut now = 0;
+        for &phase in phases.iter().cycle() {
+            let (Run(length, stack) | Wait(length, stack)) = phase;
+            let (context, end) = (self.context(pid == tid, stack).into(), (now + length).min(LENGTH));
+            let mut sample = |at: i64, metric: MetricId, length: i64| {
+                let (time, value) = (Logged(at * MS), length as f64 / 1e3);
+                self.builder.add_sample(Sample { track, time, context, metric: metric.into(), value });
+            };
+            if let Wait(..) = phase {
+                sample(now, metrics[1], end - now);
+            } else {
+                (now..end).for_each(|at| sample(at + 1, metrics[0], 1));
+                self.running[now as usize..end as usize].iter_mut().for_each(|threads| *threads += 1.0);
+            }
+            now = end;
+            if now == LENGTH {
+                break;
+            }
+        }
+        track
+    }
+
+    fn fact(&mut self, track: TrackId, key: &str, number: u64) {
+        self.builder.fact(track, key, Value::Unsigned(number));
+    }
+
+    /// A thread that waits in `stack` for the whole run, without a time limit.
+    fn stuck_thread(&mut self, program: &str, ids: [u64; 2], stack: &str) {
+        let track = self.thread(program, ids, &[Wait(LENGTH, stack)]);
+        self.fact(track, thread::ENDLESS_WAIT, 300 * MS as u64);
+    }
+
+    fn findings(mut self, ending: (&str, u64)) -> Vec<Finding> {
+        self.fact(self.job, ending.0, ending.1);
+        let points = (1..).zip(&self.running).map(|(at, threads)| (Logged(at * MS), 100.0 * threads));
+        let points = [(Logged(0), 0.0)].into_iter().chain(points);
+        self.builder.curve(self.job, (counter::CPU, "percent", Shape::RATE), points);
+        verdict(&self.builder.finish().unwrap(), &Default::default()).findings
+    }
+
+    /// The only finding has this rule, these words, and a cost within 100 ms of this one.
+    #[track_caller]
+    fn assert_finds(self, rule: &str, cost_ms: f64, words: &[&str]) {
+        let findings = self.findings((fact::EXIT_SIGNAL, 15));
+        let [only] = &findings[..] else { panic!("{findings:#?}") };
+        assert!(only.rule == rule && (only.cost / MS as f64 - cost_ms).abs() < 100.0, "{only:#?}");
+        assert!(words.iter().all(|word| only.message.contains(word)), "{}", only.message);
+    }
+
+    #[track_caller]
+    fn assert_lacks(self, rule: &str) {
+        let findings = self.findings((fact::EXIT_SIGNAL, 15));
+        assert!(findings.iter().all(|finding| finding.rule != rule), "{findings:#?}");
+    }
+}
+
+const AT_GIL: &str = "crunch@job.py;take_gil@[Python]";
+
+fn two_threads_in_turn(cores: f64) -> Recording {
+    let mut run = Recording::on_cores(cores);
+    run.thread("python", [1, 1], &[Run(5, "crunch@job.py"), Wait(5, AT_GIL)]);
+    run.thread("python", [1, 2], &[Wait(5, AT_GIL), Run(5, "crunch@job.py")]);
+    run
+}
+
+#[test]
+fn the_gil_costs_what_its_threads_would_gain_side_by_side() {
+    two_threads_in_turn(2.0).assert_finds("gil", 2000.0, &["2 threads", "crunch"]);
+    two_threads_in_turn(1.0).assert_lacks("gil");
+
+    let mut heartbeat = Recording::on_cores(2.0);
+    heartbeat.thread("python", [1, 1], &[Run(99, "crunch@job.py"), Wait(1, AT_GIL)]);
+    heartbeat.thread("python", [1, 2], &[Wait(99, "beat@job.py;take_gil@[Python]"), Run(1, "beat@job.py")]);
+    heartbeat.assert_lacks("gil");
+}
+
+/// Beside a main thread, a pool's thread that spins in `idle` for this many of each 10 ms, and else works below it.
+fn pool(main: &str, idle: &str, kernel: &str, spinning_ms: i64) -> Recording {
+    let mut run = Recording::on_cores(2.0);
+    let idle = format!("start_thread@{LIBC};{idle}");
+    run.thread("app", [1, 1], &[Run(10, main)]);
+    run.thread("app", [1, 2], &[Run(spinning_ms, &idle), Run(10 - spinning_ms, &format!("{idle};{kernel}"))]);
+    run
+}
+
+#[test]
+fn a_librarys_pool_that_mostly_spins_costs_its_share_of_the_cores_also_without_symbols() {
+    for idle in ["blas_thread_server@libopenblas.so.0", "<unknown procedure> 0x40@libopenblas.so.0"] {
+        let blas = |spinning_ms| pool("main@app", idle, "dgemm_kernel@libopenblas.so.0", spinning_ms);
+        blas(9).assert_finds("spinning-threads", 1800.0, &["OPENBLAS_NUM_THREADS"]);
+        blas(3).assert_lacks("spinning-threads");
+    }
+    let openmp = |main, kernel| pool(main, "gomp_thread_start@libgomp.so.1", kernel, 9);
+    openmp("main@app", "dgemm@libmkl_avx2.so.2").assert_finds(
+        "spinning-threads",
+        1800.0,
+        &["MKL_NUM_THREADS"],
+    );
+    openmp("fit@job.py", "tree@_forest.so").assert_finds("spinning-threads", 1800.0, &["of OpenMP"]);
+    openmp("main@app", "step._omp_fn.0@app").assert_lacks("spinning-threads");
+}
+
+/// The stack of an import of each of `files` by the one before, with `|` between them.
+fn importing(files: &str) -> String {
+    let import = |file| format!(";_find_and_load@<frozen importlib._bootstrap>;<module>@{file}");
+    "<module>@job.py".to_owned() + &String::from_iter(files.split('|').map(import))
+}
+
+#[test]
+fn imports_are_charged_to_the_outermost_installed_package_unless_they_are_the_program() {
+    let script = |phases: &[Phase]| {
+        let mut run = Recording::on_cores(1.0);
+        run.thread("python", [1, 1], phases);
+        run
+    };
+    let scipy = importing("helpers.py|/v/site-packages/scipy/__init__.py|/v/site-packages/numpy/__init__.py");
+    let (tables, work) = (importing("tables.py"), "<module>@job.py;solve@job.py");
+    let slow = script(&[Run(1500, &scipy), Run(500, &tables), Run(2000, work)]);
+    slow.assert_finds("slow-imports", 2000.0, &["scipy 1.50 s, tables 500 ms"]);
+    script(&[Run(600, &scipy), Run(3400, work)]).assert_lacks("slow-imports");
+    script(&[Run(4000, &(importing("main.py") + ";solve@main.py"))]).assert_lacks("slow-imports");
+}
+
+const READING: &str = "main@app;read@libc.so.6;(empty pipe)@[wait]";
+const WRITING: &str = "main@cat;write@libc.so.6;(full pipe)@[wait]";
+
+#[test]
+fn a_full_pipe_leads_through_the_stages_that_wait_to_the_busy_one() {
+    let mut run = Recording::on_cores(2.0);
+    for pid in [2, 3] {
+        let writer = run.thread("cat", [pid, pid], &[Wait(LENGTH, WRITING)]);
+        run.fact(writer, thread::WAITED_FOR_READER, pid + 1);
+    }
+    run.thread("pack", [4, 4], &[Run(10, "main@pack;squeeze@pack")]);
+    run.assert_finds("slow-stage", 2000.0, &["stage is pack (4)", "squeeze"]);
+}
+
+#[test]
+fn a_reader_is_starved_if_it_works_between_its_waits_for_another_stage_that_is_not_its_parent() {
+    let pair = |[reader, writer]: [u64; 2], work_ms, writers_work| {
+        let mut run = Recording::on_cores(2.0);
+        let phases = [Wait(200 - work_ms, READING), Run(work_ms, "main@app;train@app")];
+        let track = run.thread("app", [reader, reader], &phases);
+        run.fact(track, thread::WAITED_FOR_WRITER, writer);
+        run.thread("app", [writer, writer], &[Run(10, writers_work)]);
+        run
+    };
+    pair([1, 2], 20, "main@app;decode@app").assert_finds("slow-stage", 3600.0, &["app (2)", "decode"]);
+    pair([1, 2], 1, "main@app;decode@app").assert_lacks("slow-stage");
+    pair([2, 1], 20, "main@app;decode@app").assert_lacks("slow-stage");
+    pair([2, 3], 20, "main@app;train@app").assert_lacks("slow-stage");
+}
+
+#[test]
+fn a_python_queue_between_threads_is_a_pipeline_too() {
+    let mut run = Recording::on_cores(1.0);
+    let getting = format!("train@job.py;Queue.get@{STDLIB}/queue.py;sem_wait@{LIBC}");
+    run.thread("python", [1, 1], &[Wait(90, &getting), Run(10, "train@job.py")]);
+    let loading = "load@job.py;open@/v/site-packages/PIL/Image.py;decode@libjpeg.so";
+    run.thread("python", [1, 2], &[Run(90, loading), Wait(10, "load@job.py")]);
+    run.assert_finds("slow-stage", 3600.0, &["mostly in load."]);
+}
+
+#[test]
+fn threads_that_wait_for_each_other_hang_and_one_that_waits_for_a_sleeper_does_not() {
+    let joining = format!("<module>@job.py;Thread.join@{STDLIB}/threading.py;sem_wait@{LIBC}");
+    let program = |locking: &[&str], other: Option<Phase>| {
+        let mut run = Recording::on_cores(2.0);
+        run.stuck_thread("python", [1, 1], &joining);
+        for (tid, function) in (2..).zip(locking) {
+            run.stuck_thread("python", [1, tid], &format!("{function}@job.py;sem_wait@{LIBC}"));
+        }
+        other.into_iter().for_each(|phase| _ = run.thread("python", [1, 9], &[phase]));
+        run
+    };
+    let (both, sleeper) = (["writer", "reader"], Some(Wait(LENGTH, "beat@job.py;nanosleep@libc.so.6")));
+    for other in [None, sleeper] {
+        program(&both, other).assert_finds("hang", 4000.0, &["for a lock in writer", "for a lock in reader"]);
+    }
+    program(&[], sleeper).assert_lacks("hang");
+    program(&both, Some(Run(10, "solve@job.py"))).assert_lacks("hang");
+    assert!(program(&both, None).findings((fact::EXIT_CODE, 0)).iter().all(|finding| finding.rule != "hang"));
+}
+
+#[test]
+fn a_pipe_is_a_hang_only_if_the_job_itself_has_its_other_end() {
+    let reader = |has_writer: bool| {
+        let mut run = Recording::on_cores(1.0);
+        let track = run.thread("app", [1, 1], &[Run(1000, "main@app"), Wait(3000, READING)]);
+        has_writer.then(|| run.fact(track, thread::WAITED_FOR_WRITER, 1));
+        run
+    };
+    reader(true).assert_finds("hang", 3000.0, &["for input from a pipe or a queue in main"]);
+    reader(false).assert_finds("idle-time", 3000.0, &["read"]);
+}
