@@ -197,17 +197,18 @@ fn in_a_container_the_gpu_that_gains_a_process_is_the_jobs() {
 #[test]
 fn a_driver_that_hangs_crashes_or_refuses_costs_only_its_own_figures() {
     let Some(_) = *NVML else { return };
-    let hang = "until [ -s hung ]; do sleep 0.05; done; until grep -qa 'no answer' out/*; do sleep 0.1; done";
+    let hang =
+        "until [ -s hung ]; do sleep 0.05; done; until grep -qa 'no answe[r]' out/*; do sleep 0.1; done";
     let faults = [
         ("hang-loading", hang, "no answer"),
         ("hang", hang, "no answer"),
-        ("crash", "until grep -qa 'has died' out/*; do sleep 0.1; done", "has died"),
-        ("refuse", "until grep -qa 'status 18' out/*; do sleep 0.1; done", "status 18"),
+        ("crash", "until grep -qa 'has die[d]' out/*; do sleep 0.1; done", "has died"),
+        ("refuse", "until grep -qa 'status 1[8]' out/*; do sleep 0.1; done", "status 18"),
     ];
     std::thread::scope(|scope| {
         for (fault, script, words) in faults {
             scope.spawn(move || {
-                // The script is in a file, as the recording holds its command line.
+                // The recording holds command lines too, which the brackets keep `grep` from finding.
                 let scratch = nvidia_host(&ONE_OF_FOUR);
                 saved(scratch.directory.path(), "wait", script);
                 let variables = format!("PBS_JOBID=1 CUDA_VISIBLE_DEVICES=1 FAKE_NVML_FAULT={fault}");
@@ -258,7 +259,7 @@ fn amd_gpus_are_read_from_sysfs() {
         }
     }
     put("sys/class/drm/renderD130/device/product_name", "Instinct MI0".into());
-    saved(scratch.directory.path(), "wait", "until grep -qa MI0 out/*; do sleep 0.1; done; sleep 1.5");
+    saved(scratch.directory.path(), "wait", "until grep -qa 'MI[0]' out/*; do sleep 0.1; done; sleep 1.5");
     let script = "own=sys/class/kfd/kfd/proc/$$; mkdir -p $own; echo 0 >$own/vram_200; echo 5000 >$own/vram_900; exec 7<dev/kfd; . ./wait";
     let gpus = record(&scratch, "ROCR_VISIBLE_DEVICES=1,GPU-000000000000ab0a", script);
     assert_eq!(uuids(&gpus), ["GPU-000000000000ab09", "GPU-000000000000ab0a"]);

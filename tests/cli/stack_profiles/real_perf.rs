@@ -10,13 +10,13 @@ use super::stacks;
 use crate::programs::Scratch;
 use crate::support::*;
 
-/// Nothing is inlined, so both tools know the same functions.
+/// Without optimisation nothing is inlined, and a leaf has a frame like any other function.
 fn compile(flag: &str) -> PathBuf {
     let program = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("for_perf{flag}"));
     let source = project("tests/programs/for_perf.c");
     Outcome::of(
         Command::new("cc")
-            .args(["-O1", "-g", "-Wall", "-Werror", "-pthread", flag, "-o"])
+            .args(["-O0", "-g", "-Wall", "-Werror", "-pthread", flag, "-o"])
             .args([&program, &source]),
     )
     .ok();
@@ -103,13 +103,14 @@ const CPU_TIME: &str = "CPUTIME (sec)";
 const LEAVES: [&str; 4] = ["heavy", "light", "in_child", "after_exec"];
 
 #[track_caller]
-fn assert_agrees_with_perf_report(scratch: &Scratch) {
+fn assert_agrees_with_perf_report(scratch: &Scratch, judges_callers: bool) {
     let own = perfs_shares(scratch, "--no-children --sort sym", "cpu-clock");
     assert_agree(&our_shares(scratch, "functions", CPU_TIME, "exclusive"), &own, &LEAVES);
     let with_callees = perfs_shares(scratch, "--children --sort sym", "cpu-clock");
     let callers = [&LEAVES[..], &["worker", "step"]].concat();
     let ours = our_shares(scratch, "functions", CPU_TIME, "inclusive");
-    assert_agree(&ours, &with_callees, &callers);
+    assert_agree(&ours, &with_callees, if judges_callers { &callers } else { &LEAVES });
+    assert!(ours["worker"] >= ours["heavy"] + ours["light"] - 1e-6, "{ours:?}");
     // perf 6.1 unwinds no copied stack after an exec, so it cannot judge `main`.
     assert!(ours["main"] >= ours["in_child"] + ours["after_exec"] - 1e-6, "{ours:?}");
 }
@@ -120,7 +121,7 @@ fn frame_pointers_two_events_and_the_kernel() {
     else {
         return;
     };
-    assert_agrees_with_perf_report(&scratch);
+    assert_agrees_with_perf_report(&scratch, true);
     let faults = our_shares(&scratch, "functions", "page-faults/period=7/", "exclusive");
     assert_agree(&faults, &perfs_shares(&scratch, "--no-children --sort sym", "page-faults"), &["touch"]);
 
@@ -140,7 +141,8 @@ fn copied_stacks_in_a_file_a_packed_file_a_stream_and_a_directory() {
     for wrapping in ["", " -z", " -o -", " --threads"] {
         let flags = format!("--call-graph dwarf,4096 -e cpu-clock -F 499{wrapping}");
         let Some(scratch) = recorded(&flags, &WITHOUT_POINTERS) else { return };
-        assert_agrees_with_perf_report(&scratch);
+        // perf 6.1 does not unwind the copied stacks of a stream.
+        assert_agrees_with_perf_report(&scratch, wrapping != " -o -");
     }
 }
 
