@@ -228,6 +228,9 @@ fn a_workers_stacks_hang_below_the_call_that_opened_the_region() {
             assert!((computed - expected).abs() < 0.14, "{toolchain:?}: {computed} s below {caller}");
             assert!(slept > expected / 2.0, "{toolchain:?}: {slept} s asleep below {caller}");
         }
+        let of_main = |row: &&Row| (row.text("metric"), row.text("name")) == ("ALLOCATED (B)", "main");
+        let allocated: f64 = contexts.iter().filter(of_main).map(|row| row.float("inclusive")).sum();
+        assert!(allocated >= f64::from(2 * (4 << 20)), "{toolchain:?}: {allocated} bytes below main");
     }
 }
 

@@ -172,7 +172,8 @@ fn a_fresh_buffer_for_each_step() {
 
 #[test]
 fn little_room_left() {
-    check("nearly-full", "memory-near-limit", &["95%"]);
+    // The agent's tables take some of the addresses too.
+    check("nearly-full", "memory-near-limit", &["Address space reached 9", "% of its limit of 1000 MiB"]);
 }
 
 #[test]

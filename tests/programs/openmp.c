@@ -256,6 +256,8 @@ APART static void burn(double length) {
 APART static void kernel(double length) {
 #pragma omp parallel num_threads(2)
     if (omp_get_thread_num() == 1) {
+        void *volatile block = malloc(4 << 20);
+        free(block);
         burn(length);
         usleep(length * 1e6);
         sink++;

@@ -43,8 +43,10 @@ pub enum Item<'a> {
 struct Writer<'a> {
     out: &'a mut [u8],
     length: usize,
-    /// The addresses of some strings that have been written, each with its position.
+    /// The addresses of the last strings that were written, each with its position. A deep recursion fits only
+    /// because it repeats these.
     written: [(u64, u16); 32],
+    texts: usize,
 }
 
 impl Writer<'_> {
@@ -61,14 +63,17 @@ impl Writer<'_> {
 
     /// Returns the reference to the string at `address`.
     fn text<M: Memory>(&mut self, reader: &mut Reader<M>, address: u64) -> Result<[u8; 2], Torn> {
-        let slot = (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 59) as usize;
-        if self.written[slot].0 != address || address == 0 {
-            let length = reader.text(address, &mut self.out[self.length + 3..][..LONGEST_TEXT])?.len();
-            self.written[slot] = (address, self.length as u16 + 1);
-            self.put(&[&[TEXT], &(length as u16).to_le_bytes()]);
-            self.length += length;
+        if let Some(&(_, position)) = self.written.iter().find(|&&(known, _)| known == address && known != 0)
+        {
+            return Ok(position.to_le_bytes());
         }
-        Ok(self.written[slot].1.to_le_bytes())
+        let length = reader.text(address, &mut self.out[self.length + 3..][..LONGEST_TEXT])?.len();
+        let position = self.length as u16 + 1;
+        self.written[self.texts % self.written.len()] = (address, position);
+        self.texts += 1;
+        self.put(&[&[TEXT], &(length as u16).to_le_bytes()]);
+        self.length += length;
+        Ok(position.to_le_bytes())
     }
 
     fn frame<M: Memory>(&mut self, reader: &mut Reader<M>, frame: &Frame) -> Result<(), Torn> {
@@ -107,7 +112,7 @@ impl Writer<'_> {
 /// is 0 if `out` is too small for a frame. Outer frames that do not fit are left out.
 pub fn write<M: Memory>(reader: &mut Reader<M>, state: Option<u64>, out: &mut [u8]) -> usize {
     let room = out.len().min(MOST_BYTES);
-    let mut writer = Writer { out: &mut out[..room], length: 0, written: [(0, 0); 32] };
+    let mut writer = Writer { out: &mut out[..room], length: 0, written: [(0, 0); 32], texts: 0 };
     if !writer.has_room() {
         return 0;
     }

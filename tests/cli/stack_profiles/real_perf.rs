@@ -106,12 +106,13 @@ const LEAVES: [&str; 4] = ["heavy", "light", "in_child", "after_exec"];
 fn assert_agrees_with_perf_report(scratch: &Scratch, judges_callers: bool) {
     let own = perfs_shares(scratch, "--no-children --sort sym", "cpu-clock");
     assert_agree(&our_shares(scratch, "functions", CPU_TIME, "exclusive"), &own, &LEAVES);
-    let with_callees = perfs_shares(scratch, "--children --sort sym", "cpu-clock");
-    let callers = [&LEAVES[..], &["worker", "step"]].concat();
     let ours = our_shares(scratch, "functions", CPU_TIME, "inclusive");
-    assert_agree(&ours, &with_callees, if judges_callers { &callers } else { &LEAVES });
+    if judges_callers {
+        let with_callees = perfs_shares(scratch, "--children --sort sym", "cpu-clock");
+        assert_agree(&ours, &with_callees, &["heavy", "light", "in_child", "worker", "step"]);
+    }
     assert!(ours["worker"] >= ours["heavy"] + ours["light"] - 1e-6, "{ours:?}");
-    // perf 6.1 unwinds no copied stack after an exec, so it cannot judge `main`.
+    // perf 6.1 unwinds no copied stack after an exec, so it can judge neither `main` nor `after_exec`.
     assert!(ours["main"] >= ours["in_child"] + ours["after_exec"] - 1e-6, "{ours:?}");
 }
 

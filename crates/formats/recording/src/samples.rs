@@ -183,6 +183,18 @@ impl SampleLog {
         })
     }
 
+    /// Every place that refers to a stack.
+    pub fn innermost_frames(&mut self) -> impl Iterator<Item = &mut FrameId> {
+        let samples = self.threads.values_mut().flat_map(|thread| &mut thread.samples);
+        samples.map(|sample| &mut sample.frame).chain(self.call_paths.iter_mut().map(|path| &mut path.frame))
+    }
+
+    /// Follows a change to `frames`, after which no record may be added.
+    pub fn renumber_frames(&mut self, new_ids: &[FrameId]) {
+        self.innermost_frames().for_each(|frame| *frame = new_ids[*frame as usize]);
+        self.frame_ids.clear();
+    }
+
     /// The root of the stacks whose outer frames are missing.
     pub fn unknown_entry(&mut self) -> FrameId {
         self.frame(stack::CUT.into()).0

@@ -218,11 +218,10 @@ fn sightings_by_process(tree: &Tree, log: &SampleLog) -> HashMap<u64, Sightings>
     processes
 }
 
-/// Gives `log` those of `frames` that its samples still use.
+/// Gives `log` those of `frames` that its stacks still use.
 fn keep_used_frames(log: &mut SampleLog, frames: &[Frame]) {
     let mut is_used = vec![false; frames.len()];
-    let samples = log.threads.values().flat_map(|thread| &thread.samples);
-    samples.for_each(|sample| is_used[sample.frame as usize] = true);
+    log.innermost_frames().for_each(|frame| is_used[*frame as usize] = true);
     for (id, frame) in frames.iter().enumerate().rev() {
         if let Some(parent) = frame.parent().filter(|_| is_used[id]) {
             is_used[parent as usize] = true;
@@ -235,8 +234,7 @@ fn keep_used_frames(log: &mut SampleLog, frames: &[Frame]) {
             frame.parent().map(|parent| Frame::new(new_ids[parent as usize], frame.module, frame.address));
         log.frames.push(moved.unwrap_or(frame));
     }
-    let samples = log.threads.values_mut().flat_map(|thread| &mut thread.samples);
-    samples.for_each(|sample| sample.frame = new_ids[sample.frame as usize]);
+    log.renumber_frames(&new_ids);
 }
 
 /// `tallies` are those of all processes that `log` has samples of.
@@ -250,6 +248,11 @@ pub fn hang_below_openers(log: &mut SampleLog, tallies: &[&Tally]) {
     for (&(pid, tid), thread) in &mut log.threads {
         for sample in &mut thread.samples {
             sample.frame = tree.hung(&processes[&pid], sample.frame, tid, sample.time);
+        }
+    }
+    for path in &mut log.call_paths {
+        if let Some(sightings) = processes.get(&path.pid) {
+            path.frame = tree.hung(sightings, path.frame, path.tid, path.time);
         }
     }
     keep_used_frames(log, &tree.frames);
