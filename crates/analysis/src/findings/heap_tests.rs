@@ -13,6 +13,10 @@ const STEP_NS: Nanos = 100_000_000;
 /// The message of the leak in a job with a limit of 1,000 MiB. Each of `heaps` is a process, and gives the MiB that
 /// its function `halo` holds at each step. `resident` gives the job's.
 fn leak(heaps: &[&dyn Fn(i64) -> i64], resident: impl Fn(i64) -> i64) -> Option<String> {
+    leak_in("halo", heaps, resident)
+}
+
+fn leak_in(function: &str, heaps: &[&dyn Fn(i64) -> i64], resident: impl Fn(i64) -> i64) -> Option<String> {
     let mut builder = Builder::default();
     let clock = builder.clock(Rank(0));
     let job = builder.job(None, "job", clock);
@@ -20,7 +24,7 @@ fn leak(heaps: &[&dyn Fn(i64) -> i64], resident: impl Fn(i64) -> i64) -> Option<
     let points = (0..=STEPS).map(|step| (Logged(step * STEP_NS), (resident(step) * MIB) as f64));
     builder.curve(job, (counter::RSS, "bytes", Shape::SAMPLED), points);
 
-    let (name, root) = (builder.intern("halo"), builder.entry("main thread"));
+    let (name, root) = (builder.intern(function), builder.entry("main thread"));
     let function = builder.scope(Scope { kind: ScopeKind::FUNCTION, name, ..Scope::default() });
     let context = builder.step(root, Step::new(Relation::CALL, function));
     for held in heaps {
@@ -52,6 +56,13 @@ fn blocks_that_keep_adding_up_leak_and_the_limit_is_foreseen() {
         message.contains("the limit of 1000 MiB in another 39.") || message.contains("another 40."),
         "{message}"
     );
+}
+
+#[test]
+fn the_pages_of_a_garbage_collector_are_no_leak() {
+    for function in ["ggc_internal_alloc(unsigned long)", "GC_unix_get_mem"] {
+        assert_eq!(leak_in(function, &[&|step| 2 * step], |step| 2 * step), None);
+    }
 }
 
 #[test]

@@ -25,6 +25,12 @@ const WRAPPERS: &[&str] = &[
     "Kokkos::Impl::", "Kokkos::HostSpace::", "LAMMPS_NS::Memory::", "c10::alloc_cpu", "blas_memory_alloc",
 ];
 
+/// The same for the functions that get pages for a garbage collector: GCC's, Boehm's, Julia's, R's, V8's and Java's.
+#[rustfmt::skip]
+const COLLECTORS: &[&str] = &[
+    "ggc_", "GC_", "jl_gc_", "ijl_gc_", "GetNewPage", "v8::base::OS::", "os::Linux::commit_memory", "os::pd_commit_memory",
+];
+
 /// Parts of the paths of standard libraries' sources. An inlined function often has a bare name, and only these tell.
 const STANDARD_SOURCES: &[&str] = &["/include/c++/", "/rustc/", "/rustlib/src/"];
 
@@ -34,6 +40,11 @@ pub fn is_allocator(profile: &Profile, scope: Scope) -> bool {
         && (scope.activity == Activity::MEMORY
             || starts_with_any(profile.base_name(scope.module), LIBRARIES)
             || starts_with_any(&profile.strings[scope.name], ALLOCATORS))
+}
+
+/// Whether the function gets memory that a collector hands out, and takes back only when it chooses to.
+pub fn is_collector(profile: &Profile, scope: Scope) -> bool {
+    scope.code == CodeKind::NATIVE && starts_with_any(&profile.strings[scope.name], COLLECTORS)
 }
 
 /// Whether what the function allocates is better known by its caller.

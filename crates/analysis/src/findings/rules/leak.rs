@@ -2,6 +2,7 @@
 //!
 //! The cost is the share of the job's memory, over its whole time, that they took up.
 
+use perfloom_model::meaning::allocators::is_collector;
 use perfloom_model::vocabulary::{counter, fact};
 use perfloom_model::*;
 
@@ -29,7 +30,9 @@ struct Leaks<'a> {
 }
 
 fn leaks<'a>(run: &Run, sites: &Sites, job: &'a Job<'a>) -> Option<Leaks<'a>> {
-    let growths = steady_growths(run.profile, sites, &job.threads);
+    let mut growths = steady_growths(run.profile, sites, &job.threads);
+    // A collector's pages may be full of garbage, so that they add up proves nothing.
+    growths.retain(|growth| !is_collector(run.profile, run.profile.scope_of(growth.site.frame)));
     let grown = |growth: &Growth| {
         (growth.bytes_per_ns * (growth.period.end - growth.period.start) as f64).min(growth.held)
     };
