@@ -69,6 +69,11 @@ pub fn own_id(listed: u32) -> Option<u32> {
     }
 }
 
+/// The id that a thread knows itself by, which is another one inside a container.
+pub fn innermost_id(tid: u32) -> u32 {
+    ids_at(&thread_directory(tid)).last().copied().unwrap_or(tid)
+}
+
 /// The ids of a thread in each namespace, from that of `/proc` inwards.
 fn ids_at(directory: &str) -> Vec<u32> {
     let status = fs::read(format!("{directory}/status")).unwrap_or_default();

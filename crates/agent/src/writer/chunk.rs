@@ -77,15 +77,6 @@ impl Chunk {
         }
     }
 
-    /// The end of the last record, for a writer that changes it in place and never seals the chunk.
-    #[cfg(feature = "mpi")]
-    pub fn last_written<T>(&mut self) -> std::ptr::NonNull<T> {
-        // SAFETY: both headers lie before any record, so the place is inside the mapping, which is not at 0.
-        unsafe {
-            std::ptr::NonNull::new_unchecked(self.base.add(self.used.saturating_sub(size_of::<T>())).cast())
-        }
-    }
-
     /// Takes all its page faults in one call. Kernels before 5.14 take them one by one instead.
     pub fn populate(&self) {
         // SAFETY: the range is this mapping, and the advice changes no contents.

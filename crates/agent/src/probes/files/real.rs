@@ -79,7 +79,7 @@ fn for_each_later(mut visit: impl FnMut(Library)) {
         if is_later {
             visit(library);
         }
-        is_later |= library.addresses().contains(&(&raw const LIBRARIES).addr());
+        is_later |= library.is_agent();
     });
 }
 

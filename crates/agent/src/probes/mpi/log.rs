@@ -113,7 +113,7 @@ impl Log {
 
     /// Writes a record that ends in [`Words`].
     fn put_in_table(&mut self, record: Record) -> Option<InPlace> {
-        self.put_for_good(record).map(|table| InPlace(table.last_written()))
+        Some(InPlace(self.put_for_good(record)?.last_bytes(size_of::<Words>())?.cast()))
     }
 
     /// Returns the chunk that it has written `record` to.

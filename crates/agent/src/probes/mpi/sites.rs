@@ -3,7 +3,7 @@
 //! That is decided for each place, since a process can have several libraries with MPI's names: Python loads each
 //! module with its own, and some bring a stub.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::CStr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -151,13 +151,7 @@ fn address_of(signature: &Signature, binding: Binding, return_address: usize) ->
 
 /// An address in each.
 fn loaded_libraries() -> Vec<usize> {
-    unsafe extern "C" fn note(library: *mut libc::dl_phdr_info, _: usize, list: *mut c_void) -> c_int {
-        // SAFETY: the loader describes a library, and passes on the list that it was given.
-        unsafe { (*list.cast::<Vec<usize>>()).push((*library).dlpi_phdr.addr()) };
-        0
-    }
     let mut list = Vec::new();
-    // SAFETY: the callback takes its last argument for the list that it is.
-    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut list).cast()) };
+    loaded::for_each(|library| list.push(library.addresses().start));
     list
 }

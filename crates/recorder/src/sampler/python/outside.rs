@@ -49,13 +49,6 @@ impl Memory for Pages {
     }
 }
 
-/// The id that a thread knows itself by, which is another one inside a container.
-fn own_id(tid: u32) -> u32 {
-    let status = std::fs::read_to_string(procfs::thread_directory(tid) + "/status").unwrap_or_default();
-    let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
-    ids.and_then(|ids| ids.split_ascii_whitespace().next_back()?.parse().ok()).unwrap_or(tid)
-}
-
 pub struct Observer {
     interpreter: Interpreter,
     pid: u32,
@@ -70,7 +63,7 @@ impl Observer {
         Self {
             interpreter,
             pid,
-            identity: ThreadIdentity::Id(own_id(tid)),
+            identity: ThreadIdentity::Id(procfs::innermost_id(tid)),
             state: 0,
             recent: Recent::default(),
         }
