@@ -85,7 +85,10 @@ fn stamps_on_a_host_with_another_monotonic_clock_keep_the_window() {
         table("spans", &scratch.recording)
     };
     let spans = on_far_host("-q", "many 100");
-    assert!(spans.len() == 100 && spans.iter().all(|span| span.int("end_ns") > span.int("start_ns")));
+    assert_eq!(spans.len(), 100);
+    // Some processors' counters advance in steps of 10 ns, so one empty span may well have no length.
+    assert!(spans.iter().all(|span| span.int("end_ns") >= span.int("start_ns")));
+    assert!(spans[99].int("start_ns") > spans[0].int("end_ns"), "the spans were squeezed into one moment");
 
     let spans = on_far_host("-q --delay 0.5 --duration 0.3", "steady");
     assert!(
