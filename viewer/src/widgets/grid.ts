@@ -3,6 +3,7 @@
 import { sorted } from "../data/rows";
 import type { Cell, Sorting } from "../data/types";
 import { type Child, fill, h } from "../dom";
+import { count } from "../format";
 
 export interface Column {
   title: string;
@@ -58,16 +59,38 @@ export function grid(
   );
 }
 
-/** For rows that are all at hand. It shows the first `limit` of them. */
+/**
+ * For rows that are all at hand. It shows `step` of them, and as many more each time that the reader asks.
+ * `onSort` is told each order, so that a download can follow it.
+ */
 export function localGrid(
   columns: Column[],
   rows: Cell[][],
   first: Sorting | undefined,
-  limit = 500,
+  step = 500,
+  onSort?: (rows: Cell[][]) => void,
 ): HTMLElement {
   const holder = h("div.scroll");
-  const show = (sorting?: Sorting) =>
-    fill(holder, grid(columns, sorted(rows, sorting).slice(0, limit), sorting, show));
+  let limit = step;
+  const show = (sorting?: Sorting) => {
+    const { scrollTop, scrollLeft } = holder;
+    const inOrder = sorted(rows, sorting);
+    const showMore = () => {
+      limit += step;
+      show(sorting);
+    };
+    const rest =
+      rows.length > limit &&
+      h(
+        "p.rest",
+        {},
+        `${count(limit)} of ${count(rows.length)} rows are shown. `,
+        h("button.link", { onclick: showMore }, `Show ${count(Math.min(step, rows.length - limit))} more`),
+      );
+    fill(holder, grid(columns, inOrder.slice(0, limit), sorting, show), rest);
+    holder.scrollTo(scrollLeft, scrollTop);
+    onSort?.(inOrder);
+  };
   show(first);
   return holder;
 }
