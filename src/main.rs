@@ -5,6 +5,7 @@ mod commands;
 mod console;
 mod early_exit;
 mod escaping;
+mod following;
 mod html_page;
 mod input;
 mod mark_flags;

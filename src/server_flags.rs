@@ -11,7 +11,7 @@ use perfloom_analysis::printable;
 use perfloom_legion_prof::ProfViewer;
 use perfloom_recording_codec::host;
 use perfloom_serve::Viewer;
-use perfloom_serve::server::{self, Guard};
+use perfloom_serve::server::{self, Growing, Guard};
 
 use crate::console;
 
@@ -112,11 +112,16 @@ impl Listening {
         Some(format!("ssh -N -L {forward} {route}{}", account(&host::name())))
     }
 
-    /// Prints the address, and answers until the process is ended.
-    pub fn serve(self, viewer: Viewer, opens_browser: bool) -> Result<()> {
+    /// Prints the address, and answers until the process is ended. The `recording` is followed if its job still runs.
+    pub fn serve(
+        self,
+        viewer: Viewer,
+        recording: Option<Box<dyn Growing>>,
+        opens_browser: bool,
+    ) -> Result<()> {
         let url = self.url();
         let tunnel = self.tunnel();
-        let server = server::Ready::new(viewer, Box::new(ProfViewer::default()), self.guard)?;
+        let server = server::Ready::new(viewer, recording, || Box::new(ProfViewer::default()), self.guard)?;
         console::to_stdout(|out| {
             [Some(&url), tunnel.as_ref()]
                 .into_iter()
@@ -138,12 +143,7 @@ impl Listening {
         } else {
             console::note("open that address in a browser; Ctrl-C stops the server");
         }
-        // Reading and indexing leave free memory behind, which a server would hold for hours.
-        #[cfg(target_env = "gnu")]
-        // SAFETY: it takes no pointer, and only gives free pages back to the kernel.
-        unsafe {
-            libc::malloc_trim(0);
-        }
+        perfloom_resources::usage::return_free_memory();
         server.run(self.listener).context("the server has stopped")
     }
 }

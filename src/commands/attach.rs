@@ -95,6 +95,6 @@ impl Attach {
         }
         let profile = merge(profiles)?;
         health_warning(&profile).iter().for_each(|warning| console::warn(warning));
-        listening.serve(Viewer::new(profile, Options::default(), look), true)
+        listening.serve(Viewer::new(profile, Options::default(), look), None, true)
     }
 }

@@ -2,6 +2,7 @@ use anyhow::Result;
 use clap::Args;
 use perfloom_serve::{Look, Viewer};
 
+use crate::following::Followed;
 use crate::input::Input;
 use crate::mark_flags::MarkFlags;
 use crate::server_flags::ServerFlags;
@@ -24,8 +25,12 @@ impl Served {
         let options = self.marks.apply(self.input.flags.options())?;
         let listening = self.server.listen(default_port)?;
         let Input { paths, flags } = &self.input;
-        let viewer = Viewer::load(&flags.loader(options), &flags.find(paths)?, Look::for_inputs(paths))?;
-        listening.serve(viewer, opens_browser)
+        let (inputs, loader) = (flags.find(paths)?, flags.loader(options));
+        let recording = Followed::of(paths, &loader);
+        let viewer = Viewer::load(&loader, &inputs, Look::for_inputs(paths))?;
+        // What was unpacked for the inputs goes with them.
+        drop(inputs);
+        listening.serve(viewer, recording, opens_browser)
     }
 }
 

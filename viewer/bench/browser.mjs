@@ -1,4 +1,5 @@
 // `browser.mjs paint URL` prints the milliseconds from opening a served page to its complete timeline.
+// `browser.mjs overview URL` prints those to its complete overview.
 // `browser.mjs pan URL` prints the median and the 95th percentile of those between frames while the
 // view moves sideways and down in every frame.
 
@@ -11,9 +12,11 @@ const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor(
 
 async function open() {
   const page = await browser.newPage({ viewport: { width: 1600, height: 900 } });
-  await page.goto(url, { waitUntil: "commit" });
+  await page.goto(task === "overview" ? url : `${url}#view=timeline`, { waitUntil: "commit" });
+  const done = task === "overview" ? ".overview:not([aria-busy]) .headline" : ".plot[aria-busy=false]";
   const painted = await page.waitForFunction(
-    () => document.querySelector(".plot[aria-busy=false]") && performance.now(),
+    (done) => document.querySelector(done) && performance.now(),
+    done,
   );
   return { page, milliseconds: await painted.jsonValue() };
 }
@@ -34,7 +37,7 @@ async function pan() {
   return times.slice(1).map((time, at) => time - times[at]);
 }
 
-if (task === "paint") {
+if (task !== "pan") {
   const rounds = [];
   for (let round = 0; round < 7; round++) {
     const { page, milliseconds } = await open();

@@ -32,9 +32,16 @@ export function set(key: string, value: string | number | number[] | undefined):
   if (timer === undefined) timer = setTimeout(write, WRITE_DELAY_MS);
 }
 
+let checkpointed = () => {};
+
+export function onCheckpoint(listener: () => void): void {
+  checkpointed = listener;
+}
+
 /** Lets the browser's Back return to the state as it is now. */
 export function checkpoint(): void {
   write();
+  checkpointed();
   history.pushState(null, "", address());
 }
 

@@ -163,7 +163,7 @@ for (const way of WAYS) {
 test("an archive's index.html is our page, in either theme", async ({ page, scratch }) => {
   perfloom("archive", "-o", `${scratch}/archive`, RUN);
   await page.emulateMedia({ colorScheme: "dark" });
-  await page.goto(`file://${scratch}/archive/index.html`);
+  await page.goto(`file://${scratch}/archive/index.html#view=timeline`);
   await painted(page);
   await expect(page.locator("header")).toHaveCSS("background-color", "rgb(23, 27, 35)");
   await button(page, "Switch between light and dark").click();

@@ -164,11 +164,11 @@ test("the mantid command's page follows --outfile, --height, --mintime and --byt
   writeFileSync(`${scratch}/profile.html`, "earlier");
   watch("");
   expect(readFileSync(`${scratch}/profile.html.1`, "utf8")).toBe("earlier");
-  await page.goto(`file://${scratch}/profile.html`);
+  await page.goto(`file://${scratch}/profile.html#view=timeline`);
   expect(await readRate()).toMatch(/bit\/s$/);
 
   watch("--outfile run.html --height 500 --mintime 0.3 --bytes");
-  await page.goto(`file://${scratch}/run.html`);
+  await page.goto(`file://${scratch}/run.html#view=timeline`);
   expect(await readRate()).toMatch(/B\/s$/);
   expect((await page.locator(".stage").boundingBox()).height).toBe(500);
   const logs = ["algotimeregister.out", "mantidprofile.txt", "mantiddisk.txt"].map(

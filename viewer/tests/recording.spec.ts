@@ -12,7 +12,9 @@ for (const way of WAYS) {
     const linking = [`-I${sdk}/include`, `-L${sdk}/lib`, `-Wl,-rpath,${sdk}/lib`, "-lperfloom_stamp"];
     execFileSync("cc", ["-g", "-O1", project("viewer/tests/sampled.c"), ...linking, "-o", program]);
     perfloom("record", "-o", recording, "--", program);
-    await (way === "file" ? page.goto(`file://${recording}/report.html`) : open(way, recording));
+    await (way === "file"
+      ? page.goto(`file://${recording}/report.html#view=timeline`)
+      : open(way, recording));
 
     const pane = page.locator(".pane");
     await expect(page.getByRole("treeitem").nth(1)).toContainText("fill factor");

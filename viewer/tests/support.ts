@@ -27,7 +27,9 @@ export const WAYS = ["served", "file"] as const;
 interface Fixtures {
   /** An empty directory. */
   scratch: string;
-  /** Takes a way, and then inputs and flags. */
+  /** Takes a way, and then inputs and flags. It stays on the view that the page opens on. */
+  visit(way: (typeof WAYS)[number], ...words: string[]): Promise<void>;
+  /** The same, and then goes to the timeline if there are spans, and else to the call paths. */
   open(way: (typeof WAYS)[number], ...words: string[]): Promise<void>;
 }
 
@@ -54,7 +56,13 @@ export const test = base.extend<Fixtures>({
     await expect(page.getByRole("alert")).toBeHidden();
     expect(faults).toEqual([]);
   },
-  open: async ({ page, scratch }, use) => {
+  open: async ({ page, visit }, use) => {
+    await use(async (way, ...words) => {
+      await visit(way, ...words);
+      await leaveOverview(page);
+    });
+  },
+  visit: async ({ page, scratch }, use) => {
     const servers: ChildProcess[] = [];
     await use(async (way, ...words) => {
       if (way === "file") {
@@ -72,6 +80,14 @@ export const test = base.extend<Fixtures>({
     for (const server of servers) server.kill();
   },
 });
+
+/** Goes to the timeline if the headline tells of spans or there are no call paths, and else to those. */
+export async function leaveOverview(page: Page): Promise<void> {
+  const hasSpans = /\d spans?\b/.test(await page.locator(".headline h2").innerText());
+  const tabs = await page.locator("header nav button").allInnerTexts();
+  const wanted = [hasSpans && "Timeline", "Call paths", "Timeline"].find((title) => tabs.includes(title));
+  if (wanted) await button(page.locator("header"), wanted).click();
+}
 
 export const button = (within: Page | Locator, name: string | RegExp) =>
   within.getByRole("button", { name, exact: true });

@@ -71,10 +71,13 @@ impl<'a> Gpu<'a> {
     }
 
     /// A job that works through a server, as under MPS, has no memory under its own pids.
-    pub fn peak_memory(self) -> Option<f64> {
+    fn memory_counter(self) -> &'static str {
         let is_through_others = self.is_used() && !self.was_held();
-        self.curve(if is_through_others { counter::GPU_MEMORY_IN_USE } else { counter::GPU_MEMORY })
-            .map(Curve::max)
+        if is_through_others { counter::GPU_MEMORY_IN_USE } else { counter::GPU_MEMORY }
+    }
+
+    pub fn peak_memory(self) -> Option<f64> {
+        self.curve(self.memory_counter()).map(Curve::max)
     }
 
     pub fn mean_power(self) -> Option<f64> {
@@ -112,15 +115,19 @@ pub fn distinct(profile: &Profile) -> Vec<Gpu<'_>> {
 }
 
 #[derive(Default)]
-struct Row<'a> {
-    track: TrackId,
-    index: Option<u64>,
-    name: &'a str,
+pub struct Row<'a> {
+    pub track: TrackId,
+    /// Those of a device in a trace. A monitored GPU has none.
+    pub streams: Vec<TrackId>,
+    pub index: Option<u64>,
+    pub name: &'a str,
     uuid: &'a str,
-    busy_percent: Option<f64>,
-    peak_memory: Option<f64>,
-    capacity: Option<f64>,
-    mean_power: Option<f64>,
+    pub busy_percent: Option<f64>,
+    /// The counter that `peak_memory` is the peak of.
+    pub memory_counter: &'static str,
+    pub peak_memory: Option<f64>,
+    pub capacity: Option<f64>,
+    pub mean_power: Option<f64>,
 }
 
 /// The devices whose kernels a trace has.
@@ -133,6 +140,7 @@ fn traced(profile: &Profile) -> Vec<Row<'_>> {
         let Track { name, group, .. } = profile.tracks.get(device.track());
         Row {
             track: device.track(),
+            streams: device.tracks.clone(),
             index: profile
                 .resource_of(device.track())
                 .and_then(|resource| resource.device.get())
@@ -145,9 +153,12 @@ fn traced(profile: &Profile) -> Vec<Row<'_>> {
     rows.collect()
 }
 
-pub fn table(profile: &Profile) -> RecordBatch {
+/// A row for each rank and GPU.
+pub fn rows(profile: &Profile) -> Vec<Row<'_>> {
     let of_monitor = monitored(profile).into_iter().flatten().map(|gpu| Row {
         track: gpu.track,
+        streams: Vec::new(),
+        memory_counter: gpu.memory_counter(),
         index: gpu.number(gpu::INDEX).map(|index| index as u64),
         name: gpu.text(gpu::NAME),
         uuid: gpu.text(gpu::UUID),
@@ -158,7 +169,11 @@ pub fn table(profile: &Profile) -> RecordBatch {
     });
     let mut rows: Vec<Row> = of_monitor.chain(traced(profile)).collect();
     rows.sort_by_key(|row| row.track);
-    Table::of(&rows)
+    rows
+}
+
+pub fn table(profile: &Profile) -> RecordBatch {
+    Table::of(&rows(profile))
         .int("rank", |row| profile.tracks.rank[row.track])
         .int("gpu", |row| row.index)
         .text("name", |row| row.name)

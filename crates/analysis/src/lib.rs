@@ -10,6 +10,7 @@ pub mod calls;
 mod catalog;
 mod causes;
 pub mod cells;
+pub mod charts;
 mod clocks;
 mod collectives;
 mod copies;

@@ -5,3 +5,4 @@
 mod limits;
 pub mod memory;
 pub mod threads;
+pub mod usage;

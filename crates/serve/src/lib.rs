@@ -4,9 +4,12 @@
 //! This crate is internal to perfloom: its Rust interface may change in any release.
 
 mod calls;
+mod charts;
 mod critical;
 mod details;
+mod finding_places;
 mod lanes;
+mod live;
 mod overview;
 pub mod page;
 mod range;

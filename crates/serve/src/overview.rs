@@ -5,10 +5,11 @@ use std::cell::LazyCell;
 use perfloom_analysis::calls::metric_name;
 use perfloom_analysis::findings::{Finding, Verdict};
 use perfloom_analysis::{Options, report};
-use perfloom_model::{Nanos, Profile};
+use perfloom_model::{ContextId, Nanos, Profile};
 use serde::Serialize;
 
 use crate::calls::Shapes;
+use crate::finding_places::ranks_and_tracks;
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -16,6 +17,7 @@ pub struct CallPlace<'a> {
     metric: &'a str,
     /// Of the flame graph.
     keys: Vec<u32>,
+    function: String,
 }
 
 #[derive(Serialize)]
@@ -29,6 +31,8 @@ pub struct FindingEntry<'a> {
     span: Option<u32>,
     time: Option<(Nanos, Nanos)>,
     call: Option<CallPlace<'a>>,
+    ranks: Vec<u32>,
+    tracks: Vec<u32>,
 }
 
 #[derive(Serialize)]
@@ -41,21 +45,33 @@ pub struct Overview<'a> {
     notes: &'a [String],
 }
 
+/// The name of the function that `context` is, or lies in.
+fn function_at(profile: &Profile, context: ContextId) -> String {
+    let frame = profile.context_lineage(context).find(|&above| profile.is_frame(above)).unwrap_or(context);
+    profile.scope_title(profile.contexts.scope[frame]).into_owned()
+}
+
 impl<'a> Overview<'a> {
     pub fn of(profile: &'a Profile, options: &Options, verdict: &'a Verdict) -> Self {
         let shapes = LazyCell::new(|| Shapes::of(profile));
-        let entry = |finding: &'a Finding| FindingEntry {
-            rule: finding.rule,
-            severity: finding.severity(),
-            headline: finding.headline(),
-            advice: finding.advice,
-            span: finding.place.span.map(|span| span.0),
-            time: finding.place.time.as_ref().map(|time| (time.start, time.end)),
-            call: finding.place.context.map(|(context, metric)| CallPlace {
-                metric: metric_name(profile, metric),
-                keys: shapes.flame_keys(profile, context),
-            }),
-            message: &finding.message,
+        let entry = |finding: &'a Finding| {
+            let (ranks, tracks) = ranks_and_tracks(profile, finding);
+            FindingEntry {
+                ranks,
+                tracks,
+                rule: finding.rule,
+                severity: finding.severity(),
+                headline: finding.headline(),
+                advice: finding.advice,
+                span: finding.place.span.map(|span| span.0),
+                time: finding.place.time.as_ref().map(|time| (time.start, time.end)),
+                call: finding.place.context.map(|(context, metric)| CallPlace {
+                    metric: metric_name(profile, metric),
+                    keys: shapes.flame_keys(profile, context),
+                    function: function_at(profile, context),
+                }),
+                message: &finding.message,
+            }
         };
         let findings = verdict.findings.iter().map(entry).collect();
         Self {

@@ -35,6 +35,7 @@ fn the_viewers_types_are_those_of_the_answers() {
     let mut types = Declarations(BTreeMap::new());
     types.visit::<viewer::Scene>();
     types.visit::<overview::Overview>();
+    types.visit::<crate::server::News>();
     types.visit::<critical::CriticalPath>();
     types.visit::<tiles::WireBars>();
     types.visit::<tiles::CurveTile>();

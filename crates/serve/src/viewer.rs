@@ -9,7 +9,9 @@ use perfloom_model::{Id, Nanos, Profile};
 use serde::Serialize;
 
 use crate::calls::{self, MetricEntry};
+use crate::charts::Chart;
 use crate::lanes::{Lane, LaneInfo, LaneKind};
+use crate::live::Live;
 use crate::overview::Overview;
 use crate::tables::{self, Sorted};
 use crate::tiles::{ROWS_PER_BAND, Run, json};
@@ -26,6 +28,8 @@ pub struct Look {
     pub bits: bool,
     /// Spans up to this long start out hidden.
     pub hide_up_to: Option<Nanos>,
+    /// The server sets it for a recording that it follows.
+    pub live: Option<Live>,
     /// If the profile was merged from runs that are to be shown apart: the name and the tracks of each.
     #[serde(skip)]
     pub parts: Vec<(String, std::ops::Range<usize>)>,
@@ -45,6 +49,7 @@ pub struct Viewer {
     /// By track.
     pub(crate) span_lanes: Vec<Option<u32>>,
     pub(crate) mark_lanes: Vec<Option<u32>>,
+    pub(crate) charts: Vec<Chart>,
     options: Options,
 }
 
@@ -73,6 +78,7 @@ pub struct Scene<'a> {
     has_critical_path: bool,
     metrics: Vec<MetricEntry<'a>>,
     tables: Vec<TableEntry>,
+    charts: &'a [Chart],
     /// What this page lacks of the profile, a sentence each.
     omissions: &'a [String],
 }
@@ -88,7 +94,8 @@ impl Viewer {
             }
             by_track
         });
-        Self { run, look, lanes, span_lanes, mark_lanes, options }
+        let charts = Chart::all_of(&run.profile);
+        Self { run, look, lanes, span_lanes, mark_lanes, charts, options }
     }
 
     /// Loads all of `inputs` for a server, which may run for hours.
@@ -118,6 +125,7 @@ impl Viewer {
             has_critical_path: self.has_critical_path(),
             metrics: calls::metric_entries(&self.run.profile),
             tables: TABLES.iter().map(entry).collect(),
+            charts: &self.charts,
             omissions,
         })
     }

@@ -17,6 +17,10 @@ export function embedded(text: string): Source {
   return {
     scene: () => scene,
     overview: () => answers.read("overview"),
+    async chart(name, part) {
+      const line = [`chart/${name}`, ...Object.values(part ?? {})].join(".");
+      return answers.has(line) ? answers.read(line) : undefined;
+    },
     criticalPath: () => answers.read("path"),
     tiles: (keys) => Promise.all(keys.map((key) => answers.tile(key))),
     item: async (kind, id) =>

@@ -1,6 +1,7 @@
 // What the back end says, once decoded. Times are nanoseconds from the start of the run.
 // The types that travel as they are, and the constants that both sides must share, are generated from Rust.
 
+import type { FileChart, GpuChart, HeapChart, Traffic } from "./generated/charts";
 import type {
   Breakdown,
   CallRows,
@@ -16,6 +17,7 @@ import type {
 } from "./generated/serve";
 
 export * from "./generated/analysis";
+export * from "./generated/charts";
 export * from "./generated/serve";
 
 export interface Interval {
@@ -131,10 +133,22 @@ export interface CallSource {
   excerpts(file: number): Promise<Excerpt[]>;
 }
 
+export interface Charts {
+  communication: Traffic;
+  memory: HeapChart;
+  files: FileChart;
+  gpus: GpuChart;
+}
+
+/** One rank's heap, or a square of the matrix. */
+export type ChartPart = { rank: number } | { from: number; to: number; side: number };
+
 /** Our server, or the data inside the page. */
 export interface Source {
   scene(): Promise<Scene>;
   overview(): Promise<Overview>;
+  /** There is none if a one-file page leaves that part out. */
+  chart<N extends keyof Charts>(name: N, part?: ChartPart): Promise<Charts[N] | undefined>;
   criticalPath(): Promise<CriticalPath>;
   /** It may give a coarser tile that covers the one asked for. */
   tiles(keys: TileKey[]): Promise<Tile[]>;

@@ -1,34 +1,51 @@
-// The findings, each with links to where it is.
+// The findings, each with links that show just what it speaks of.
 
-import type { Finding } from "../data/types";
-import { h } from "../dom";
+import { showInCalls } from "../calls/show";
+import { link } from "../charts/page";
+import type { ChartName, Finding } from "../data/types";
+import { type Child, h } from "../dom";
 import { duration } from "../format";
 import * as state from "../state";
+import { showOnTimeline } from "../timeline/show";
 import type { Context } from "../view";
 
-type Settings = Record<string, string | number | number[] | undefined>;
+/** The chart that says more of a finding, with the rules that it is for. */
+const CHARTS: [ChartName, title: string, rules: string[]][] = [
+  ["memory", "Show the heap", ["leak"]],
+  ["files", "Show the files", ["small-io", "blocked-on-io"]],
+  ["communication", "Show the messages", ["small-messages", "slow-messages"]],
+  ["gpus", "Show the GPUs", ["idle-gpu"]],
+];
 
-function links({ span, time, call }: Finding, context: Context): HTMLElement[] {
-  const link = (title: string, view: "timeline" | "calls", settings: Settings) => {
-    const onclick = () => {
-      state.checkpoint();
-      for (const [key, value] of Object.entries(settings)) state.set(key, value);
-      context.open(view);
-    };
-    return h("button.link", { onclick }, title);
+function timelineLinks({ span, time, call, ranks, tracks }: Finding, context: Context): Child[] {
+  const whose = ranks.length > 0 ? `rank ${ranks.join(" and ")}` : "it";
+  const show = (title: string, place: object) =>
+    link(title, () => showOnTimeline(context, { ranks, tracks, ...place }));
+  const hasOnlyPlace = span === null && !time && ranks.length + tracks.length > 0;
+  return [
+    span !== null && show("Show the span", { span }),
+    time && show(`Show ${time.map(duration).join(" to ")}`, { time }),
+    hasOnlyPlace && show(`Show ${whose} on the timeline`, { name: call?.function }),
+  ];
+}
+
+function links(finding: Finding, context: Context): Child[] {
+  const { call, rule, ranks } = finding;
+  const { charts, lanes } = context.scene;
+  const showChart = (view: ChartName) => {
+    state.checkpoint();
+    for (const key of ["square", "path", `${view}-y`]) state.set(key, undefined);
+    state.set("heap", view === "memory" ? ranks[0] : undefined);
+    context.open(view);
   };
-  const unselected = { span: undefined, mark: undefined, range: undefined, time: undefined };
-  const found: HTMLElement[] = [];
-  if (call) {
-    const settings = { shape: "flame", metric: call.metric, node: call.keys, widen: undefined };
-    found.push(link("Show the function", "calls", settings));
-  }
-  if (span !== null) found.push(link("Show the span", "timeline", { ...unselected, span, seek: 1 }));
-  if (time && context.scene.lanes.length > 0) {
-    const range = [...time, 0, context.scene.lanes.length];
-    found.push(link(`Show ${time.map(duration).join(" to ")}`, "timeline", { ...unselected, range }));
-  }
-  return found;
+  return [
+    call && link("Show the function", () => showInCalls(context, call)),
+    ...(lanes.length > 0 ? timelineLinks(finding, context) : []),
+    ...CHARTS.map(
+      ([view, title, rules]) =>
+        charts.includes(view) && rules.includes(rule) && link(title, () => showChart(view)),
+    ),
+  ];
 }
 
 export function findingList(findings: Finding[], context: Context): HTMLElement {

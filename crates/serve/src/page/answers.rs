@@ -81,10 +81,18 @@ fn summaries(viewer: &Viewer) -> String {
     rest + &judged
 }
 
+fn charts(viewer: &Viewer, budget: usize) -> String {
+    let profile = &viewer.run.profile;
+    let parts = Vec::from_iter(viewer.charts.iter().flat_map(|&chart| {
+        chart.parts_in_a_file(profile, budget).into_iter().map(move |(name, part)| (chart, name, part))
+    }));
+    parts.into_par_iter().map(|(chart, name, part)| line(&name, &chart.answer(profile, part))).collect()
+}
+
 /// The lines, and a sentence for each thing that did not fit into `budget` bytes.
 pub fn collect(viewer: &Viewer, budget: usize) -> (String, Vec<String>) {
     let profile = &viewer.run.profile;
-    let mut lines = summaries(viewer);
+    let mut lines = summaries(viewer) + &charts(viewer, budget);
     // The scene comes last, as it lists the omissions.
     let budget = budget.saturating_sub(line("scene", &viewer.scene(TABLE_ROW_LIMIT, &[])).len() + 512);
 

@@ -1,13 +1,15 @@
 //! The page's questions. They are private to the page that this same program serves.
 
 use axum::http::StatusCode;
+use perfloom_analysis::charts::traffic::Square;
 use perfloom_analysis::view::Describer;
 use perfloom_analysis::{Style, print};
 use perfloom_api::table_named;
-use perfloom_model::Nanos;
+use perfloom_model::{Nanos, Rank};
 
 use super::answer::{Answer, Query, Refusal, absent, failed, malformed};
 use super::state::Server;
+use crate::charts::Part;
 use crate::tables::{ROWS_PER_PAGE, Sorting};
 use crate::tiles::TileKey;
 
@@ -54,10 +56,21 @@ impl Server {
                 self.heavy(|_| viewer.range(&window, lanes))
             }
             ("calls", question) => self.answer_calls(question, query)?,
+            ("chart", name) => self.chart(name, query)?,
             ("table", name) => return self.table(name, query),
             _ => return Err(absent()),
         };
         Ok(("application/json", json))
+    }
+
+    fn chart(&self, name: &str, query: Query) -> Result<Vec<u8>, Refusal> {
+        let chart = self.viewer.charts.iter().find(|chart| chart.name() == name).ok_or_else(absent)?;
+        let square = match query.optional("side")? {
+            Some(side) => Square { from: query.required("from")?, to: query.required("to")?, side },
+            None => Square::WHOLE,
+        };
+        let part = Part { square, rank: query.optional("rank")?.map(Rank), ..Part::WHOLE };
+        Ok(self.heavy(|_| chart.answer(&self.viewer.run.profile, part)))
     }
 
     /// Each key is `lane.band.shift.index`.

@@ -4,13 +4,15 @@ mod answer;
 mod api;
 mod calls;
 mod guard;
+mod pace;
 mod protocol;
+mod readings;
 mod state;
 mod workers;
 
 use std::io::{self, Read};
 use std::net::TcpListener;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
@@ -23,10 +25,15 @@ use flate2::bufread::GzEncoder;
 use perfloom_resources::threads::{self, Count, NoThreads};
 
 use crate::Viewer;
+use crate::tiles::json;
 use answer::{Answer, BINARY, Query};
 pub use answer::{Refusal, absent, failed, malformed};
 pub use guard::{Guard, new_token};
 pub use protocol::{Protocol, Question};
+pub use readings::Growing;
+#[cfg(test)]
+pub(crate) use readings::News;
+use readings::{Equipment, Readings};
 use state::Server;
 use workers::Workers;
 
@@ -44,6 +51,27 @@ impl Server {
                 Ok((BINARY, self.protocol.answer(&question)?))
             }
         }
+    }
+}
+
+/// A server that has its threads, and so cannot fail for the lack of them once its address is known.
+pub struct Ready {
+    guard: Guard,
+    workers: Workers,
+    readings: Readings,
+}
+
+impl Ready {
+    /// A page that follows a recording says which reading its ids are of.
+    fn route(&self, path: &str, query: &str) -> Answer {
+        let reading = Query(query).optional("reading")?;
+        if path == "api/news" {
+            let insists = Query(query).optional("now")?.unwrap_or(false);
+            return Ok(("application/json", json(&self.readings.news(reading.unwrap_or(0), insists))));
+        }
+        let server = reading.map_or_else(|| Some(self.readings.newest()), |it| self.readings.numbered(it));
+        // It is no error that a page has fallen behind: this status tells it to catch up.
+        server.ok_or((StatusCode::RESET_CONTENT, String::new()))?.route(path, query)
     }
 
     fn respond(&self, request: &Parts) -> Response {
@@ -102,28 +130,29 @@ fn with_body(media_type: &'static str, body: Vec<u8>, takes_gzip: bool) -> Respo
     ([(CONTENT_TYPE, media_type)], Body::from(body)).into_response()
 }
 
-async fn handle(State(server): State<Arc<Server>>, request: Request) -> Response {
+async fn handle(State(server): State<Arc<Ready>>, request: Request) -> Response {
     let (request, _) = request.into_parts();
     let for_worker = Arc::clone(&server);
     let response = server.workers.run(move || for_worker.respond(&request)).await;
     response.unwrap_or_else(|| failed("perfloom has a fault; please report it").into_response())
 }
 
-/// A server that has its threads, and so cannot fail for the lack of them once its address is known.
-pub struct Ready(Server);
-
 impl Ready {
-    pub fn new(mut viewer: Viewer, protocol: Box<dyn Protocol>, guard: Guard) -> Result<Self, NoThreads> {
-        // Without a token, every user of the host can ask.
-        viewer.run.profile.frame.source_access.only_public = guard.token.is_none();
-        let pool = threads::start_pool(Count::AtMost(rayon::current_num_threads()))?;
-        let workers = Workers::start()?;
-        Ok(Self(Server { viewer, guard, pool, workers, kept: Mutex::default(), protocol }))
+    /// If the job of `viewer` still runs, the server follows its `recording`.
+    pub fn new(
+        viewer: Viewer,
+        recording: Option<Box<dyn Growing>>,
+        new_protocol: fn() -> Box<dyn Protocol>,
+        guard: Guard,
+    ) -> Result<Self, NoThreads> {
+        let pool = Arc::new(threads::start_pool(Count::AtMost(rayon::current_num_threads()))?);
+        let equipment = Equipment { pool, new_protocol, is_public: guard.token.is_none() };
+        Ok(Self { guard, workers: Workers::start()?, readings: Readings::new(viewer, recording, equipment) })
     }
 
     /// Answers requests until the process is ended.
     pub fn run(self, listener: TcpListener) -> io::Result<()> {
-        let router = axum::Router::new().fallback(handle).with_state(Arc::new(self.0));
+        let router = axum::Router::new().fallback(handle).with_state(Arc::new(self));
         listener.set_nonblocking(true)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async {

@@ -1,12 +1,10 @@
 //! What the server keeps between requests.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use perfloom_analysis::calls::CostlyCode;
 
-use super::guard::Guard;
 use super::protocol::Protocol;
-use super::workers::Workers;
 use crate::calls::{Costs, Shapes};
 use crate::tables::Sorted;
 use crate::viewer::Viewer;
@@ -22,12 +20,11 @@ pub struct Kept {
     pub table: Option<(&'static str, Sorted)>,
 }
 
+/// One reading of the profile, with what answers questions about it.
 pub struct Server {
     pub viewer: Viewer,
-    pub guard: Guard,
     /// The global pool counts on the main thread, which is busy with the sockets.
-    pub pool: rayon::ThreadPool,
-    pub workers: Workers,
+    pub pool: Arc<rayon::ThreadPool>,
     pub kept: Mutex<Kept>,
     pub protocol: Box<dyn Protocol>,
 }

@@ -10,6 +10,12 @@ export const ROWS_PER_PAGE = 200;
 export const ITEMS_PER_LINE = 512;
 export const NODES_PER_LINE = 128;
 
+/**
+ * Every id shifts when a recording is read again, and this is what stays the same of a track. Its spans and
+ * marks keep their order, so they are known by their distance from its first one.
+ */
+export type Anchor = { identity: string, firstSpan: number, firstMark: number, };
+
 export type Branch = { parent: number | null, name: string, count: number, total: number, waiting: number, };
 
 export type Breakdown = { spans: Array<Branch>, stacks: Array<Branch>, };
@@ -18,7 +24,7 @@ export type CallPlace = { metric: string,
 /**
  * Of the flame graph.
  */
-keys: Array<number>, };
+keys: Array<number>, function: string, };
 
 export type CallRow = {
 /**
@@ -36,6 +42,8 @@ more?: boolean, };
 
 export type CallRows = { total: number, rows: Array<CallRow>, };
 
+export type ChartName = "communication" | "memory" | "files" | "gpus";
+
 export type CriticalPath = { total: number, steps: Array<Step>, };
 
 /**
@@ -43,7 +51,7 @@ export type CriticalPath = { total: number, steps: Array<Step>, };
  */
 export type Excerpt = { firstLine: number, lines: Array<string>, };
 
-export type Finding = { rule: string, severity: string, headline: string, message: string, advice: string, span: number | null, time: [number, number] | null, call: CallPlace | null, };
+export type Finding = { rule: string, severity: string, headline: string, message: string, advice: string, span: number | null, time: [number, number] | null, call: CallPlace | null, ranks: Array<number>, tracks: Array<number>, };
 
 export type Found = { total: number,
 /**
@@ -78,7 +86,17 @@ export type LaneKind = "heading" | "spans" | "marks" | "stacks" | "curves" | "us
 
 export type LineCost = { line: number, total: number, own: number, };
 
+/**
+ * `reading` counts the times that the recording was read again. `anchors` are by track.
+ */
+export type Live = { reading: number, isRunning: boolean, anchors: Array<Anchor>, };
+
 export type Metric = { id: number, name: string, description: string, secondsPerUnit: number | null, };
+
+/**
+ * `reading` is the newest, and `wait` the seconds until there may be another. `problem` says why the last try failed.
+ */
+export type News = { reading: number, wait: number, problem: string | null, };
 
 export type Overview = {
 /**
@@ -101,7 +119,7 @@ band: number | null, curves: Array<[string, Joining]>, };
 /**
  * What the page needs before it can draw anything.
  */
-export type Scene = { formats: Array<string>, duration: number, rootShift: number, rowsPerBand: number, lanes: Array<Lane>, hasWaits: boolean, hasCriticalPath: boolean, metrics: Array<Metric>, tables: Array<TableEntry>,
+export type Scene = { formats: Array<string>, duration: number, rootShift: number, rowsPerBand: number, lanes: Array<Lane>, hasWaits: boolean, hasCriticalPath: boolean, metrics: Array<Metric>, tables: Array<TableEntry>, charts: Array<ChartName>,
 /**
  * What this page lacks of the profile, a sentence each.
  */
@@ -117,7 +135,11 @@ bits: boolean,
 /**
  * Spans up to this long start out hidden.
  */
-hideUpTo: number | null, };
+hideUpTo: number | null,
+/**
+ * The server sets it for a recording that it follows.
+ */
+live: Live | null, };
 
 export type Shape = "flame" | "top-down" | "bottom-up" | "flat";
 
