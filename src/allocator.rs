@@ -1,11 +1,13 @@
-//! The system's allocator, with two additions.
+//! The allocator that puts large blocks in files when memory is short, with two additions.
 //!
 //! It asks for huge pages behind large allocations. Columns and hash tables are read at random, and with
 //! 4 KiB pages a large profile spends much of its time on page faults and TLB misses.
 //!
 //! It ends the program with a clear error when an allocation fails, where Rust would abort.
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{GlobalAlloc, Layout};
+
+use perfloom_resources::spill::Spilling;
 
 const PAGE_BYTES: usize = 4 << 10;
 
@@ -31,26 +33,26 @@ fn finished(block: *mut u8, size: usize) -> *mut u8 {
     block
 }
 
-// SAFETY: every call goes to the system allocator unchanged, and its result comes back unchanged
+// SAFETY: every call goes to `Spilling` unchanged, and its result comes back unchanged
 // unless the process ends. Nothing unwinds.
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract is the same.
-        finished(unsafe { System.alloc(layout) }, layout.size())
+        finished(unsafe { Spilling.alloc(layout) }, layout.size())
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract is the same.
-        finished(unsafe { System.alloc_zeroed(layout) }, layout.size())
+        finished(unsafe { Spilling.alloc_zeroed(layout) }, layout.size())
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: the caller's contract is the same.
-        finished(unsafe { System.realloc(block, layout, size) }, size)
+        finished(unsafe { Spilling.realloc(block, layout, size) }, size)
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller's contract is the same.
-        unsafe { System.dealloc(block, layout) }
+        unsafe { Spilling.dealloc(block, layout) }
     }
 }

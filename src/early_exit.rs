@@ -15,7 +15,7 @@ use std::time::Duration;
 use nix::sys::signal::{self, SaFlags, SigAction, SigHandler, SigSet, Signal};
 use perfloom_output::unfinished::{self, Unfinished};
 use perfloom_recorder::is_ignored;
-use perfloom_resources::memory;
+use perfloom_resources::{memory, spill};
 
 use crate::console;
 
@@ -35,6 +35,7 @@ const ENDING_SIGNALS: [(Signal, &CStr); 3] =
 
 const OUT_OF_MEMORY: &CStr = c"memory";
 const INPUT_CUT: &CStr = c"input";
+const INPUT_CUT_OR_DISK_FULL: &CStr = c"input or disk";
 
 static IS_ENDING: AtomicBool = AtomicBool::new(false);
 static OUT_OF_MEMORY_HOOK: OnceLock<fn()> = OnceLock::new();
@@ -128,7 +129,9 @@ extern "C" fn on_ending_signal(number: c_int) {
 
 extern "C" fn on_bus_error(_: c_int) {
     take_charge();
-    fail(INPUT_CUT, "perfloom: error: an input was cut short while it was read\n")
+    // A file system that copies on write can run out of room even for blocks that were reserved.
+    let cause = if spill::is_in_use() { INPUT_CUT_OR_DISK_FULL } else { INPUT_CUT };
+    fail(cause, "perfloom: error: an input was cut short while it was read\n")
 }
 
 extern "C" fn do_nothing(_: c_int) {}
@@ -176,6 +179,12 @@ pub fn run_cleaner(arguments: &[OsString]) -> ExitCode {
         console::say(
             "error",
             "an input was cut short while it was read; try again once nothing writes to it",
+        );
+    } else if is_cause(INPUT_CUT_OR_DISK_FULL) {
+        console::say(
+            "error",
+            "an input was cut short while it was read, or the disk of TMPDIR is full; try again once nothing \
+             writes to the input, with TMPDIR on a disk with room",
         );
     } else {
         console::say("error", &memory::out_of_memory_message());

@@ -1,5 +1,6 @@
 //! The inputs and flags that all reading commands share.
 
+use std::num::NonZeroU32;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,7 +14,7 @@ use perfloom_input::stream::source_name;
 use perfloom_input::{Progress, ReadOptions};
 use perfloom_model::{Nanos, Profile, RankSet, Selection, TIME_LIMIT};
 use perfloom_recorder::directory;
-use perfloom_resources::{memory, threads};
+use perfloom_resources::{memory, spill, threads};
 
 use crate::symbol_flags::SymbolFlags;
 use crate::usage_error::UsageError;
@@ -65,6 +66,9 @@ pub struct ReadFlags {
     /// Threads to use [default: all that this process may]
     #[arg(short, long, value_name = "N")]
     jobs: Option<u16>,
+    /// Keep about this much of a profile in memory, and the rest in TMPDIR [default: 192 for a large input]
+    #[arg(long, value_name = "MIB")]
+    memory_budget: Option<NonZeroU32>,
     #[command(flatten)]
     symbols: SymbolFlags,
 }
@@ -144,7 +148,8 @@ impl ReadFlags {
             )
             .into());
         }
-        start_threads(self.jobs.unwrap_or(0).into())?;
+        let budget = self.memory_budget.map(|mebibytes| u64::from(mebibytes.get()) << 20);
+        start_threads(self.jobs.unwrap_or(0).into(), budget)?;
         self.symbols.check()
     }
 
@@ -159,9 +164,10 @@ impl ReadFlags {
 }
 
 /// Readies the process for reading profiles, with `jobs` threads, or with 0 as many as it may have.
-/// Call it once.
-pub fn start_threads(jobs: usize) -> Result<()> {
+/// `memory_budget` is the user's, in bytes. Call it once.
+pub fn start_threads(jobs: usize, memory_budget: Option<u64>) -> Result<()> {
     memory::fit_within_limit();
+    perfloom_api::bound_memory(memory_budget, Some(console::warn));
     early_exit::explain_crashes();
     perfloom_output::unfinished::prepare_with(early_exit::clean_up_on_signals);
     Ok(threads::start_global_pool(threads::Count::of_jobs(jobs))?)
@@ -231,7 +237,9 @@ impl FrontEnd for InputFlags {
     }
 
     fn watch_reading(&self, inputs: &Inputs, progress: &Progress, read: &mut dyn FnMut()) {
-        console::with_progress(progress, inputs.total_bytes(), read);
+        let bytes_to_read = inputs.total_bytes();
+        spill::expect_input(bytes_to_read + inputs.stored_bytes());
+        console::with_progress(progress, bytes_to_read, read);
     }
 
     fn has_read(&self, inputs: &Inputs, profile: &Profile, took: Duration) {

@@ -69,7 +69,7 @@ fn from_zero(mut profile: Profile) -> Profile {
 
 impl Attach {
     pub fn run(self) -> Result<()> {
-        start_threads(0)?;
+        start_threads(0, None)?;
         let listening = self.server.listen(0)?;
         let mut profiles = Vec::new();
         let mut titles = Vec::new();

@@ -36,7 +36,8 @@ impl Dump {
         let mut tables = TABLES.iter().filter(|table| DATA_TABLES.contains(&table.name));
         console::to_stdout_with(Escape::Always, |out| {
             tables.try_for_each(|table| {
-                print_json_lines(table.name, &(table.run)(&profile, &flags.options()), out)
+                let mut batches = table.in_batches(&profile, &flags.options());
+                batches.try_for_each(|batch| print_json_lines(table.name, &batch, out))
             })
         })
     }

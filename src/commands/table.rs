@@ -3,8 +3,9 @@ use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
-use perfloom_analysis::{Options, Style, TABLES};
+use perfloom_analysis::{Options, Style, TABLES, print_batches};
 use perfloom_api::table_named;
+use perfloom_sql::TableRows;
 
 use crate::console;
 use crate::input::InputFlags;
@@ -70,8 +71,8 @@ impl Table {
         }
         let options = Options { junctures: self.junctures, ..self.marks.apply(self.flags.options())? };
         let inputs = self.flags.find(&self.paths)?;
-        let rows = self.flags.loader(options).table(&inputs, table)?.whole(table);
+        let tables = self.flags.loader(options).table(&inputs, table)?;
         let style = Style::from(self.format);
-        console::to_stdout_with(style.into(), |out| perfloom_analysis::print(&rows, style, out))
+        console::to_stdout_with(style.into(), |out| print_batches(|| tables.batches(table), style, out))
     }
 }

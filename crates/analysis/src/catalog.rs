@@ -1,5 +1,7 @@
 //! The list of tables. Scripts rely on the names and columns that `docs/tables.md` shows.
 
+use std::ops::RangeInclusive;
+
 use arrow_array::RecordBatch;
 use perfloom_model::{Detail, Profile};
 
@@ -21,6 +23,21 @@ pub struct Analysis {
     pub run: fn(&Profile, &Options) -> RecordBatch,
     /// A table that grows with the events can also be made a given number of rows at a time.
     pub batches: Option<fn(&Profile, usize) -> Batches<'_>>,
+}
+
+/// A batch has a copy of a text for each row that shows it, so long texts make its rows fewer.
+const TEXT_BYTES_PER_BATCH: usize = 16 << 20;
+const ROWS_PER_BATCH: RangeInclusive<usize> = 16..=8192;
+
+impl Analysis {
+    /// The rows that `run` gives. Of a table that grows with the events, few are in memory at a time.
+    pub fn in_batches<'a>(&self, profile: &'a Profile, options: &Options) -> Batches<'a> {
+        let Some(batches) = self.batches else {
+            return Box::new(std::iter::once((self.run)(profile, options)));
+        };
+        let rows = TEXT_BYTES_PER_BATCH / profile.strings.longest().max(1);
+        batches(profile, rows.clamp(*ROWS_PER_BATCH.start(), *ROWS_PER_BATCH.end()))
+    }
 }
 
 const fn table(
@@ -92,15 +109,13 @@ pub const TABLES: &[Analysis] = &[
     table("algorithm-functions", "The hottest functions of each Mantid algorithm", |profile, _| {
         algorithms::functions_table(profile)
     }),
-    table("marks", "Every stamp and mark", |profile, _| stamps::marks::table(profile)),
+    long!("marks", "Every stamp and mark", stamps::marks::batches),
     table("ranges", "Time between pairs of marks, per label", stamps::ranges::table),
     table("range-list", "Every interval between a pair of marks", stamps::ranges::list),
     table("events", "Time, memory and counts per tagged event", stamps::events::table),
     table("junctures", "When chosen marks were first reached", stamps::junctures::table),
     table("utilization", "How busy each group of tracks was", |profile, _| utilization::table(profile)),
-    causal(table("critical-path", "The chain of steps that set the run's length", |profile, _| {
-        critical_path::table(profile)
-    })),
+    causal(long!("critical-path", "The chain of steps that set the run's length", critical_path::batches)),
     causal(long!("causes", "What each span and each wait was last waiting for", causes::batches)),
     table("messages", "Latency and clock skew per pair of ranks", messages::table),
     full(table("collectives", "Count, bytes and time of each rank's collective operations", |profile, _| {

@@ -64,5 +64,5 @@ pub use counters::derived as derived_counters;
 pub use escape::{acts_on_terminal, inert, printable};
 pub use health::warning as health_warning;
 pub use options::Options;
-pub use print::{Style, print, print_json_lines};
+pub use print::{Style, print, print_batches, print_json_lines};
 pub use stamps::range_spec::RangeSpec;

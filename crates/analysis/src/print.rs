@@ -7,6 +7,13 @@ use arrow_array::RecordBatch;
 
 use crate::cells::{Cell, Column};
 use crate::escape::{inert, printable};
+use crate::table::Batches;
+
+/// A longer cell pushes its own line out, instead of widening all.
+const WIDEST: usize = 64;
+
+/// Text is aligned, so its rows are gone through twice. A table up to this size is kept in between.
+const MOST_KEPT_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -48,21 +55,24 @@ impl<'a> Columns<'a> {
         }
     }
 
-    fn text(&self, out: &mut impl Write) -> io::Result<()> {
-        /// A longer cell pushes its own line out, instead of widening all.
-        const WIDEST: usize = 64;
+    fn widen(&self, widths: &mut Vec<usize>) {
+        if widths.is_empty() {
+            widths.extend(self.names.iter().map(|name| name.len()));
+        }
         let mut cell = String::new();
-        let mut widths: Vec<usize> = self.names.iter().map(|name| name.len()).collect();
-        for (column, width) in self.columns.iter().zip(&mut widths) {
+        for (column, width) in self.columns.iter().zip(widths) {
             for row in 0..self.rows {
                 column.write(row, Style::Text, &mut cell);
-                *width = cell.chars().count().min(WIDEST).max(*width);
+                *width = cell.chars().take(WIDEST).count().max(*width);
             }
         }
-        let mut line = String::new();
-        for row in [None].into_iter().chain((0..self.rows).map(Some)) {
+    }
+
+    fn text(&self, widths: &[usize], has_heading: bool, out: &mut impl Write) -> io::Result<()> {
+        let (mut cell, mut line) = (String::new(), String::new());
+        for row in has_heading.then_some(None).into_iter().chain((0..self.rows).map(Some)) {
             line.clear();
-            for ((column, name), &width) in self.columns.iter().zip(&self.names).zip(&widths) {
+            for ((column, name), &width) in self.columns.iter().zip(&self.names).zip(widths) {
                 match row {
                     Some(row) => column.write(row, Style::Text, &mut cell),
                     None => (*name).clone_into(&mut cell),
@@ -77,9 +87,10 @@ impl<'a> Columns<'a> {
         Ok(())
     }
 
-    fn csv(&self, out: &mut impl Write) -> csv::Result<()> {
-        let mut writer = csv::Writer::from_writer(out);
-        writer.write_record(&self.names)?;
+    fn csv(&self, has_heading: bool, writer: &mut csv::Writer<impl Write>) -> csv::Result<()> {
+        if has_heading {
+            writer.write_record(&self.names)?;
+        }
         let mut cell = String::new();
         for row in 0..self.rows {
             for column in &self.columns {
@@ -88,7 +99,7 @@ impl<'a> Columns<'a> {
             }
             writer.write_record(None::<&str>)?;
         }
-        Ok(writer.flush()?)
+        Ok(())
     }
 
     fn json_object(&self, row: usize, out: &mut impl Write) -> io::Result<()> {
@@ -101,27 +112,62 @@ impl<'a> Columns<'a> {
         }
         out.write_all(b"}")
     }
-
-    fn json(&self, out: &mut impl Write) -> io::Result<()> {
-        out.write_all(b"[")?;
-        for row in 0..self.rows {
-            out.write_all(if row == 0 { b"\n" } else { b",\n" })?;
-            self.json_object(row, out)?;
-        }
-        out.write_all(b"\n]\n")
-    }
 }
 
-pub fn print(table: &RecordBatch, style: Style, out: &mut impl Write) -> io::Result<()> {
-    let columns = Columns::of(table);
+fn print_text<'a>(batches: impl Fn() -> Batches<'a>, out: &mut impl Write) -> io::Result<()> {
+    let (mut widths, mut kept, mut bytes) = (Vec::new(), Some(Vec::new()), 0);
+    for batch in batches() {
+        Columns::of(&batch).widen(&mut widths);
+        // The first batch may be a whole table, which is in memory anyway and may have been costly to make.
+        kept.take_if(|_| bytes > MOST_KEPT_BYTES);
+        bytes += batch.get_array_memory_size();
+        if let Some(kept) = &mut kept {
+            kept.push(batch);
+        }
+    }
+    let again = kept.map_or_else(batches, |kept| Box::new(kept.into_iter()));
+    again.enumerate().try_for_each(|(position, batch)| Columns::of(&batch).text(&widths, position == 0, out))
+}
+
+fn print_csv(batches: Batches, out: &mut impl Write) -> csv::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    for (position, batch) in batches.enumerate() {
+        Columns::of(&batch).csv(position == 0, &mut writer)?;
+    }
+    Ok(writer.flush()?)
+}
+
+fn print_json(batches: Batches, out: &mut impl Write) -> io::Result<()> {
+    out.write_all(b"[")?;
+    let mut separator = "\n";
+    for batch in batches {
+        let columns = Columns::of(&batch);
+        for row in 0..columns.rows {
+            out.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
+            columns.json_object(row, out)?;
+        }
+    }
+    out.write_all(b"\n]\n")
+}
+
+/// Prints a table a batch at a time. `batches` may be called twice, and must give the same rows.
+pub fn print_batches<'a>(
+    batches: impl Fn() -> Batches<'a>,
+    style: Style,
+    out: &mut impl Write,
+) -> io::Result<()> {
     match style {
-        Style::Text => columns.text(out),
-        Style::Json => columns.json(out),
-        Style::Csv => columns.csv(out).map_err(|error| match error.into_kind() {
+        Style::Text => print_text(batches, out),
+        Style::Json => print_json(batches(), out),
+        Style::Csv => print_csv(batches(), out).map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(cause) => cause,
             other => io::Error::other(format!("{other:?}")),
         }),
     }
+}
+
+pub fn print(table: &RecordBatch, style: Style, out: &mut impl Write) -> io::Result<()> {
+    print_batches(|| Box::new(std::iter::once(table.clone())), style, out)
 }
 
 /// One line `{"name":{...}}` per row.

@@ -63,6 +63,11 @@ impl Inputs {
         self.by_format().map(of_format).sum()
     }
 
+    /// The size of the stores' tables, which are mapped and not read.
+    pub fn stored_bytes(&self) -> u64 {
+        self.found.stores.iter().map(|directory| store::table_bytes(directory)).sum()
+    }
+
     /// The original files behind the inputs, if all are of a format that stores keep a copy of.
     pub fn originals(&self) -> Result<Option<Vec<PathBuf>>, ReadError> {
         let mut originals = Vec::new();

@@ -5,8 +5,6 @@ use perfloom_analysis::{Analysis, Options, TABLES};
 use perfloom_model::Profile;
 use perfloom_sql::TableRows;
 
-const ROWS_PER_BATCH: usize = 8192;
-
 /// A loaded profile, with all else that its tables depend on.
 pub struct Tables {
     pub profile: Profile,
@@ -32,10 +30,7 @@ impl Tables {
 
 impl TableRows for Tables {
     fn batches(&self, table: &Analysis) -> Box<dyn Iterator<Item = RecordBatch> + '_> {
-        match table.batches {
-            Some(batches) => batches(self.profile_for(table), ROWS_PER_BATCH),
-            None => Box::new(std::iter::once(self.whole(table))),
-        }
+        table.in_batches(self.profile_for(table), &self.options)
     }
 }
 

@@ -158,20 +158,25 @@ pub fn source_name(path: &Path) -> String {
     scratch_path::shown(path).display().to_string()
 }
 
+/// Explains why a reader that [`perfloom_model::limits`] guards has failed.
+pub fn refusal(path: &Path, cause: io::Error) -> ReadError {
+    match Limit::behind(&cause) {
+        Some(WHOLE_FILE) => ReadError::invalid(path, WHOLE_FILE, "record a shorter part of the run"),
+        Some(limit) => ReadError::invalid(path, limit, "if the file is sound, unpack it first"),
+        None => ReadError::unreadable(path)(cause),
+    }
+}
+
 /// All the plain bytes of a file that is small, or smaller than what is made of it.
 pub fn whole(path: &Path, progress: &Progress, losses: &mut Losses) -> Result<Vec<u8>, ReadError> {
     let size = path.metadata().map_err(ReadError::unreadable(path))?.len();
-    let refusal = |limit: Limit| match limit {
-        WHOLE_FILE => ReadError::invalid(path, limit, "record a shorter part of the run"),
-        _ => ReadError::invalid(path, limit, "if the file is sound, unpack it first"),
-    };
     if size > WHOLE_FILE.most as u64 {
-        return Err(refusal(WHOLE_FILE));
+        return Err(refusal(path, io::Error::other(WHOLE_FILE)));
     }
     let mut stream = Stream::open(path, progress).map_err(ReadError::unreadable(path))?;
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(size as usize);
     let read = WHOLE_FILE.guard(limits::unpacked(&mut stream, size)).read_to_end(&mut bytes);
-    read.map_err(|cause| Limit::behind(&cause).map_or_else(|| ReadError::unreadable(path)(cause), refusal))?;
+    read.map_err(|cause| refusal(path, cause))?;
     stream.report(losses);
     Ok(bytes)
 }

@@ -42,6 +42,11 @@ pub(crate) fn depths(parents: &[Maybe<SpanId>]) -> Vec<u32> {
     let mut depths = vec![UNSET; parents.len()];
     let mut unset_ancestors = Vec::new();
     for span in 0..parents.len() {
+        let above = parents[span].get().map(|parent| depths[parent.index()]);
+        if above != Some(UNSET) {
+            depths[span] = above.map_or(0, |depth| depth + 1);
+            continue;
+        }
         let mut next = Some(span);
         while let Some(ancestor) = next.filter(|&ancestor| depths[ancestor] == UNSET) {
             unset_ancestors.push(ancestor);

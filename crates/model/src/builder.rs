@@ -36,6 +36,22 @@ macro_rules! builder {
 }
 with_all_tables!(builder);
 
+/// The spans of one track, as a reader gathers them apart from a builder. The columns are equally long.
+#[derive(Default)]
+pub struct SpanColumns {
+    pub label: Vec<LabelId>,
+    pub start: Vec<Logged>,
+    /// No span ends before it starts.
+    pub end: Vec<Logged>,
+    /// Positions among these spans.
+    pub parent: Vec<Maybe<SpanId>>,
+}
+
+/// The first cells of a column are taken over without a copy.
+fn append<T>(column: &mut Vec<T>, mut cells: Vec<T>) {
+    if column.is_empty() { *column = cells } else { column.append(&mut cells) }
+}
+
 impl Builder {
     /// A builder for a profile read from `format`.
     pub fn new(format: &str) -> Self {
@@ -118,6 +134,19 @@ impl Builder {
         self.spans.end.push(end.max(start));
         self.spans.parent.push(Maybe::none());
         id
+    }
+
+    /// Adds many spans, several times as fast as one at a time. Each column is freed once it has been copied.
+    pub fn append_spans(&mut self, track: TrackId, columns: SpanColumns) {
+        let (SpanColumns { label, start, end, mut parent }, first) = (columns, self.spans.len());
+        for parent in parent.iter_mut().filter(|_| first > 0) {
+            *parent = parent.get().map(|parent| SpanId::new(first + parent.index())).into();
+        }
+        append(&mut self.spans.label, label);
+        append(&mut self.spans.start, start);
+        append(&mut self.spans.end, end);
+        append(&mut self.spans.parent, parent);
+        self.spans.track.resize(self.spans.label.len(), track);
     }
 
     #[inline]

@@ -7,10 +7,13 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::ArrowPrimitiveType;
 use arrow_array::{ArrayRef, PrimitiveArray};
-use arrow_buffer::{NullBuffer, ScalarBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
 use crate::cell::{Cell, RowCounts};
 use crate::ids::Id;
+
+/// Room that a vector never used still counts against `ulimit`, and takes room on disk if it is in a file.
+const MOST_UNUSED_BYTES: usize = 1 << 20;
 
 /// One field of every row of a table, indexed by that table's id type `I`.
 pub struct Column<I, T: Cell> {
@@ -20,8 +23,10 @@ pub struct Column<I, T: Cell> {
 
 impl<I, T: Cell> Column<I, T> {
     pub(crate) fn to_arrow(&self) -> ArrayRef {
-        let nulls = (T::NULLABLE && self.iter().any(|cell| cell.is_null()))
-            .then(|| self.iter().map(|cell| !cell.is_null()).collect::<NullBuffer>());
+        let nulls = (T::NULLABLE && self.iter().any(|cell| cell.is_null())).then(|| {
+            let cells: &[T] = self;
+            NullBuffer::new(BooleanBuffer::collect_bool(cells.len(), |row| !cells[row].is_null()))
+        });
         Arc::new(PrimitiveArray::<T::Arrow>::new(self.values.clone(), nulls))
     }
 
@@ -37,7 +42,10 @@ impl<I, T: Cell> Column<I, T> {
 }
 
 impl<I, T: Cell> From<Vec<T>> for Column<I, T> {
-    fn from(cells: Vec<T>) -> Self {
+    fn from(mut cells: Vec<T>) -> Self {
+        if size_of::<T>() * (cells.capacity() - cells.len()) > MOST_UNUSED_BYTES {
+            cells.shrink_to_fit();
+        }
         Self { values: bytemuck::cast_vec(cells).into(), index: PhantomData }
     }
 }

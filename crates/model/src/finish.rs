@@ -11,7 +11,7 @@ use crate::meaning;
 use crate::profile::Profile;
 use crate::sort::{self, by_owner, positions};
 use crate::table::{Draft, Table};
-use crate::tables::{SpanDraft, for_each_table};
+use crate::tables::{SpanDraft, WaitDraft, for_each_table};
 use crate::time::Nanos;
 
 fn target_of<D: Draft>(_: &D) -> Option<Target> {
@@ -33,8 +33,7 @@ impl Builder {
         self.sum_costs();
         self.sort_tables_with_ids();
         self.sort_tables_without_ids();
-        self.spans.depth = depths(&self.spans.parent);
-        self.spans.self_time = self.self_times();
+        (self.spans.depth, self.spans.self_time) = self.depths_and_self_times();
         let mut profile = self.into_profile();
         meaning::fill_in(&mut profile);
         Ok(profile)
@@ -65,6 +64,10 @@ impl Builder {
     /// the one that `given` lists first.
     fn sort_spans(&mut self, given: &[SpanId]) {
         let SpanDraft { track, start, end, .. } = &self.spans;
+        let key = |row: usize| (track[row], start[row], Reverse(end[row]));
+        if given.is_empty() && (0..track.len()).is_sorted_by_key(key) {
+            return;
+        }
         let mut order = if given.is_empty() {
             by_owner(track)
         } else {
@@ -112,20 +115,28 @@ impl Builder {
         long_sorts.into_par_iter().for_each(|sort| sort());
     }
 
-    fn self_times(&self) -> Vec<Nanos> {
-        let SpanDraft { start, end, parent, .. } = &self.spans;
-        let mut self_times: Vec<Nanos> = start.iter().zip(end).map(|(&start, &end)| end - start).collect();
-        let mut deduct = |span: SpanId, time: Nanos| {
-            self_times[span.index()] = (self_times[span.index()] - time).max(0);
-        };
-        for (child, parent) in parent.iter().enumerate() {
-            if let Some(parent) = parent.get() {
-                deduct(parent, end[child] - start[child]);
-            }
+    fn depths_and_self_times(&self) -> (Vec<u32>, Vec<Nanos>) {
+        let Self { spans, waits, .. } = self;
+        match spans.len() {
+            ..sort::PARALLEL_ROWS => (depths(&spans.parent), self_times(spans, waits)),
+            _ => rayon::join(|| depths(&spans.parent), || self_times(spans, waits)),
         }
-        for (wait, &span) in self.waits.span.iter().enumerate() {
-            deduct(span, self.waits.end[wait] - self.waits.start[wait]);
-        }
-        self_times
     }
+}
+
+fn self_times(spans: &SpanDraft, waits: &WaitDraft) -> Vec<Nanos> {
+    let SpanDraft { start, end, parent, .. } = spans;
+    let mut self_times: Vec<Nanos> = start.iter().zip(end).map(|(&start, &end)| end - start).collect();
+    let mut deduct = |span: SpanId, time: Nanos| {
+        self_times[span.index()] = (self_times[span.index()] - time).max(0);
+    };
+    for (child, parent) in parent.iter().enumerate() {
+        if let Some(parent) = parent.get() {
+            deduct(parent, end[child] - start[child]);
+        }
+    }
+    for (wait, &span) in waits.span.iter().enumerate() {
+        deduct(span, waits.end[wait] - waits.start[wait]);
+    }
+    self_times
 }

@@ -42,7 +42,7 @@ pub mod vocabulary;
 
 pub use ancestry::{Ancestry, is_tree_of_tracks};
 pub use attribute::Value;
-pub use builder::Builder;
+pub use builder::{Builder, SpanColumns};
 pub use calls::{HeapMetrics, Propagated, Spread, Step, base_name};
 pub use clock::{ClockTime, TimeMap};
 pub use codes::*;

@@ -21,7 +21,6 @@ macro_rules! limits {
 
 limits! {
     RECOGNITION = 4 << 20, "bytes", "what comes before the first sign of a format";
-    /// Below 2^32 records of six bytes, so that row numbers fit.
     WHOLE_FILE = 16 << 30, "bytes", "a file that is read whole";
     /// For data that is kept once it is unpacked. Deflate can reach 1,032 times, and zstd and xz far more.
     UNPACKING = 512, "times the packed size", "what is unpacked after the first 64 MiB";

@@ -19,6 +19,11 @@ impl Strings {
     pub(crate) fn len(&self) -> usize {
         self.0.len()
     }
+
+    /// The length of the longest text, in bytes.
+    pub fn longest(&self) -> usize {
+        self.0.offsets().lengths().max().unwrap_or(0)
+    }
 }
 
 /// Only the empty string.

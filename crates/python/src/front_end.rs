@@ -64,6 +64,7 @@ pub fn exception(error: Error) -> PyErr {
 
 /// Runs `work` without the interpreter's lock. Its threads end with it, so that a later fork is safe.
 pub fn in_parallel<T: Send>(python: Python, jobs: usize, work: impl FnOnce() -> T + Send) -> PyResult<T> {
+    perfloom_api::bound_memory(None, None);
     let threads = start_pool(Count::of_jobs(jobs)).map_err(|cause| PyOSError::new_err(cause.to_string()))?;
     Ok(python.detach(|| threads.install(work)))
 }

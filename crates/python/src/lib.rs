@@ -12,6 +12,9 @@ mod outputs;
 mod profile;
 mod stamps;
 
+#[global_allocator]
+static ALLOCATOR: perfloom_resources::spill::Spilling = perfloom_resources::spill::Spilling;
+
 #[pyo3::pymodule]
 mod _native {
     use pyo3::prelude::*;

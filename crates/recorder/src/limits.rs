@@ -22,6 +22,11 @@ pub(crate) fn address_space_limit(pid: u32) -> Option<u64> {
     (status == 0 && limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur)
 }
 
+/// The tightest limit on memory among this process's control groups.
+pub fn own_group_memory_limit() -> Option<u64> {
+    crate::cgroup::Cgroups::of(std::process::id()).memory_limit()
+}
+
 /// Descriptors that are left free for files which are opened only for a moment.
 pub(crate) const SPARE_DESCRIPTORS: u64 = 16;
 

@@ -35,39 +35,64 @@ pub enum Found<'a> {
     Damaged(usize),
 }
 
-/// Walks the chunks of a file, and finds the next one after any damage.
+/// How often a reader checksums a byte, on average and at most. Damaged chunks can overlap, each as long as
+/// the file.
+pub const CHECKS_PER_BYTE: usize = 4;
+
+struct Header {
+    length: usize,
+    checksum: u32,
+    is_sealed: bool,
+}
+
+impl Header {
+    fn parse(bytes: &[u8; HEADER_BYTES]) -> Option<Self> {
+        let [magic, length, checksum, seal] =
+            std::array::from_fn(|word| u32::from_le_bytes(bytes.as_chunks().0[word]));
+        let is_sound = magic.to_le_bytes() == MAGIC && (seal == 0 || seal == !length);
+        is_sound.then_some(Self { length: length as usize, checksum, is_sealed: seal != 0 })
+    }
+}
+
+/// How many bytes the chunk at the start of `rest` claims to take, if it has a sound header.
+pub fn claimed_bytes(rest: &[u8]) -> Option<usize> {
+    Some(Header::parse(rest.first_chunk()?)?.length.saturating_add(HEADER_BYTES))
+}
+
+/// Where the next chunk could start.
+pub fn find_magic(bytes: &[u8]) -> Option<usize> {
+    bytes.windows(MAGIC.len()).position(|word| word == MAGIC)
+}
+
+/// The chunk at the start of `rest`, or `None` if it is damaged. `rest` has all that the chunk claims, unless
+/// the file ends earlier. What is checksummed is taken off `unchecked`.
+pub fn check<'a>(rest: &'a [u8], unchecked: &mut usize) -> Option<Found<'a>> {
+    let Some((header, body)) = rest.split_first_chunk::<HEADER_BYTES>() else {
+        return MAGIC.starts_with(&rest[..rest.len().min(MAGIC.len())]).then_some(Found::Cut(&[]));
+    };
+    let Header { length, checksum, is_sealed } = Header::parse(header)?;
+    match body.get(..length) {
+        Some(records) if !is_sealed => Some(Found::Records(records)),
+        Some(records) => {
+            *unchecked = unchecked.checked_sub(records.len())?;
+            (crc32c(records) == checksum).then_some(Found::Records(records))
+        }
+        // The length of an unsealed chunk has no check but that no other chunk lies inside it.
+        None => (is_sealed || find_magic(body).is_none()).then_some(Found::Cut(body)),
+    }
+}
+
+/// Walks the chunks of a file that is in memory, and finds the next one after any damage.
 pub struct Chunks<'a> {
     file: &'a [u8],
     at: usize,
-    /// How many more bytes may be checksummed. Damaged chunks can overlap, each as long as the file.
+    /// How many more bytes may be checksummed.
     unchecked: usize,
 }
 
 impl<'a> Chunks<'a> {
     pub fn of(file: &'a [u8]) -> Self {
-        Self { file, at: FILE_HEADER_BYTES, unchecked: file.len().saturating_mul(4) }
-    }
-
-    fn chunk_at(&mut self, at: usize) -> Option<Found<'a>> {
-        let rest = &self.file[at..];
-        let Some((header, body)) = rest.split_first_chunk::<HEADER_BYTES>() else {
-            return MAGIC.starts_with(&rest[..rest.len().min(MAGIC.len())]).then_some(Found::Cut(&[]));
-        };
-        let [magic, length, checksum, seal] =
-            std::array::from_fn(|word| u32::from_le_bytes(header.as_chunks().0[word]));
-        if magic.to_le_bytes() != MAGIC || (seal != 0 && seal != !length) {
-            return None;
-        }
-        match body.get(..length as usize) {
-            Some(records) if seal == 0 => Some(Found::Records(records)),
-            Some(records) => {
-                self.unchecked = self.unchecked.checked_sub(records.len())?;
-                (crc32c(records) == checksum).then_some(Found::Records(records))
-            }
-            // The length of an unsealed chunk has no check but that no other chunk lies inside it.
-            None => (seal != 0 || !body.windows(MAGIC.len()).any(|word| word == MAGIC))
-                .then_some(Found::Cut(body)),
-        }
+        Self { file, at: FILE_HEADER_BYTES, unchecked: file.len().saturating_mul(CHECKS_PER_BYTE) }
     }
 }
 
@@ -76,12 +101,12 @@ impl<'a> Iterator for Chunks<'a> {
 
     fn next(&mut self) -> Option<Found<'a>> {
         let start = self.at + self.file.get(self.at..)?.iter().position(|&byte| byte != 0)?;
-        let found = self.chunk_at(start).unwrap_or(Found::Damaged(start));
+        let found = check(&self.file[start..], &mut self.unchecked).unwrap_or(Found::Damaged(start));
         self.at = match found {
             Found::Records(records) => start + HEADER_BYTES + records.len(),
             Found::Cut(_) => self.file.len(),
             Found::Damaged(_) => {
-                let next = self.file[start + 1..].windows(MAGIC.len()).position(|word| word == MAGIC);
+                let next = find_magic(&self.file[start + 1..]);
                 next.map_or(self.file.len(), |next| start + 1 + next)
             }
         };

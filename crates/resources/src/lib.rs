@@ -4,5 +4,6 @@
 
 mod limits;
 pub mod memory;
+pub mod spill;
 pub mod threads;
 pub mod usage;

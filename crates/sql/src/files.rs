@@ -18,12 +18,24 @@ use crate::TableRows;
 /// A row group is held in memory until it is complete. DuckDB's own are as long.
 const ROWS_PER_GROUP: usize = 122_880;
 
+/// Rows with long texts end their group earlier.
+const BYTES_PER_GROUP: usize = 64 << 20;
+
+/// Parquet counts the bytes that it is given at once in 32 bits, so a larger batch is cut up.
+const BYTES_PER_WRITE: usize = 32 << 20;
+
 /// A full disk is told as such, and not as a fault of Parquet.
 fn unwrapped(error: ParquetError) -> io::Error {
     match error {
         ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
         other => io::Error::other(other),
     }
+}
+
+fn slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
+    let count = batch.get_array_memory_size().div_ceil(BYTES_PER_WRITE).max(1);
+    let (rows, step) = (batch.num_rows(), batch.num_rows().div_ceil(count).max(1));
+    (0..rows).step_by(step).map(move |first| batch.slice(first, step.min(rows - first)))
 }
 
 /// `batches` must not be empty.
@@ -40,7 +52,13 @@ pub(crate) fn write(batches: impl IntoIterator<Item = RecordBatch>, file: &File)
     }
     let mut writer =
         ArrowWriter::try_new(file, schema.clone(), Some(properties.build())).map_err(unwrapped)?;
-    batches.try_for_each(|batch| writer.write(&batch)).and_then(|()| writer.close()).map_err(unwrapped)?;
+    for rows in batches.flat_map(slices) {
+        writer.write(&rows).map_err(unwrapped)?;
+        if writer.in_progress_size() > BYTES_PER_GROUP {
+            writer.flush().map_err(unwrapped)?;
+        }
+    }
+    writer.close().map_err(unwrapped)?;
     Ok(schema)
 }
 

@@ -1,6 +1,7 @@
 //! No command leaks a file, deletes one of the user's, or ends badly when it runs out of something.
 
 mod force;
+mod large_inputs;
 mod modes;
 mod private_text;
 mod running_out;

@@ -4,10 +4,10 @@ mod over_calls;
 mod over_edges;
 mod step;
 
-use arrow_array::RecordBatch;
 use perfloom_model::Profile;
 
 use crate::graph::Graph;
+use crate::table::{Batches, in_batches};
 pub use over_calls::steps as steps_in_graph;
 pub use step::{State, Step, table_of};
 
@@ -18,6 +18,6 @@ pub fn steps(profile: &Profile) -> Vec<Step> {
     }
 }
 
-pub fn table(profile: &Profile) -> RecordBatch {
-    table_of(profile, &steps(profile))
+pub fn batches(profile: &Profile, most: usize) -> Batches<'_> {
+    in_batches(steps(profile).into_iter().enumerate(), most, |rows| step::columns(profile, rows))
 }

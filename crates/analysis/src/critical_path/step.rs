@@ -64,8 +64,12 @@ pub struct Step {
 }
 
 pub fn table_of(profile: &Profile, steps: &[Step]) -> RecordBatch {
-    let rows: Vec<(usize, &Step)> = steps.iter().enumerate().collect();
-    Table::of(&rows)
+    columns(profile, &Vec::from_iter(steps.iter().copied().enumerate()))
+}
+
+/// Each step comes with its number.
+pub(super) fn columns(profile: &Profile, rows: &[(usize, Step)]) -> RecordBatch {
+    Table::of(rows)
         .id("step", |&(number, _)| number)
         .int("span", |(_, step)| Maybe::from(step.span))
         .text("name", |(_, step)| step.span.map_or("", |span| profile.span_name(span)))

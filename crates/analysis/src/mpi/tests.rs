@@ -31,7 +31,7 @@ fn a_receiver_waits_until_the_send_starts_and_the_rest_is_transfer() {
     assert_eq!(lines(&wait_states::table(&profile)), ["late-sender,1,MPI_Recv,0,produce,1,60"]);
     assert_eq!(lines(&call_sites::table(&profile)), ["0,MPI_Send,,,,1,800,2,0", "1,MPI_Recv,,,,1,800,65,60"]);
     let path = ["0,,,,startup,0,0", "1,0,produce,1,running,0,70", "2,3,MPI_Recv,3,message,70,75"];
-    assert_eq!(lines(&critical_path::table(&profile)), path);
+    assert_eq!(lines(&critical_path::table_of(&profile, &critical_path::steps(&profile))), path);
 }
 
 #[test]

@@ -4,17 +4,18 @@ use arrow_array::RecordBatch;
 use perfloom_model::Profile;
 
 use super::placed::{PlacedMark, by_track};
-use crate::table::Table;
+use crate::table::{Batches, Table, in_batches};
 
-pub fn table(profile: &Profile) -> RecordBatch {
-    let marks: Vec<PlacedMark> = by_track(profile).flatten().collect();
-    let before = [None].into_iter().chain(marks.iter().map(Some));
-    let rows: Vec<(&PlacedMark, Option<&PlacedMark>)> = marks
-        .iter()
-        .zip(before)
-        .map(|(mark, before)| (mark, before.filter(|before| before.track == mark.track)))
-        .collect();
-    Table::of(&rows)
+pub fn batches(profile: &Profile, most: usize) -> Batches<'_> {
+    let rows = by_track(profile).flatten().scan(None, |last: &mut Option<PlacedMark>, mark| {
+        Some((mark, last.replace(mark).filter(|before| before.track == mark.track)))
+    });
+    in_batches(rows, most, |rows| columns(profile, rows))
+}
+
+/// Each mark comes with the one before it on its track.
+fn columns(profile: &Profile, rows: &[(PlacedMark, Option<PlacedMark>)]) -> RecordBatch {
+    Table::of(rows)
         .id("track", |(mark, _)| mark.track)
         .text("name", |(mark, _)| &profile.strings[mark.name])
         .int("time_ns", |(mark, _)| mark.time)

@@ -20,3 +20,10 @@ pub fn time(monotonic: u64) -> Option<Nanos> {
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
+
+impl Writer {
+    /// What the writers of one job have in common. Jobs are in this order.
+    pub fn job(&self) -> (u32, String, u64) {
+        (self.rank, self.host.clone(), self.run)
+    }
+}

@@ -1,13 +1,17 @@
 //! One writer's file. Times stay on its host's monotonic clock.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use perfloom_input::{ReadError, ReadOptions, stream};
-use perfloom_model::{Losses, Nanos};
-use perfloom_recording_codec::chunk::{Chunks, Found};
+use perfloom_input::stream::{Stream, refusal};
+use perfloom_input::{ReadError, ReadOptions};
+use perfloom_model::{Losses, Nanos, limits};
+use perfloom_recording_codec::chunk::Found;
 use perfloom_recording_codec::{FILE_HEADER_BYTES, Record, VERSION, version_of};
+use rayon::prelude::*;
 
+use crate::chunk_stream::ChunkStream;
 use crate::defects;
 use crate::fields::{Writer, text, time};
 use crate::gpus::GpuLog;
@@ -42,11 +46,21 @@ pub struct File {
 }
 
 impl File {
+    pub fn read_all(paths: &[&PathBuf], options: &ReadOptions) -> Result<Vec<Self>, ReadError> {
+        let files: Vec<_> = paths.par_iter().map(|path| Self::read(path, options)).collect();
+        files.into_iter().collect()
+    }
+
     /// The file is read, not mapped: a live writer may shorten it.
-    pub fn read(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
+    fn read(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
         let mut losses = Losses::default();
-        let bytes = stream::whole(path, &options.progress, &mut losses)?;
-        match version_of(&bytes) {
+        let size = path.metadata().map_err(ReadError::unreadable(path))?.len();
+        let mut stream = Stream::open(path, &options.progress).map_err(ReadError::unreadable(path))?;
+        // A live writer can be faster than this reader, so what it adds from now on is left out.
+        let most_bytes = if stream.compression.is_some() { u64::MAX } else { size };
+        let mut chunks = ChunkStream::new(limits::unpacked(&mut stream, size).take(most_bytes));
+        let header = chunks.file_header().map_err(|cause| refusal(path, cause))?;
+        match version_of(header) {
             Some(version) if version > VERSION => {
                 let problem = format!(
                     "this recording has format version {version}, and this perfloom reads up to version {VERSION}"
@@ -54,7 +68,7 @@ impl File {
                 return Err(ReadError::invalid(path, problem, "upgrade perfloom"));
             }
             Some(_) => {}
-            None if bytes.len() < FILE_HEADER_BYTES => losses.note(defects::CUT_CHUNK),
+            None if header.len() < FILE_HEADER_BYTES => losses.note(defects::CUT_CHUNK),
             None => losses.add(defects::DAMAGED_CHUNK, 1, || "first at byte 0".to_owned()),
         }
 
@@ -73,27 +87,26 @@ impl File {
             losses,
         };
         let mut stamps = StampReader::default();
-        for found in Chunks::of(&bytes) {
-            match found {
-                Found::Records(records) => {
-                    let offset = records.as_ptr().addr() - bytes.as_ptr().addr();
-                    let is_damaged = file.read_chunk(records, &mut stamps).is_none();
-                    file.losses
-                        .add(defects::DAMAGED_CHUNK, is_damaged.into(), || format!("first at byte {offset}"));
-                }
-                Found::Cut(records) => {
-                    file.read_chunk(records, &mut stamps);
-                    file.losses.note(defects::CUT_CHUNK);
-                }
-                Found::Damaged(offset) => {
-                    file.losses.add(defects::DAMAGED_CHUNK, 1, || format!("first at byte {offset}"))
-                }
+        let walk = chunks.for_each(|found, offset| match found {
+            Found::Records(records) => {
+                let is_damaged = file.read_chunk(records, &mut stamps).is_none();
+                file.losses
+                    .add(defects::DAMAGED_CHUNK, is_damaged.into(), || format!("first at byte {offset}"));
             }
-        }
+            Found::Cut(records) => {
+                file.read_chunk(records, &mut stamps);
+                file.losses.note(defects::CUT_CHUNK);
+            }
+            Found::Damaged(offset) => {
+                file.losses.add(defects::DAMAGED_CHUNK, 1, || format!("first at byte {offset}"))
+            }
+        });
+        walk.map_err(|cause| refusal(path, cause))?;
+        let length = chunks.offset() as u64;
+        stream.report(&mut file.losses);
         file.stamps = stamps.finish();
         let has_writer = options.has_writer.filter(|_| file.stop.is_none());
-        file.is_growing =
-            has_writer.is_some_and(|ask| ask(path, bytes.len() as u64, file.last_record_time()));
+        file.is_growing = has_writer.is_some_and(|ask| ask(path, length, file.last_record_time()));
         file.stamps.callers.name(&options.symbols);
         Ok(file)
     }
@@ -119,7 +132,7 @@ impl File {
     }
 
     /// `None` if it had to stop before the chunk's end.
-    fn read_chunk<'a>(&mut self, mut records: &'a [u8], stamps: &mut StampReader<'a>) -> Option<()> {
+    fn read_chunk(&mut self, mut records: &[u8], stamps: &mut StampReader) -> Option<()> {
         // A writer can die between mapping a chunk and opening it.
         if records.is_empty() {
             return Some(());

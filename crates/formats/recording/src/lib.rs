@@ -3,6 +3,7 @@
 //! This crate is internal to perfloom: its Rust interface may change in any release.
 
 mod assemble;
+mod chunk_stream;
 mod defects;
 mod details;
 mod fields;
@@ -18,17 +19,18 @@ mod samples;
 mod stamps;
 mod unplaced;
 
-use std::collections::{BTreeSet, HashMap};
-use std::ffi::OsString;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use perfloom_input::{Claim, Division, Format, ReadError, ReadOptions};
 use perfloom_model::{Detail, Losses, Profile};
 use perfloom_recording_codec::{naming, version_of};
-use rayon::prelude::*;
 
-use assemble::FORMAT_NAME;
+use assemble::{FORMAT_NAME, Survey};
 use file::File;
+
+/// How many recorded ranks are read at a time.
+const RANKS_PER_BATCH: usize = 128;
 
 pub struct Recording;
 
@@ -59,47 +61,63 @@ impl Format for Recording {
     }
 }
 
-fn read_files(paths: &[&PathBuf], options: &ReadOptions) -> Result<Vec<File>, ReadError> {
-    let files: Vec<_> = paths.par_iter().map(|path| File::read(path, options)).collect();
-    files.into_iter().collect()
+/// Surveys the files of this rank of the team: those of a stretch of the recorded ranks, by their names.
+/// `None` on all ranks if any name proves to be wrong, or if the team would divide MPI calls, which are matched
+/// in one place.
+fn survey_by_names(paths: &[PathBuf], options: &ReadOptions) -> Result<Option<Survey>, ReadError> {
+    let team = &options.team;
+    let mut by_rank: BTreeMap<u32, Vec<&PathBuf>> = BTreeMap::new();
+    let mut run_in: HashMap<Option<&Path>, u64> = HashMap::new();
+    for path in paths {
+        match naming::owner(path) {
+            Some(owner) if *run_in.entry(path.parent()).or_insert(owner.run) == owner.run => {
+                by_rank.entry(owner.rank).or_default().push(path)
+            }
+            _ => return Ok(None),
+        }
+    }
+    let is_named_right = |file: &File| {
+        let named = naming::owner(&file.path).map(|owner| (owner.run, owner.rank));
+        file.writer.as_ref().is_none_or(|writer| named == Some((writer.run, writer.rank)))
+    };
+    let ranks = Vec::from_iter(by_rank.into_values());
+    let (mut survey, mut is_sound) = (Survey::default(), true);
+    for batch in ranks[team.share(ranks.len())].chunks(RANKS_PER_BATCH) {
+        let files = File::read_all(&batch.concat(), options)?;
+        is_sound = files.iter().all(|file| is_named_right(file) && (team.is_alone() || file.mpi.is_empty()));
+        if !is_sound {
+            break;
+        }
+        survey.add(files);
+    }
+    Ok(team.every(is_sound).then_some(survey))
 }
 
-/// The files of this rank of the team: those of a stretch of the recorded ranks, by their names.
-/// `None` on all ranks if any name proves to be wrong, or if there are MPI calls, which are matched in one place.
-fn read_share(paths: &[PathBuf], options: &ReadOptions) -> Result<Option<Vec<File>>, ReadError> {
-    let rank_of = |path: &Path| naming::owner(path).map(|owner| owner.rank);
-    let ranks = Vec::from_iter(paths.iter().map(|path| rank_of(path)).collect::<BTreeSet<_>>());
-    let own = &ranks[options.team.share(ranks.len())];
-    let own = Vec::from_iter(paths.iter().filter(|path| own.binary_search(&rank_of(path)).is_ok()));
-    let files = read_files(&own, options)?;
-    let is_named_right =
-        |file: &File| file.writer.as_ref().is_none_or(|it| rank_of(&file.path) == Some(it.rank));
-    Ok(options
-        .team
-        .every(files.iter().all(|file| is_named_right(file) && file.mpi.is_empty()))
-        .then_some(files))
+/// A directory is one run. Of several in one, which only stamping alone leaves, the last is meant.
+/// It returns how many files were of earlier ones.
+fn keep_latest_runs(files: &mut Vec<File>) -> usize {
+    let directory = |file: &File| file.path.parent().map(Path::to_owned);
+    let run = |file: &File| file.writer.as_ref().map(|it| (directory(file), (it.started_wall, it.run)));
+    let mut runs = Vec::from_iter(files.iter().filter_map(run));
+    runs.sort();
+    let latest = HashMap::<_, _>::from_iter(runs);
+    let before = files.len();
+    files.retain(|file| file.writer.as_ref().is_none_or(|writer| latest[&directory(file)].1 == writer.run));
+    before - files.len()
 }
 
 fn read(paths: &[PathBuf], options: &ReadOptions) -> Result<Profile, ReadError> {
-    let team = &options.team;
-    let share = if team.is_alone() { None } else { read_share(paths, options)? };
-    let mut files = match share {
-        Some(files) => files,
-        None => read_files(&Vec::from_iter(paths.iter().filter(|_| team.is_first())), options)?,
+    let (team, mut losses) = (&options.team, Losses::default());
+    let survey = match survey_by_names(paths, options)? {
+        Some(survey) => survey,
+        None => {
+            let mut files =
+                File::read_all(&Vec::from_iter(paths.iter().filter(|_| team.is_first())), options)?;
+            losses.add(defects::EARLIER_RUNS, team.sum(keep_latest_runs(&mut files) as u64), String::new);
+            let mut survey = Survey::default();
+            survey.add(files);
+            survey
+        }
     };
-
-    // A directory is one run. Of several in one, which only stamping alone leaves, the last is meant.
-    let directory = |file: &File| file.path.parent().map(|parent| parent.as_os_str().to_owned());
-    let latest = |mut runs: Vec<(Option<OsString>, (u64, u64))>| {
-        runs.sort();
-        HashMap::<_, _>::from_iter(runs)
-    };
-    let run = |file: &File| file.writer.as_ref().map(|it| (directory(file), (it.started_wall, it.run)));
-    let own = latest(files.iter().filter_map(run).collect());
-    let latest = latest(team.concatenate(own.into_iter().collect()));
-    let before = files.len();
-    files.retain(|file| file.writer.as_ref().is_none_or(|writer| latest[&directory(file)].1 == writer.run));
-    let mut losses = Losses::default();
-    losses.add(defects::EARLIER_RUNS, team.sum((before - files.len()) as u64), String::new);
-    Ok(assemble::profile(files, losses, options)?)
+    assemble::profile(survey, losses, options)
 }

@@ -3,27 +3,17 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use perfloom_model::{Losses, Nanos};
+use perfloom_model::{Id, LabelId, Logged, Losses, Nanos, SpanColumns, SpanId};
 use perfloom_recording_codec::Record;
 
 use crate::defects;
 use crate::details::{Callers, LoggedDetails};
 use crate::fields::{Writer, text, time};
 
-/// A name is a position in [`StampLog::names`].
-#[derive(Clone, Copy)]
-pub struct LoggedSpan {
-    pub start: Nanos,
-    /// [`OPEN`] if it never ended.
-    pub end: Nanos,
-    pub name: u32,
-    /// A position among the thread's spans, or [`NO_PARENT`].
-    pub parent: u32,
-}
-
+/// The end of a span that never ended.
 pub const OPEN: Nanos = Nanos::MAX;
-pub const NO_PARENT: u32 = u32::MAX;
 
+/// A name is a position in [`StampLog::names`].
 pub struct LoggedMark {
     pub time: Nanos,
     pub name: u32,
@@ -63,7 +53,8 @@ struct Anchor {
 
 #[derive(Default)]
 pub struct ThreadStamps {
-    pub spans: Vec<LoggedSpan>,
+    /// Until they go into a profile, their labels are names and their times are the host's.
+    pub spans: SpanColumns,
     /// Spans that were ended for want of an end.
     pub abandoned: Vec<u32>,
     pub ranges: Vec<LoggedRange>,
@@ -109,9 +100,12 @@ pub struct StampLog {
     pub last_time: Nanos,
 }
 
-pub struct StampReader<'a> {
+pub struct StampReader {
     log: StampLog,
-    name_numbers: HashMap<(&'a [u8], &'a [u8]), u32>,
+    /// The keys are the length of the category, the category and the text.
+    name_numbers: HashMap<Vec<u8>, u32>,
+    /// The key that was last looked up, kept for its room.
+    name_key: Vec<u8>,
     /// The thread that is writing, taken out of `log`.
     thread: Option<(u64, ThreadStamps)>,
     slots: [Option<u32>; 256],
@@ -123,12 +117,13 @@ pub struct StampReader<'a> {
     details: Option<Box<LoggedDetails>>,
 }
 
-impl Default for StampReader<'_> {
+impl Default for StampReader {
     fn default() -> Self {
         let (log, name_numbers) = Default::default();
         Self {
             log,
             name_numbers,
+            name_key: Vec::new(),
             thread: None,
             slots: [None; 256],
             anchor: None,
@@ -142,7 +137,7 @@ impl Default for StampReader<'_> {
 /// A tick of even the slowest counter is shorter.
 const LONGEST_TICK_NS: f64 = 1e4;
 
-impl<'a> StampReader<'a> {
+impl StampReader {
     pub fn start_chunk(&mut self) {
         self.put_thread_back();
         (self.slots, self.anchor) = ([None; 256], None);
@@ -171,6 +166,20 @@ impl<'a> StampReader<'a> {
         Some(thread)
     }
 
+    fn number_of(&mut self, category: &[u8], name: &[u8]) -> u32 {
+        self.name_key.clear();
+        for part in [&category.len().to_le_bytes(), category, name] {
+            self.name_key.extend_from_slice(part);
+        }
+        if let Some(&number) = self.name_numbers.get(&self.name_key) {
+            return number;
+        }
+        let number = self.log.names.len() as u32;
+        self.log.names.push((text(category), text(name)));
+        self.name_numbers.insert(self.name_key.clone(), number);
+        number
+    }
+
     fn event_time(&mut self, ticks: u32) -> Option<Nanos> {
         let own_time = self.own_time.take();
         Some(self.at(ticks)?.time_of(own_time))
@@ -196,7 +205,7 @@ impl<'a> StampReader<'a> {
 
     /// `None` if the record cannot be right.
     #[inline]
-    pub fn add(&mut self, record: Record<'a>, writer: &Writer, losses: &mut Losses) -> Option<()> {
+    pub fn add(&mut self, record: Record, writer: &Writer, losses: &mut Losses) -> Option<()> {
         let record = match record {
             Record::ShortBegin { ticks, slot } => {
                 Record::Begin { ticks: self.ticks.checked_add(ticks.into())?, slot }
@@ -210,12 +219,15 @@ impl<'a> StampReader<'a> {
                 let (own_time, details) = (self.own_time.take(), self.details.take());
                 let (name, thread) = (self.slots[usize::from(slot)]?, self.at(ticks)?);
                 let start = thread.next_edge(own_time);
+                let span = thread.spans.start.len() as u32;
                 if let Some(details) = details {
-                    thread.span_details.push((thread.spans.len() as u32, *details));
+                    thread.span_details.push((span, *details));
                 }
-                let parent = thread.open.last().map_or(NO_PARENT, |open| open.span);
-                thread.open.push(OpenSpan { span: thread.spans.len() as u32, depth: thread.depth });
-                thread.spans.push(LoggedSpan { start, end: OPEN, name, parent });
+                thread.spans.label.push(LabelId::new(name as usize));
+                thread.spans.start.push(Logged(start));
+                thread.spans.end.push(Logged(OPEN));
+                thread.spans.parent.push(thread.open.last().map(|open| SpanId(open.span)).into());
+                thread.open.push(OpenSpan { span, depth: thread.depth });
                 thread.depth = thread.depth.saturating_add(1);
             }
             Record::End { ticks } => {
@@ -228,7 +240,7 @@ impl<'a> StampReader<'a> {
                     None => losses.note(defects::END_WITHOUT_BEGIN),
                 }
                 if let Some(OpenSpan { span, .. }) = thread.open.pop_if(|open| open.depth == thread.depth) {
-                    thread.spans[span as usize].end = end;
+                    thread.spans.end[span as usize] = Logged(end);
                     if let Some(details) = details {
                         thread.span_details.push((span, *details));
                     }
@@ -238,7 +250,7 @@ impl<'a> StampReader<'a> {
                 self.put_thread_back();
                 let mut thread = self.log.threads.remove(&tid).unwrap_or_default();
                 while let Some(OpenSpan { span, .. }) = thread.open.pop_if(|open| open.depth >= depth) {
-                    thread.spans[span as usize].end = thread.next_edge(None);
+                    thread.spans.end[span as usize] = Logged(thread.next_edge(None));
                     thread.abandoned.push(span);
                 }
                 thread.depth = depth;
@@ -251,12 +263,7 @@ impl<'a> StampReader<'a> {
                 self.at(0)?;
             }
             Record::Name { slot, category, text: name } => {
-                let names = &mut self.log.names;
-                self.slots[usize::from(slot)] =
-                    Some(*self.name_numbers.entry((category, name)).or_insert_with(|| {
-                        names.push((text(category), text(name)));
-                        names.len() as u32 - 1
-                    }));
+                self.slots[usize::from(slot)] = Some(self.number_of(category, name));
             }
             Record::Stamp { ticks, slot, virtual_size, rss, meta } => {
                 let (name, time) = (self.slots[usize::from(slot)]?, self.event_time(ticks)?);

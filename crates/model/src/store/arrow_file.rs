@@ -11,10 +11,10 @@ use arrow_buffer::Buffer;
 use arrow_ipc::reader::{FileDecoder, read_footer_length};
 use arrow_ipc::writer::FileWriter;
 use arrow_schema::ArrowError;
-use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 
 use super::error::{OpenError, damaged};
+use super::mapping::Mapping;
 
 /// Arrow's framing (schema, buffer offsets, footer) lies within this many bytes of a file's ends.
 const FRAMING_BYTES: usize = 4096;
@@ -37,15 +37,8 @@ impl Seal {
     }
 }
 
-pub(super) fn map(path: &Path) -> io::Result<Mmap> {
-    let file = File::open(path)?;
-    // SAFETY: perfloom never changes a store's files in place: `--force` swaps in a new directory,
-    // and a mapping keeps the old files alive.
-    unsafe { Mmap::map(&file) }
-}
-
 pub(super) fn seal(path: &Path) -> io::Result<Seal> {
-    Ok(Seal::of(&map(path)?))
+    Ok(Seal::of(&Mapping::of_path(path)?))
 }
 
 pub(super) fn write(path: &Path, batch: &RecordBatch) -> io::Result<()> {
@@ -60,7 +53,7 @@ pub(super) fn write(path: &Path, batch: &RecordBatch) -> io::Result<()> {
     })
 }
 
-pub(super) fn read(path: &Path, mapping: io::Result<Mmap>, seal: &Seal) -> Result<RecordBatch, OpenError> {
+pub(super) fn read(path: &Path, mapping: io::Result<Mapping>, seal: &Seal) -> Result<RecordBatch, OpenError> {
     let mapping = mapping.map_err(|cause| match cause.kind() {
         io::ErrorKind::NotFound => damaged(path, "the file is missing"),
         _ => OpenError::Unreadable { path: path.to_owned(), cause },

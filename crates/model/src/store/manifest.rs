@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 
-use super::arrow_file::{self, Seal};
+use super::arrow_file::Seal;
 use super::error::{OpenError, damaged};
+use super::mapping::Mapping;
 use crate::profile::Frame;
 use crate::tables::for_each_table;
 
@@ -56,7 +56,7 @@ pub(super) struct Manifest {
 
 impl Manifest {
     /// `directory` is only for errors to name.
-    pub fn parse(directory: &Path, bytes: io::Result<Mmap>) -> Result<Self, OpenError> {
+    pub fn parse(directory: &Path, bytes: io::Result<Mapping>) -> Result<Self, OpenError> {
         let path = directory.join(MANIFEST);
         let bytes = bytes.map_err(|cause| OpenError::Unreadable { path: path.clone(), cause })?;
         let identity: Identity = serde_json::from_slice(&bytes).map_err(|error| damaged(&path, error))?;
@@ -120,9 +120,15 @@ pub fn own_files(directory: &Path) -> Option<impl Fn(&Path) -> bool + use<>> {
     })
 }
 
+/// The size of the files of the store's tables.
+pub fn table_bytes(directory: &Path) -> u64 {
+    let size_of = |table| Some(directory.join(table_file(table)).metadata().ok()?.len());
+    table_names().into_iter().filter_map(size_of).sum()
+}
+
 /// The original files that the store keeps.
 pub fn sources(directory: &Path) -> Result<Vec<PathBuf>, OpenError> {
-    let manifest = Manifest::parse(directory, arrow_file::map(&directory.join(MANIFEST)))?;
+    let manifest = Manifest::parse(directory, Mapping::of_path(&directory.join(MANIFEST)))?;
     let paths = (0..manifest.sources).map(|position| directory.join(source_file(position)));
     paths
         .map(|path| if path.exists() { Ok(path) } else { Err(damaged(&path, "the file is missing")) })

@@ -5,12 +5,13 @@ mod check;
 mod error;
 mod joint_file;
 mod manifest;
+mod mapping;
 mod read;
 pub mod unnamed;
 mod write;
 
 pub use error::OpenError;
-pub use manifest::{VERSION, is_store, own_files, sources};
+pub use manifest::{VERSION, is_store, own_files, sources, table_bytes};
 pub use read::open;
 pub use unnamed::open_copy;
 pub use write::{write, write_together};

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
-use memmap2::Mmap;
 
 use super::error::{OpenError, damaged};
 use super::manifest::{MANIFEST, Manifest, STRINGS, STRINGS_COLUMN, table_file, table_names};
+use super::mapping::Mapping;
 use super::{arrow_file, check};
 use crate::calls::base_name;
 use crate::health::Defect;
@@ -27,14 +27,14 @@ const UNKNOWN_DATA: Defect = Defect {
 
 /// Maps a store into memory. Nothing is copied; ids and sort orders are checked in one pass.
 pub fn open(directory: &Path, detail: Detail) -> Result<Profile, OpenError> {
-    open_from(directory, detail, &mut |name| arrow_file::map(&directory.join(name)))
+    open_from(directory, detail, &mut |name| Mapping::of_path(&directory.join(name)))
 }
 
 /// `map_file` is asked for each file once at most. `directory` is only for messages to name.
 pub(super) fn open_from(
     directory: &Path,
     detail: Detail,
-    map_file: &mut dyn FnMut(&str) -> io::Result<Mmap>,
+    map_file: &mut dyn FnMut(&str) -> io::Result<Mapping>,
 ) -> Result<Profile, OpenError> {
     let manifest = Manifest::parse(directory, map_file(MANIFEST))?;
     let mut profile = Profile { frame: manifest.frame.clone(), ..Profile::default() };
@@ -66,7 +66,7 @@ struct Reader<'a> {
     directory: &'a Path,
     detail: Detail,
     manifest: Manifest,
-    map_file: &'a mut dyn FnMut(&str) -> io::Result<Mmap>,
+    map_file: &'a mut dyn FnMut(&str) -> io::Result<Mapping>,
     /// What this release knows and needs, and the store does not have.
     missing: Vec<ColumnName>,
     unknown: Vec<UnknownPart>,

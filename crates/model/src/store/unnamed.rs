@@ -8,11 +8,12 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use memmap2::{Mmap, MmapMut};
+use memmap2::MmapMut;
 use perfloom_team::Team;
 
 use super::error::OpenError;
 use super::manifest::{MANIFEST, table_file, table_names};
+use super::mapping::Mapping;
 use super::read::open_from;
 use super::write::write_at;
 use crate::profile::{Detail, Profile};
@@ -30,20 +31,19 @@ pub fn write(profile: &Profile) -> io::Result<BTreeMap<String, File>> {
     Ok(files)
 }
 
-fn map_unnamed(content: &mut impl Read) -> io::Result<Mmap> {
+fn map_unnamed(content: &mut impl Read) -> io::Result<Mapping> {
     let mut file = tempfile::tempfile()?;
     io::copy(content, &mut file)?;
-    // SAFETY: the file has no name, and its only descriptor is closed without another write.
-    unsafe { Mmap::map(&file) }
+    Mapping::of_file(&file)
 }
 
 /// The copy is a file in `TMPDIR`, whose pages the kernel can drop. If there is no room there, it is in memory.
-fn copy_of(path: &Path) -> io::Result<Mmap> {
+fn copy_of(path: &Path) -> io::Result<Mapping> {
     let mut original = File::open(path)?;
     map_unnamed(&mut original).or_else(|_| {
         let mut memory = MmapMut::map_anon(original.metadata()?.len() as usize)?;
         original.read_exact_at(&mut memory, 0)?;
-        memory.make_read_only()
+        memory.make_read_only().map(Mapping::in_memory)
     })
 }
 
@@ -54,7 +54,7 @@ pub fn open_copy(directory: &Path, detail: Detail) -> Result<Profile, OpenError>
 
 /// The files that have arrived. They are held as mappings, which take no descriptors.
 #[derive(Default)]
-pub struct Unpacked(BTreeMap<String, Mmap>);
+pub struct Unpacked(BTreeMap<String, Mapping>);
 
 impl Unpacked {
     /// A file that this release does not know is passed over. If it is a table, opening counts its rows.

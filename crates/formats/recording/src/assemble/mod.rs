@@ -4,122 +4,44 @@ mod cores;
 mod files;
 mod heap;
 mod job;
+mod job_files;
 mod mpi;
 mod openmp;
 mod process_names;
 mod sampled;
 mod stamped;
 mod summary;
-
-use std::collections::BTreeMap;
+mod survey;
 
 use foldhash::HashMap;
-use perfloom_input::ReadOptions;
-use perfloom_input::stream::source_name;
+use perfloom_input::{ReadError, ReadOptions};
 use perfloom_model::*;
 
 use crate::defects;
 use crate::fields::Writer;
-use crate::file::File;
 use crate::mapped_memory::{Growth, GrowthSums, OtherRanks};
 use crate::mpi::SharedGaps;
-use crate::openmp::SourcePlaces;
 use job::Job;
+use job_files::JobFiles;
 use mpi::MpiCalls;
 use sampled::Sampled;
 use summary::JobSummary;
+pub use survey::Survey;
 
 pub const FORMAT_NAME: &str = "Recording";
 
-/// The files of one rank on one host, the monitor's first.
-pub struct JobFiles {
-    /// The writer of the first file.
-    writer: Writer,
-    files: Vec<(Writer, File)>,
-}
-
-impl JobFiles {
-    fn summary(&self) -> JobSummary {
-        JobSummary {
-            writer: self.writer.clone(),
-            origin: self.origin(),
-            launch_size: self.fact("launch_size").and_then(|size| size.parse().ok()),
-            cpu_affinity: self.fact("cpu_affinity").map(str::to_owned),
-            cpu_limit_cores: self.fact("cpu_limit_cores").and_then(|cores| cores.parse().ok()),
-            wall_clock_error: self
-                .fact(vocabulary::fact::WALL_CLOCK_ERROR)
-                .and_then(|error| error.parse().ok()),
-            call_gaps: self.files.iter().flat_map(|(_, file)| file.mpi.gaps.iter().cloned()).collect(),
-            mapped_growth: self.files[0].1.monitor.mapped.growth.clone(),
-        }
-    }
-
-    /// Ends the MPI calls that were open when their processes ended.
-    fn close_calls(&mut self) {
-        let (_, first) = &self.files[0];
-        let ends: Vec<Nanos> =
-            self.files.iter().map(|(writer, file)| file.end(&first.monitor, writer.pid)).collect();
-        for ((_, file), end) in self.files.iter_mut().zip(ends) {
-            file.mpi.close(end);
-        }
-    }
-
-    fn fact(&self, key: &str) -> Option<&str> {
-        let (_, first) = &self.files[0];
-        first.monitor.facts.get(key).map(String::as_str)
-    }
-
-    /// The time from which its logged times count.
-    fn origin(&self) -> Nanos {
-        let marks = self
-            .files
-            .iter()
-            .flat_map(|(_, file)| file.stamps.threads.values())
-            .flat_map(|thread| &thread.marks);
-        self.files
-            .iter()
-            .map(|(writer, _)| writer.started)
-            .chain(marks.map(|mark| mark.time))
-            .chain(self.files.iter().filter_map(|(_, file)| file.stamps.earliest_own_time))
-            .min()
-            .unwrap_or(0)
-    }
-}
-
-/// In a team, each rank has the `files` of jobs that follow those of the rank before, and gets a part.
-pub fn profile(files: Vec<File>, mut losses: Losses, options: &ReadOptions) -> Result<Profile, TooManyRows> {
+/// In a team, each rank has surveyed jobs that follow those of the rank before, and gets a part.
+pub fn profile(survey: Survey, mut losses: Losses, options: &ReadOptions) -> Result<Profile, ReadError> {
     let team = &options.team;
     let mut builder = Builder::new(FORMAT_NAME);
-    let mut unreadable = Vec::new();
-    let mut grouped: BTreeMap<(u32, String, u64), Vec<(Writer, File)>> = BTreeMap::new();
-    for mut file in files {
-        match file.writer.take() {
-            Some(writer) => grouped
-                .entry((writer.rank, writer.host.clone(), writer.run))
-                .or_default()
-                .push((writer, file)),
-            None => {
-                file.losses.note(defects::UNFINISHED_RECORDING);
-                unreadable.push((source_name(&file.path), file.losses));
-            }
-        }
-    }
-    let mut unreadable = team.gather(unreadable);
+    let mut unreadable = team.gather(survey.unreadable);
     unreadable.sort_by(|a, b| a.0.cmp(&b.0));
     unreadable.iter().for_each(|(source, losses)| builder.report(source, losses));
-    let mut own: Vec<JobFiles> = (grouped.into_values())
-        .map(|mut files| {
-            files.sort_by_key(|(writer, file)| (file.monitor.is_empty(), writer.started, writer.pid));
-            JobFiles { writer: files[0].0.clone(), files }
-        })
-        .collect();
-    own.iter_mut().for_each(JobFiles::close_calls);
-    let jobs = team.concatenate(own.iter().map(JobFiles::summary).collect());
-    let first = team.prefix_sum(own.len() as u64);
-    count_shared_pages_once(&mut own, &jobs);
-    let all_files = || own.iter().flat_map(|job| &job.files).map(|(_, file)| file);
-    let tallies = all_files().flat_map(|file| &file.openmp.tallies);
-    let openmp_places = SourcePlaces::find(tallies, all_files().map(|file| &file.samples), &options.symbols);
+    let own_count = survey.summaries.len();
+    let jobs = team.concatenate(survey.summaries);
+    let first = team.prefix_sum(own_count as u64) as usize;
+    let shared_pages = SharedPages::of(&jobs);
+    let openmp_places = survey.openmp_places.find(&options.symbols);
 
     if jobs.iter().any(|job| job.writer.run != jobs[0].writer.run) {
         let note =
@@ -155,9 +77,13 @@ pub fn profile(files: Vec<File>, mut losses: Losses, options: &ReadOptions) -> R
     let (shares, is_alone) = (cores::shares(&jobs), jobs.len() == 1);
     let (mut hosts, mut labels, mut sampled) = (HashMap::default(), HashMap::default(), Sampled::default());
     // A host's track is made by the rank that has its first job.
-    hosts.extend(jobs[..first as usize].iter().map(|job| (job.writer.host.clone(), None)));
-    let placed = jobs.iter().zip(origins).zip(shares).skip(first as usize);
-    for (files, ((job, (origin, wall)), cores)) in own.into_iter().zip(placed) {
+    hosts.extend(jobs[..first].iter().map(|job| (job.writer.host.clone(), None)));
+    let own: HashMap<_, usize> = (first..first + own_count).map(|at| (jobs[at].writer.job(), at)).collect();
+    let mut add_job = |mut files: JobFiles| {
+        // A file that is still being written may have changed since the survey.
+        let Some(&position) = own.get(&files.writer.job()) else { return };
+        let (job, (origin, wall), cores) = (&jobs[position], origins[position], shares[position]);
+        shared_pages.count_once(&mut files);
         let (offset, rank) = (offset_of(wall), Rank(files.writer.rank));
         let clock = builder.clocks.push(Clock {
             offset,
@@ -180,12 +106,15 @@ pub fn profile(files: Vec<File>, mut losses: Losses, options: &ReadOptions) -> R
             |job, files| calls.add(job, rank, offset, files.iter().map(|(writer, file)| (writer.pid, file))),
             |job, pid, samples| sampled.add(job, pid, samples),
         );
+    };
+    for batch in survey.batches {
+        batch.into_jobs(options)?.into_iter().for_each(&mut add_job);
     }
     calls.finish(&mut builder);
     if team.is_alone() {
         sampled.finish(&mut builder, options);
         builder.report("the recording", &losses);
-        return builder.finish();
+        return Ok(builder.finish()?);
     }
 
     let JoinedNames { mut names, rows, map } = builder.finish()?.join_names(team)?;
@@ -206,16 +135,21 @@ pub fn profile(files: Vec<File>, mut losses: Losses, options: &ReadOptions) -> R
     Ok(team.broadcast(names.transpose()?).with_rows_of(rows))
 }
 
-/// `own` are some of `jobs`.
-fn count_shared_pages_once(own: &mut [JobFiles], jobs: &[JobSummary]) {
-    let mut of_hosts: HashMap<(&str, u64), Vec<Growth>> = HashMap::default();
-    for JobSummary { writer, mapped_growth, .. } in jobs {
-        of_hosts.entry((&writer.host, writer.run)).or_default().extend(mapped_growth);
+/// How the mapped memory of each host's jobs grew, by the host and the run.
+struct SharedPages(HashMap<(String, u64), GrowthSums>);
+
+impl SharedPages {
+    fn of(jobs: &[JobSummary]) -> Self {
+        let mut of_hosts: HashMap<(String, u64), Vec<Growth>> = HashMap::default();
+        for JobSummary { writer, mapped_growth, .. } in jobs {
+            of_hosts.entry((writer.host.clone(), writer.run)).or_default().extend(mapped_growth);
+        }
+        Self(of_hosts.into_iter().map(|(host, all)| (host, GrowthSums::of(&all))).collect())
     }
-    let sums: HashMap<_, _> = of_hosts.into_iter().map(|(host, all)| (host, GrowthSums::of(&all))).collect();
-    for JobFiles { writer, files } in own {
+
+    fn count_once(&self, JobFiles { writer, files }: &mut JobFiles) {
         let (_, first) = &mut files[0];
-        if let Some(host) = sums.get(&(writer.host.as_str(), writer.run)) {
+        if let Some(host) = self.0.get(&(writer.host.clone(), writer.run)) {
             let own = GrowthSums::of(&first.monitor.mapped.growth);
             first.monitor.count_shared_pages_once(&OtherRanks { host, own });
         }

@@ -5,7 +5,7 @@ use perfloom_model::*;
 
 use super::job::{Job, SpanBatch};
 use crate::details::LoggedDetails;
-use crate::stamps::{LoggedPoint, LoggedSpan, NO_PARENT, OPEN, StampLog};
+use crate::stamps::{LoggedPoint, OPEN, StampLog};
 
 /// The group of the threads that have spans.
 const THREADS: &str = "Threads";
@@ -26,27 +26,20 @@ impl Job<'_> {
         let mut unfinished = Vec::new();
         for (tid, stamps) in log.threads {
             let (process, thread) = (self.process(pid, ""), self.thread(pid, tid, ""));
-            let mut add = |job: &mut Self, track, span: LoggedSpan| {
-                let until = if span.end == OPEN { end } else { span.end };
-                let label = job.label(&mut names, span.name);
-                let id = job.builder.span(
-                    track,
-                    label,
-                    Logged(span.start - job.origin),
-                    Logged(until - job.origin),
-                );
-                unfinished.extend((span.end == OPEN).then_some(id));
-                id
-            };
-
             let first = self.builder.spans.len();
-            self.builder.spans.reserve(stamps.spans.len());
-            for span in stamps.spans {
-                let id = add(self, thread, span);
-                if span.parent != NO_PARENT {
-                    self.builder.set_parent(id, SpanId::new(first + span.parent as usize));
-                }
+            let mut spans = stamps.spans;
+            for label in &mut spans.label {
+                *label = self.label(&mut names, label.index() as u32);
             }
+            for (position, (start, until)) in spans.start.iter_mut().zip(&mut spans.end).enumerate() {
+                if until.0 == OPEN {
+                    unfinished.push(SpanId::new(first + position));
+                    until.0 = end.max(start.0);
+                }
+                start.0 -= self.origin;
+                until.0 -= self.origin;
+            }
+            self.builder.append_spans(thread, spans);
             self.note_batch(thread, first, false);
             for (span, details) in &stamps.span_details {
                 self.add_details(SpanId::new(first + *span as usize), details, &log.callers.names);
@@ -56,9 +49,12 @@ impl Job<'_> {
                 let first = self.builder.spans.len();
                 for range in stamps.ranges.iter().filter(|range| range.on_thread == on_thread) {
                     let track = if on_thread { thread } else { self.range_track(process) };
-                    let end = log.range_ends.get(&range.id).map_or(OPEN, |&end| end.max(range.start));
-                    let span = LoggedSpan { start: range.start, end, name: range.name, parent: NO_PARENT };
-                    let id = add(self, track, span);
+                    let own_end = log.range_ends.get(&range.id).copied();
+                    let [start, until] =
+                        [range.start, own_end.unwrap_or(end)].map(|time| Logged(time - self.origin));
+                    let label = self.label(&mut names, range.name);
+                    let id = self.builder.span(track, label, start, until);
+                    unfinished.extend(own_end.is_none().then_some(id));
                     for details in log.range_details.get(&range.id).into_iter().flatten() {
                         self.add_details(id, details, &log.callers.names);
                     }

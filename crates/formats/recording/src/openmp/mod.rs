@@ -5,5 +5,5 @@ mod places;
 mod worker_stacks;
 
 pub use log::{Code, OpenMpLog, Tally};
-pub use places::{SourcePlace, SourcePlaces};
+pub use places::{SourcePlace, SourcePlaces, WantedPlaces};
 pub use worker_stacks::hang_below_openers;

@@ -47,44 +47,57 @@ fn chains_of(binary: &Binary, module: &Module, addresses: &[u64], options: &Symb
     addresses.iter().zip(callees).map(chain_of).collect()
 }
 
-impl SourcePlaces {
-    /// The binaries name the addresses. Where one is gone, `samples` may have named them as the job ended.
-    pub fn find<'a>(
-        tallies: impl Iterator<Item = &'a Tally>,
-        samples: impl Iterator<Item = &'a SampleLog>,
-        options: &SymbolOptions,
-    ) -> Self {
-        let mut by_module: HashMap<&Arc<Module>, HashSet<u64>> = HashMap::default();
-        for code in tallies.flat_map(|tally| tally.site.iter().chain(&tally.region)) {
-            by_module.entry(&code.module).or_default().insert(code.address);
+/// The addresses that a run's tallies have, with what its samples say of them.
+#[derive(Default)]
+pub struct WantedPlaces {
+    by_module: HashMap<Arc<Module>, HashSet<u64>>,
+    /// By the build id of a binary, what the samples have named in it. Ranks mostly name the same addresses.
+    sampled: HashMap<Vec<u8>, HashMap<u64, Chain>>,
+}
+
+impl WantedPlaces {
+    pub fn add_tallies(&mut self, tallies: &[Tally]) {
+        for code in tallies.iter().flat_map(|tally| tally.site.iter().chain(&tally.region)) {
+            self.by_module.entry(code.module.clone()).or_default().insert(code.address);
         }
-        let mut places = Self::default();
-        let mut gone: HashMap<&[u8], &Arc<Module>> = HashMap::default();
-        for (&module, addresses) in &by_module {
-            let mut addresses = Vec::from_iter(addresses.iter().copied());
+    }
+
+    /// It keeps only the names in the binaries of the tallies that have been added.
+    pub fn add_names(&mut self, samples: &SampleLog) {
+        let is_wanted = |module: &Module| {
+            !module.build_id.is_empty() && self.by_module.keys().any(|it| it.build_id == module.build_id)
+        };
+        let wanted: Vec<bool> = samples.modules.iter().map(is_wanted).collect();
+        for named in samples.names.iter().filter(|named| wanted[named.module as usize]) {
+            let build_id = samples.modules[named.module as usize].build_id.clone();
+            self.sampled.entry(build_id).or_default().insert(named.address, named.chain.clone());
+        }
+    }
+
+    /// The binaries name the addresses. Where one is gone, the samples may have named them as the job ended.
+    pub fn find(self, options: &SymbolOptions) -> SourcePlaces {
+        let mut places = SourcePlaces::default();
+        for (module, addresses) in self.by_module {
+            let mut addresses = Vec::from_iter(addresses);
             addresses.sort_unstable();
-            let candidates = options.locator.candidates(&module.path);
-            let Ok(binary) = Resolver::binary(candidates, &module.build_id, &addresses) else {
-                gone.extend((!module.build_id.is_empty()).then_some((&module.build_id[..], module)));
-                continue;
-            };
-            let chains = chains_of(&binary, module, &addresses, options);
-            let codes = addresses.into_iter().map(|address| Code { module: module.clone(), address });
-            places.chains.extend(codes.zip(chains));
-        }
-        for log in samples.filter(|_| !gone.is_empty()) {
-            for named in &log.names {
-                let module = gone.get(&log.modules[named.module as usize].build_id[..]);
-                if let Some(&module) = module.filter(|module| by_module[**module].contains(&named.address)) {
-                    places
-                        .chains
-                        .insert(Code { module: module.clone(), address: named.address }, named.chain.clone());
+            let code = |address| Code { module: module.clone(), address };
+            match Resolver::binary(options.locator.candidates(&module.path), &module.build_id, &addresses) {
+                Ok(binary) => {
+                    let chains = chains_of(&binary, &module, &addresses, options);
+                    places.chains.extend(addresses.into_iter().map(code).zip(chains));
+                }
+                Err(_) => {
+                    let sampled = self.sampled.get(&module.build_id);
+                    let named = |address| Some((code(address), sampled?.get(&address)?.clone()));
+                    places.chains.extend(addresses.into_iter().filter_map(named));
                 }
             }
         }
         places
     }
+}
 
+impl SourcePlaces {
     /// The innermost function at a call, with the call's line.
     fn of_call(&self, code: &Code) -> Option<SourcePlace> {
         let chain = self.chains.get(code)?;
