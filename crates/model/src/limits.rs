@@ -33,14 +33,20 @@ limits! {
     /// The longest real ones are backtraces of a few kilobytes.
     LEGION_RECORD = 16 << 20, "bytes", "a Legion record or line";
     ARCHIVE_FILE = 1 << 30, "bytes", "a packed tile of an archive";
+    /// An archive's `info` can list any number of slots and tiles, and each pair is a file to ask for.
+    MISSING_TILES = 256, "for each tile that is there", "the missing tiles of an archive after the first 4096 of a slot";
     CBOR_NESTING = 256, "levels", "the nesting of values in an archive";
     JSON_VALUE = 1 << 30, "bytes", "an event or other value in a Chrome trace";
+    /// A repair may search far for the end of a text, and a file can ask for one every few bytes.
+    JSON_REPAIRS = 16, "times the file's size", "the searching of failed repairs in a Chrome trace after the first 64 MiB";
     /// This limit bounds the recursion of the Chrome and Perfetto readers.
     NESTING = 64, "levels", "the nesting of an event's arguments";
     /// Every argument inside another repeats that one's key.
     OUTER_KEY = 1 << 10, "bytes", "the key of an argument that holds others";
     /// Perfetto's own limit is the same.
     PACKET = 256 << 20, "bytes", "a Perfetto packet, or what it unpacks to";
+    /// A reference takes two bytes, however long its text is.
+    INTERNED_TEXT = 64, "times the size of its packets", "the copying of a Perfetto sequence's long interned texts";
     /// Many definitions may refer to one string, and each may make a copy.
     OTF2_TEXT = 64 << 10, "bytes", "a string in an OTF2 trace";
     /// A leave that does not fit the innermost region is looked for further out, and that search must end.

@@ -17,7 +17,7 @@ use crate::traces::perfetto::{bytes, number, packet};
 
 /// The input is read, and `health` names the limit.
 #[track_caller]
-fn assert_counted(input: &Path, limit: impl ToString) {
+pub(super) fn assert_counted(input: &Path, limit: impl ToString) {
     let (rows, limit) = (table("health", input), limit.to_string());
     assert!(rows.iter().any(|row| row.text("description").contains(&limit)), "no {limit:?} in {rows:?}");
 }
@@ -27,7 +27,7 @@ fn assert_refused(input: &Path, limit: Limit) {
     run("report", &[&input]).fails_with(1, &[input.to_str().unwrap(), &limit.to_string()]);
 }
 
-fn zstd(plain: &[u8]) -> Vec<u8> {
+pub(super) fn zstd(plain: &[u8]) -> Vec<u8> {
     zstd::encode_all(plain, 1).unwrap()
 }
 

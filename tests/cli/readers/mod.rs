@@ -1,6 +1,7 @@
 //! What holds for every reader, whatever is done to its files.
 
 mod checks;
+mod crafted;
 mod deep;
 mod edited;
 mod handed_over;

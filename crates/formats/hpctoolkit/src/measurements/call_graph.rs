@@ -13,8 +13,10 @@ pub struct Call {
 /// A function is identified by its position in the structure file.
 pub struct CallGraph {
     positions: HashMap<u64, usize>,
-    /// For each function, the calls to it.
-    pub callers: Vec<Vec<Call>>,
+    /// For each function, the calls to it from outside its cycle.
+    own_callers: Vec<Vec<Call>>,
+    /// For each function, the one that stands for its cycle. That is itself if it is in none.
+    root_of: Vec<usize>,
     callees: Vec<Vec<usize>>,
 }
 
@@ -78,11 +80,21 @@ impl CallGraph {
         for (function, calls) in callers.iter_mut().enumerate() {
             calls.retain(|call| root_of[call.caller] != root_of[function]);
         }
-        for member in (0..count).filter(|&function| root_of[function] != function) {
-            let of_root = callers[root_of[member]].clone();
-            callers[member].extend(of_root);
+        // A member is reached wherever its root is called. One edge says so, however many such calls there are.
+        let mut callees = inverted(&callers);
+        for (member, &root) in root_of.iter().enumerate() {
+            if member != root && !callers[root].is_empty() {
+                callees[root].push(member);
+            }
         }
-        Some(Self { positions, callees: inverted(&callers), callers })
+        Some(Self { positions, own_callers: callers, root_of, callees })
+    }
+
+    /// The calls to `function`. Those that enter its cycle at the root count as calls to every member.
+    pub fn callers(&self, function: usize) -> impl Iterator<Item = &Call> {
+        let root = self.root_of[function];
+        let of_root = if root == function { &[][..] } else { &self.own_callers[root] };
+        self.own_callers[function].iter().chain(of_root)
     }
 
     pub fn function_at(&self, structure: &Structure, address: u64) -> Option<usize> {
@@ -91,8 +103,8 @@ impl CallGraph {
 
     /// For each function, whether one of `kernels` leads to it. A kernel is called by no function.
     pub fn reached_from(&self, kernels: impl Iterator<Item = usize>) -> Vec<bool> {
-        let mut seen = vec![false; self.callers.len()];
-        for kernel in kernels.filter(|&kernel| self.callers[kernel].is_empty()) {
+        let mut seen = vec![false; self.root_of.len()];
+        for kernel in kernels.filter(|&kernel| self.callers(kernel).next().is_none()) {
             visit(kernel, &self.callees, &mut seen, &mut Vec::new());
         }
         seen

@@ -16,6 +16,9 @@ const INSTRUCTIONS: &str = "GINS";
 /// The paths to a function can double with each layer of calls, so the search for them is bounded.
 const MOST_CALLS_FOLLOWED: usize = 10_000;
 
+/// Calls that no launched kernel reaches are not followed, but passing over them takes time too.
+const MOST_CALLS_EXAMINED: usize = 100 * MOST_CALLS_FOLLOWED;
+
 const NO_PATH: Defect = Defect {
     kind: "gpu_sample_without_caller",
     description: "no launched kernel leads to a sampled GPU function, or too many paths do; \
@@ -165,9 +168,9 @@ impl<'a> Launch<'a> {
         }
         let mut followed: Vec<FollowedCall> = Vec::new();
         let mut open = vec![PartialPath { function, first_call: None, share: 1.0 }];
-        let mut whole = Vec::new();
+        let (mut whole, mut examined) = (Vec::new(), 0);
         while let Some(PartialPath { function, first_call, share }) = open.pop() {
-            let calls = || self.graph.callers[function].iter().filter(|call| self.is_reached[call.caller]);
+            let calls = || self.graph.callers(function).filter(|call| self.is_reached[call.caller]);
             let weight = |call: &Call| self.instructions.get(&call.address).copied().unwrap_or(0.0);
             let count = calls().count();
             let total: f64 = calls().map(weight).sum();
@@ -183,7 +186,8 @@ impl<'a> Launch<'a> {
                 });
                 followed.push(FollowedCall { address: call.address, next: first_call });
             }
-            if followed.len() > MOST_CALLS_FOLLOWED {
+            examined += self.graph.callers(function).count();
+            if followed.len() > MOST_CALLS_FOLLOWED || examined > MOST_CALLS_EXAMINED {
                 return None;
             }
         }

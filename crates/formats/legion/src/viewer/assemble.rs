@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use perfloom_model::*;
-use rayon::prelude::*;
 
 use super::fetch::Fetch;
 use super::schema::{Entry, EntryId, Field, Info, Interval, ItemField};
@@ -102,12 +101,12 @@ struct Assembly<'a> {
 pub fn profile(source: &str, info: &Info, fetch: Fetch, mut losses: Losses) -> Result<Profile, TooManyRows> {
     let mut builder = Builder::new(FORMAT_NAME);
     let slots = add_tracks(&mut builder, &info.entry_info);
-    let read: Vec<_> = slots.par_iter().map(|(entry, _)| slot::read(info, entry, fetch)).collect();
+    let read = slot::read_all(info, &Vec::from_iter(slots.iter().map(|(entry, _)| entry)), fetch);
     let mut assembly = Assembly { builder, names: Names(&info.field_schema), spans: HashMap::default() };
     let (mut labels, mut items) = (BTreeMap::new(), Vec::new());
-    for (&(_, track), (of_slot, lost)) in slots.iter().zip(&read) {
-        losses = losses.join(lost.clone());
-        items.extend(of_slot.iter().map(|item| (assembly.add_span(track, item, &mut labels), item)));
+    for (&(_, track), slot) in slots.iter().zip(&read) {
+        losses = losses.join(slot.losses.clone());
+        items.extend(slot.items.iter().map(|item| (assembly.add_span(track, item, &mut labels), item)));
     }
     items.into_iter().for_each(|(span, item)| assembly.add_details(span, item));
 

@@ -53,6 +53,9 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Capture>, ReadErro
             }
         }
     }
+    if reader.window.has_skipped_repair {
+        reader.recorder.capture.losses.beyond(limits::JSON_REPAIRS);
+    }
     reader.window.stream.report(&mut reader.recorder.capture.losses);
     captures.push(reader.recorder.finish());
     Ok(captures)

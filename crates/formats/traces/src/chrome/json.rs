@@ -422,6 +422,8 @@ impl<'a> Token<'a> {
             _ => return None,
         };
         let Ok(kept) = usize::try_from(whole.len() as i64 + 3 + i64::from(exponent)) else { return Some(0) };
+        // Twenty more zeros overflow any number but 0, so a huge exponent need not be counted out.
+        let kept = kept.min(whole.len() + fraction.len() + 20);
         let digit = |at: usize| {
             let digit = whole.get(at).or_else(|| fraction.get(at - whole.len()));
             digit.map_or(0, |digit| i64::from(digit - b'0'))

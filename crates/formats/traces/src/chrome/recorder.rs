@@ -61,6 +61,12 @@ fn is_range_of_rpd(event: &Event) -> bool {
             || (event.name.bytes.starts_with(b"Graph ") && argument("kernels").is_present()))
 }
 
+/// What the names of a counter event's series start with. Each has a copy, so it is cut as an outer key is.
+fn counter_title(event: &Event) -> String {
+    let id = if event.id.is_present() { format!(" id: {}", event.id.text()) } else { String::new() };
+    outer_key(&format!("{}{id}", event.name.text())).to_owned()
+}
+
 impl Recorder {
     pub fn new(capture: Capture) -> Self {
         Self {
@@ -274,19 +280,17 @@ impl Recorder {
     fn counter(&mut self, event: &Event, time: Nanos) {
         let lane = self.process_lane(event);
         let Self { capture, series, .. } = self;
+        // An event may have a long name and many values, so the name is gone through only once.
+        let event_key = key_of((identity(event.pid), event.name.bytes, event.id.bytes));
+        let mut title = None;
         event.args.for_members(event.is_lenient, |key, value| {
             let Some(value) = value.float() else { return };
-            let series = *series
-                .entry(key_of((identity(event.pid), event.name.bytes, event.id.bytes, key.bytes)))
-                .or_insert_with(|| {
-                    let id = if event.id.is_present() {
-                        format!(" id: {}", event.id.text())
-                    } else {
-                        String::new()
-                    };
-                    let name = format!("{}{id} {}", event.name.text(), key.text()).trim().to_owned();
-                    capture.counter(Counter { number: identity(event.tid), lane, name, unit: String::new() })
-                });
+            let series = *series.entry(key_of((event_key, key.bytes))).or_insert_with(|| {
+                let (title, number) =
+                    title.get_or_insert_with(|| (counter_title(event), identity(event.tid)));
+                let name = format!("{title} {}", key.text()).trim().to_owned();
+                capture.counter(Counter { number: *number, lane, name, unit: String::new() })
+            });
             capture.point(series, time, value);
         });
     }

@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use perfloom_input::stream::Stream;
+use perfloom_model::limits::JSON_REPAIRS;
 
 use super::json::{Fault, Scanner};
 
@@ -13,6 +14,8 @@ const WINDOW_BYTES: usize = 1 << 18;
 const SHARED_WINDOW_BYTES: usize = 8 << 20;
 /// How far an event with a stray quote may reach.
 const LONGEST_REPAIR: usize = 1 << 16;
+/// This much searching by failed repairs does not count towards [`JSON_REPAIRS`].
+const FREE_REPAIR_BYTES: u64 = 64 << 20;
 
 pub struct Window {
     pub stream: Stream,
@@ -27,11 +30,26 @@ pub struct Window {
     is_last: bool,
     /// The window was filled since threads last worked on it. They get one try, as damage wastes their work.
     pub is_fresh: bool,
+    /// How many bytes failed repairs may have searched.
+    searched_in_vain: u64,
+    /// A repair was not tried, as those before it had searched too much.
+    pub has_skipped_repair: bool,
 }
 
 impl Window {
     pub fn new(stream: Stream, longest: usize) -> Self {
-        Self { stream, longest, bytes: Vec::new(), at: 0, end: 0, offset: 0, is_last: false, is_fresh: false }
+        Self {
+            stream,
+            longest,
+            bytes: Vec::new(),
+            at: 0,
+            end: 0,
+            offset: 0,
+            is_last: false,
+            is_fresh: false,
+            searched_in_vain: 0,
+            has_skipped_repair: false,
+        }
     }
 
     /// The position in the file of the next byte.
@@ -92,10 +110,20 @@ impl Window {
         &mut self,
         scan: impl FnOnce(&mut Scanner) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
+        if self.searched_in_vain > FREE_REPAIR_BYTES + JSON_REPAIRS.most as u64 * self.position() {
+            self.has_skipped_repair = true;
+            return Err(Fault::Bad);
+        }
         self.hold(LONGEST_REPAIR);
         let rest = &self.bytes[self.at..self.end];
-        let mut scanner = Scanner::new(&rest[..rest.len().min(LONGEST_REPAIR)], true);
-        scan(&mut scanner).inspect(|_| self.at += scanner.at)
+        let length = rest.len().min(LONGEST_REPAIR);
+        let mut scanner = Scanner::new(&rest[..length], true);
+        let outcome = scan(&mut scanner);
+        match outcome {
+            Ok(_) => self.at += scanner.at,
+            Err(_) => self.searched_in_vain += length as u64,
+        }
+        outcome
     }
 
     /// Moves to the next byte that is `wanted`.

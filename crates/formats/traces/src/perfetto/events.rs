@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use foldhash::HashMap;
 use perfloom_model::*;
 
 use super::clocks::Clocks;
 use super::fields::{annotation, event, interned, packet};
+use super::texts::{Texts, Use};
 use super::tracks::Tracks;
 use super::wire::{Field, Fields};
 use crate::capture::{Binding, Capture, FlowPoint, MarkDetails, Stage, outer_key};
@@ -49,33 +49,20 @@ pub struct Sequence {
     /// The bytes of its `TrackEventDefaults`.
     defaults: Vec<u8>,
     default_track: u64,
-    /// The interned texts, by the field of their table and their id.
-    texts: HashMap<(u32, u64), String>,
+    pub texts: Texts,
 }
 
 impl Sequence {
     pub fn clear(&mut self) {
-        let clocks = std::mem::take(&mut self.clocks);
-        *self = Self { is_valid: true, has_events: self.has_events, clocks, ..Self::default() };
+        self.texts.clear();
+        let (clocks, texts) = (std::mem::take(&mut self.clocks), std::mem::take(&mut self.texts));
+        *self = Self { is_valid: true, has_events: self.has_events, clocks, texts, ..Self::default() };
     }
 
     pub fn set_defaults(&mut self, defaults: Fields) {
         self.default_clock = defaults.number(packet::CLOCK);
         self.defaults = defaults.get(packet::TRACK_EVENT).map_or(&[][..], Field::bytes).to_vec();
         self.default_track = Fields::new(&self.defaults).number(event::TRACK).unwrap_or(0);
-    }
-
-    pub fn intern(&mut self, tables: Fields) {
-        for (table, entry) in tables.map(|(table, entry)| (table, entry.fields())) {
-            if matches!(table, interned::CATEGORIES | interned::NAMES | interned::KEYS | interned::TEXTS) {
-                let text = entry.get(interned::TEXT).map(Field::text).unwrap_or_default();
-                self.texts.insert((table, entry.number(interned::ID).unwrap_or(0)), text.into_owned());
-            }
-        }
-    }
-
-    fn text(&self, table: u32, id: u64) -> Cow<'_, str> {
-        self.texts.get(&(table, id)).map_or_else(|| format!("unknown name {id}").into(), Cow::from)
     }
 
     /// Each value of an annotation. Keys of dictionaries are joined by dots, and the items of an
@@ -90,12 +77,12 @@ impl Sequence {
     ) {
         let own = fields.clone().find_map(|field| match field {
             (annotation::NAME, name) => Some(name.text()),
-            (annotation::NAME_ID, id) => Some(self.text(interned::KEYS, id.number())),
+            (annotation::NAME_ID, id) => Some(self.texts.get(interned::KEYS, id.number())),
             _ => None,
         });
         let key = match own {
             Some(own) if outer.is_empty() => own,
-            Some(own) => format!("{outer}.{own}").into(),
+            Some(own) => format!("{outer}.{}", self.texts.afford(&own, Use::Copy)).into(),
             None => outer.into(),
         };
         for (number, field) in fields {
@@ -107,7 +94,9 @@ impl Sequence {
                 annotation::INT => visit(&key, Value::Int(field.number() as i64)),
                 annotation::DOUBLE => visit(&key, Value::Float(f64::from_bits(field.number()))),
                 annotation::TEXT | annotation::JSON => visit(&key, Value::Text(&field.text())),
-                annotation::TEXT_ID => visit(&key, Value::Text(&self.text(interned::TEXTS, field.number()))),
+                annotation::TEXT_ID => {
+                    visit(&key, Value::Text(&self.texts.get(interned::TEXTS, field.number())))
+                }
                 annotation::POINTER => visit(&key, Value::Text(&format!("{:#x}", field.number()))),
                 annotation::ENTRY | annotation::ITEM if depth == limits::NESTING.most => {
                     skipped.is_too_deep = true
@@ -121,7 +110,21 @@ impl Sequence {
         }
     }
 
-    fn for_annotations(&self, event: &Fields, skipped: &mut Skipped, mut visit: impl FnMut(&str, Value)) {
+    /// `how` says what `visit` does with the keys and the texts.
+    fn for_annotations(
+        &self,
+        event: &Fields,
+        how: Use,
+        skipped: &mut Skipped,
+        mut visit: impl FnMut(&str, Value),
+    ) {
+        let mut visit = |key: &str, value: Value| {
+            let value = match value {
+                Value::Text(text) => Value::Text(self.texts.afford(text, how)),
+                other => other,
+            };
+            visit(self.texts.afford(key, how), value)
+        };
         for annotation in event.values_of(event::ANNOTATION) {
             self.for_values("", annotation.fields(), 1, skipped, &mut visit);
         }
@@ -142,21 +145,29 @@ pub fn record(
 ) {
     let (mut kind, mut track, mut value) = (0, sequence.default_track, 0.0);
     let (mut name, mut category) = (Cow::Borrowed(""), Cow::Borrowed(""));
-    let (mut has_flows, mut has_extras) = (false, false);
+    let (mut name_id, mut has_flows, mut has_extras) = (None, false, false);
+    let texts = &sequence.texts;
     let mut add_category = |next| match category.is_empty() {
         true => category = next,
-        false => category.to_mut().extend([",", &*next]),
+        false => {
+            if let Cow::Borrowed(first) = category {
+                category = texts.afford(first, Use::Copy).into();
+            }
+            category.to_mut().extend([",", texts.afford(&next, Use::Copy)])
+        }
     };
     let (mut scan, mut skipped) = (fields.clone(), Skipped::default());
     for (number, field) in scan.by_ref() {
         match number {
             event::TYPE => kind = field.number(),
             event::TRACK => track = field.number(),
-            event::NAME => name = field.text(),
-            event::NAME_ID => name = sequence.text(interned::NAMES, field.number()),
+            event::NAME => (name, name_id) = (field.text(), None),
+            event::NAME_ID => {
+                (name, name_id) = (texts.get(interned::NAMES, field.number()), Some(field.number()))
+            }
             event::CATEGORY => add_category(field.text()),
             event::CATEGORY_IDS => {
-                field.repeated(false).for_each(|id| add_category(sequence.text(interned::CATEGORIES, id)))
+                field.repeated(false).for_each(|id| add_category(texts.get(interned::CATEGORIES, id)))
             }
             event::VALUE => value = field.number() as i64 as f64,
             event::DOUBLE_VALUE => value = f64::from_bits(field.number()),
@@ -193,27 +204,31 @@ pub fn record(
 
     let binding = match kind {
         event::BEGIN => {
-            let (lane, label) = (tracks.lane(capture, track), capture.label(&name, &category));
+            let lane = tracks.lane(capture, track);
+            let label =
+                texts.label((&name, name_id), &category, |name, category| capture.label(name, category));
             let span = capture.begin(lane, label, time);
             if capture.wants_details(span) {
-                sequence
-                    .for_annotations(&fields, &mut skipped, |key, value| capture.detail(span, key, value));
+                sequence.for_annotations(&fields, Use::LookUp, &mut skipped, |key, value| {
+                    capture.detail(span, key, value)
+                });
             }
             Binding::Span(span)
         }
         event::END => {
             let lane = tracks.lane(capture, track);
-            let end = capture.end(lane, &name, time);
+            let end = capture.end(lane, texts.afford(&name, Use::LookUp), time);
             if capture.is_full {
-                sequence
-                    .for_annotations(&fields, &mut skipped, |key, value| capture.end_detail(end, key, value));
+                sequence.for_annotations(&fields, Use::LookUp, &mut skipped, |key, value| {
+                    capture.end_detail(end, key, value)
+                });
             }
             Binding::Closed(end)
         }
         event::INSTANT => {
             let (lane, mut details) = (tracks.lane(capture, track), MarkDetails::default());
-            sequence.for_annotations(&fields, &mut skipped, |key, value| details.add(key, value));
-            capture.mark(lane, &name, time, &details);
+            sequence.for_annotations(&fields, Use::Copy, &mut skipped, |key, value| details.add(key, value));
+            capture.mark(lane, texts.afford(&name, Use::LookUp), time, &details);
             Binding::Enclosing(lane)
         }
         event::COUNTER => {

@@ -5,6 +5,7 @@ mod events;
 mod fields;
 mod packets;
 mod statistics;
+mod texts;
 mod tracks;
 mod wire;
 mod write;

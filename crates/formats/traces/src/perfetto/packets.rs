@@ -20,9 +20,13 @@ use crate::{defects, manifest};
 
 pub const FORMAT_NAME: &str = "Perfetto trace";
 
+/// A packet has a tag and a length.
+const LEAST_FRAMING_BYTES: u64 = 2;
+
 /// The fields of a packet that we use. They come in any order, and take effect in this one.
 #[derive(Default)]
 struct Packet<'a> {
+    length: usize,
     sequence: u64,
     flags: u64,
     is_first: bool,
@@ -44,7 +48,7 @@ struct Packet<'a> {
 
 impl<'a> Packet<'a> {
     fn decode(bytes: &'a [u8]) -> Option<Self> {
-        let (mut found, mut fields) = (Self::default(), Fields::new(bytes));
+        let (mut found, mut fields) = (Self { length: bytes.len(), ..Self::default() }, Fields::new(bytes));
         for (number, field) in fields.by_ref() {
             match number {
                 packet::SEQUENCE => found.sequence = field.number(),
@@ -100,6 +104,8 @@ struct Reader<'a> {
     clocks: Clocks,
     part: Part,
     done: Vec<Capture>,
+    /// How many more bytes the file's packed packets may unpack to.
+    unpackable_bytes: u64,
 }
 
 impl Part {
@@ -125,8 +131,15 @@ impl Part {
 pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Capture>, ReadError> {
     let stream = Stream::open(path, &options.progress).map_err(ReadError::unreadable(path))?;
     let mut stream = BufReader::with_capacity(1 << 16, stream);
-    let mut reader =
-        Reader { path, options, clocks: Clocks::default(), part: Part::new(path, options), done: Vec::new() };
+    let unpackable_bytes = limits::most_unpacked(path.metadata().map_err(ReadError::unreadable(path))?.len());
+    let mut reader = Reader {
+        path,
+        options,
+        clocks: Clocks::default(),
+        part: Part::new(path, options),
+        done: Vec::new(),
+        unpackable_bytes,
+    };
     if let Err(defect) = reader.packets(&mut stream, false) {
         reader.part.capture.losses.note(defect);
     }
@@ -170,6 +183,9 @@ impl Reader<'_> {
                 return Err(BROKEN_STREAM);
             }
             bytes.clear();
+            if is_inflated {
+                self.unpackable_bytes = self.unpackable_bytes.saturating_sub(length + LEAST_FRAMING_BYTES);
+            }
             if input.take(length).read_to_end(&mut bytes).ok() != Some(length as usize) {
                 return Err(defects::CUT);
             }
@@ -182,6 +198,9 @@ impl Reader<'_> {
     }
 
     fn inflate(&mut self, number: u32, bytes: &[u8]) {
+        if self.unpackable_bytes == 0 {
+            return self.part.capture.losses.beyond(limits::UNPACKING);
+        }
         let inflated: Box<dyn Read> = match number {
             packet::ZLIB_PACKETS => Box::new(flate2::bufread::ZlibDecoder::new(bytes)),
             _ => match zstd::Decoder::with_buffer(bytes) {
@@ -237,7 +256,8 @@ impl Reader<'_> {
         if let Some(snapshot) = packet.snapshot {
             self.clocks.take_snapshot(&mut sequence.clocks, snapshot.fields());
         }
-        packet.interned.iter().for_each(|interned| sequence.intern(interned.fields()));
+        sequence.texts.earn(packet.length);
+        packet.interned.iter().for_each(|interned| sequence.texts.intern(interned.fields()));
         let clock = packet.clock.or(sequence.default_clock).unwrap_or(BOOTTIME);
         let time =
             packet.timestamp.map(|timestamp| self.clocks.convert(&mut sequence.clocks, clock, timestamp));
@@ -262,5 +282,6 @@ impl Reader<'_> {
         capture.base = capture.base.or_else(|| self.clocks.base());
         sequence.has_events = true;
         events::record(capture, tracks, packet.sequence, sequence, event.fields(), time);
+        sequence.texts.report(&mut capture.losses);
     }
 }
