@@ -24,6 +24,9 @@ fn mebibytes(text: &str) -> Result<usize, String> {
 #[derive(Args)]
 #[command(after_help = "Examples:\n  perfloom report prof_*.gz\n  perfloom report run1 -o run1.html")]
 pub struct Report {
+    /// Print every section, and not only what fits on one page of 60 lines
+    #[arg(long)]
+    all: bool,
     /// Write the viewer and its data into this one file, which needs no server and no network
     #[arg(short, long, value_name = "FILE.html")]
     output: Option<PathBuf>,
@@ -53,10 +56,12 @@ impl Report {
             Ok((Destination::file(path, self.force, &spared)?, path))
         });
         // A verdict that was asked for is printed even if the file cannot be written.
-        page.take_if(|page: &mut Result<_>| page.is_err() && !self.print).transpose()?;
+        let prints = self.print || self.all;
+        page.take_if(|page: &mut Result<_>| page.is_err() && !prints).transpose()?;
         let profile = flags.read(&inputs, Needs::EVERYTHING)?;
-        if page.is_none() || self.print {
-            console::to_stdout(|out| out.write_all(report::text(&profile, &options).as_bytes()))?;
+        if page.is_none() || prints {
+            let text = if self.all { report::whole_text } else { report::text };
+            console::to_stdout(|out| out.write_all(text(&profile, &options).as_bytes()))?;
         }
         let Some((destination, path)) = page.transpose()? else { return Ok(()) };
         let budget = self.budget.unwrap_or(page::DEFAULT_BUDGET_BYTES);

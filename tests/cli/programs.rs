@@ -110,7 +110,7 @@ impl Scratch {
     }
 
     pub fn report(&self) -> String {
-        run("report", &[&self.recording]).ok().stdout
+        run("report --all", &[&self.recording]).ok().stdout
     }
 }
 

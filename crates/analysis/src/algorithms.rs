@@ -12,10 +12,10 @@ use perfloom_model::vocabulary::{ALGORITHM, counter, fact};
 use perfloom_model::*;
 
 use crate::curves::PlacedCurve;
+use crate::ledger::{Measure, Sampling};
 use crate::resources::{Job, jobs};
 use crate::running::placed_interval;
 use crate::table::Table;
-use crate::work::{Measure, Sampling};
 
 /// How many functions of one algorithm the table lists.
 const FUNCTIONS_LISTED: usize = 10;

@@ -87,6 +87,14 @@ const fn of_mpi(analysis: Analysis) -> Analysis {
 pub const TABLES: &[Analysis] = &[
     table("summary", "The run's key figures", |profile, _| summary::table(profile)),
     full(table("findings", "What is wrong, what it cost, where, and what to try", findings::table)),
+    full(table("activities", "What each rank's workers spent their time on", |profile, _| {
+        ledger::tables::activities(profile)
+    })),
+    full(table(
+        "workers",
+        "The same for each thread, processor and GPU, and which are only helpers",
+        |profile, _| ledger::tables::workers(profile),
+    )),
     table("tracks", "Hosts, processes, threads, processors, memories and channels", |profile, _| {
         tracks::table(profile)
     }),

@@ -7,8 +7,8 @@ use perfloom_model::vocabulary::{counter, gpu};
 use perfloom_model::*;
 
 use crate::curves::Curve;
+use crate::ledger::LabelUses;
 use crate::table::Table;
-use crate::work::Work;
 
 /// A GPU that is less busy than this over the run, and on which no process of the job was seen, was not used.
 const LEAST_BUSY_PERCENT: f64 = 1.0;
@@ -135,8 +135,8 @@ fn traced(profile: &Profile) -> Vec<Row<'_>> {
     if !profile.tracks.kind.contains(&TrackKind::GPU_STREAM) {
         return Vec::new();
     }
-    let work = Work::of(profile);
-    let rows = work.devices.iter().filter(|device| device.times.total() > 0.0).map(|device| {
+    let devices = LabelUses::of(profile).devices(profile);
+    let rows = devices.iter().filter(|device| device.times.total() > 0.0).map(|device| {
         let Track { name, group, .. } = profile.tracks.get(device.track());
         Row {
             track: device.track(),
@@ -146,7 +146,7 @@ fn traced(profile: &Profile) -> Vec<Row<'_>> {
                 .and_then(|resource| resource.device.get())
                 .map(u64::from),
             name: &profile.strings[if group == StrId::EMPTY { name } else { group }],
-            busy_percent: Some(100.0 * device.times.total() / work.length as f64),
+            busy_percent: Some(100.0 * device.times.total() / device.age()),
             ..Row::default()
         }
     });

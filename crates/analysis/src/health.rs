@@ -1,6 +1,7 @@
 //! What was skipped, repaired or lost.
 
 use arrow_array::RecordBatch;
+use perfloom_model::vocabulary::{CUT_STACK, TORN_PYTHON_FRAMES};
 use perfloom_model::{Loss, Profile};
 
 use crate::printable;
@@ -23,6 +24,11 @@ pub struct LossesOfKind {
     pub sources: usize,
 }
 
+/// So many samples with only a part of their stack, or this share of all, change no figure that matters.
+const FEW_PARTIAL_STACKS: u64 = 5;
+const SMALL_SHARE: f64 = 0.05;
+
+/// The losses that are worth a warning. The table has the others too.
 pub fn by_kind(profile: &Profile) -> Vec<LossesOfKind> {
     let mut kinds: Vec<LossesOfKind> = Vec::new();
     for loss in profile.health.rows() {
@@ -34,6 +40,9 @@ pub fn by_kind(profile: &Profile) -> Vec<LossesOfKind> {
             None => kinds.push(LossesOfKind { first: loss, sources: 1 }),
         }
     }
+    let few = FEW_PARTIAL_STACKS.max((SMALL_SHARE * profile.samples.len() as f64) as u64);
+    let is_of_stacks = |loss: &Loss| [CUT_STACK, TORN_PYTHON_FRAMES].contains(&&profile.strings[loss.kind]);
+    kinds.retain(|kind| !is_of_stacks(&kind.first) || kind.first.count > few);
     kinds
 }
 

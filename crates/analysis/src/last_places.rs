@@ -7,11 +7,11 @@ use perfloom_model::meaning::activities::start_of_program;
 use perfloom_model::vocabulary::{fact, thread};
 use perfloom_model::*;
 
+use crate::ledger::TimeUse;
 use crate::processes::end_of;
 use crate::report::call_words::{place, title};
 use crate::resources::Job;
 use crate::units::{counted, fitted};
-use crate::work::{Measure, TimeUse, TimedCost};
 
 const NAME_WIDTH: usize = 48;
 const RANK_RANGES_SHOWN: usize = 6;
@@ -81,16 +81,6 @@ pub fn latest_samples(profile: &Profile, thread: TrackId) -> impl Iterator<Item 
         samples.filter(|sample| sample.metric.get().is_none_or(|it| profile.metrics.unit[it] != Unit::BYTES));
     let with_stacks = of_time.filter_map(|sample| Some((sample, sample.context.get()?)));
     with_stacks.filter(|&(_, context)| profile.scope_of(context).mechanism != Mechanism::UNPLACED)
-}
-
-/// A sample of CPU time stands for the time before it, and one of blocked time for the time after.
-pub fn sample_interval(time: Nanos, cost: &TimedCost) -> Range<Nanos> {
-    let length = cost.nanos as Nanos;
-    if cost.measure == Measure::Blocked {
-        time..time.saturating_add(length)
-    } else {
-        time.saturating_sub(length)..time
-    }
 }
 
 /// Whether a thread that was seen in one place during `stay` was most likely still there at `time`.

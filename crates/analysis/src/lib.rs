@@ -27,6 +27,7 @@ mod growth;
 mod health;
 mod heap;
 mod last_places;
+pub mod ledger;
 mod lifecycle;
 mod limits;
 mod memories;
@@ -40,6 +41,8 @@ mod processes;
 pub mod report;
 mod resources;
 mod running;
+#[cfg(test)]
+mod sampled_sketch;
 #[cfg(test)]
 mod sketch;
 mod spans;
@@ -57,8 +60,8 @@ mod utilization;
 pub mod view;
 pub mod warnings;
 pub mod whatif;
-mod work;
 
+pub use balance::Efficiencies;
 pub use catalog::{Analysis, TABLES};
 pub use counters::derived as derived_counters;
 pub use escape::{acts_on_terminal, inert, printable};

@@ -6,13 +6,10 @@ use arrow_array::RecordBatch;
 use perfloom_model::Profile;
 use perfloom_model::vocabulary::{counter, fact};
 
-use crate::balance::{Balance, transfer_efficiency};
-use crate::graph::Graph;
-use crate::mpi::ideal_network_length;
+use crate::balance::Efficiencies;
 use crate::resources::{self, Job, most, sum};
 use crate::stamps::leak;
 use crate::table::Table;
-use crate::work::Work;
 
 pub fn table(profile: &Profile) -> RecordBatch {
     let nonzero = |count: usize| (count > 0).then(|| count.to_string());
@@ -23,10 +20,8 @@ pub fn table(profile: &Profile) -> RecordBatch {
     let whole = |value: Option<f64>| decimal(value.map(f64::round));
     let amount = |name| whole(sum(&jobs, |job| job.amount(name)));
     let worst = |key| whole(most(&jobs, |job| job.number(key)));
-    let work = Work::of(profile);
-    let balance = Balance::of(&work);
-    let efficiency = |figure: &dyn Fn(&Balance) -> f64| decimal(balance.as_ref().map(figure));
-    let ideal_length = Graph::of_mpi_run(profile).map(|graph| ideal_network_length(&graph));
+    let efficiencies = Efficiencies::of(profile);
+    let efficiency = |figure: fn(Efficiencies) -> Option<f64>| decimal(efficiencies.and_then(figure));
     let figures = [
         ("format", Some(profile.frame.formats.join(", "))),
         ("epoch_ns", profile.epoch_ns().map(|epoch| epoch.to_string())),
@@ -40,14 +35,11 @@ pub fn table(profile: &Profile) -> RecordBatch {
         ("cpu_seconds", decimal(sum(&jobs, Job::cpu_seconds))),
         ("cores", decimal(sum(&jobs, |job| job.number(fact::CORES)))),
         ("fill_factor_percent", decimal(resources::fill_factor(&jobs))),
-        ("load_balance", efficiency(&|balance| balance.load_balance())),
-        ("communication_efficiency", efficiency(&|balance| balance.communication_efficiency(work.length))),
-        (
-            "serialization_efficiency",
-            ideal_length.and_then(|ideal| efficiency(&|balance| balance.serialization_efficiency(ideal))),
-        ),
-        ("transfer_efficiency", decimal(ideal_length.map(|ideal| transfer_efficiency(ideal, work.length)))),
-        ("parallel_efficiency", efficiency(&|balance| balance.parallel_efficiency(work.length))),
+        ("load_balance", efficiency(|it| Some(it.load_balance))),
+        ("communication_efficiency", efficiency(|it| Some(it.communication))),
+        ("serialization_efficiency", efficiency(|it| it.serialization)),
+        ("transfer_efficiency", efficiency(|it| it.transfer)),
+        ("parallel_efficiency", efficiency(|it| Some(it.parallel))),
         ("peak_rss_bytes", whole(most(&jobs, Job::peak_rss))),
         ("memory_limit_bytes", worst(fact::MEMORY_LIMIT)),
         ("read_bytes", amount(counter::READ)),

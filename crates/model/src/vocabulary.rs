@@ -39,6 +39,8 @@ pub mod counter {
 pub mod fact {
     /// The job's share of the cores that it may use.
     pub const CORES: &str = "cores";
+    /// How many cores a scheduler set aside for it. A job that just runs on a machine has none.
+    pub const GIVEN_CORES: &str = "given_cores";
     /// The command line that started it.
     pub const COMMAND: &str = "command";
     /// Present if it was running before the recording began.
@@ -98,6 +100,13 @@ pub mod sampler {
 
 /// The kind of a `health` row which says that some of the threads' blocked time has no samples.
 pub const HIDDEN_WAITS: &str = "hidden_waits";
+
+/// The kind of a `health` row which says that the launch had more ranks than the profile.
+pub const MISSING_RANKS: &str = "missing_ranks";
+
+/// The kinds of `health` row that count samples with only a part of their stack. Nearly every run has a few.
+pub const CUT_STACK: &str = "cut_stack";
+pub const TORN_PYTHON_FRAMES: &str = "torn_python_frames";
 
 /// The kinds of `health` row that say why a binary's code has no lines.
 pub const UNREADABLE_DWARF: &str = "unreadable_dwarf";

@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
+use perfloom_launcher::scheduler::GivenCores;
 use perfloom_launcher::slurm_limits::Limits;
 use perfloom_recording_codec::host::{Identity, monotonic_ns};
 use perfloom_recording_codec::{Record, chunk, exit, file_header, naming, stop};
@@ -113,6 +114,18 @@ impl Recorder {
         }
         limits.end_time.into_iter().for_each(|end| self.describe_time_limit(end));
         self.inquiry = inquiry;
+    }
+
+    /// Adds the rank's part of the cores that a scheduler has given.
+    pub fn describe_cores(&mut self, given: GivenCores, ranks_on_host: u32) {
+        let ranks = f64::from(ranks_on_host.max(1));
+        let cores = match given {
+            GivenCores::PerRank(count) => Some(count.into()),
+            GivenCores::PerHost(count) => Some(f64::from(count) / ranks),
+            GivenCores::HardwareThreads(count) => Some(f64::from(count) / threads_per_core() / ranks),
+            GivenCores::Bound => CpuSet::of(self.identity.pid).map(|cpus| cpus.cpus().count() as f64),
+        };
+        cores.into_iter().for_each(|cores| self.fact("given_cores", cores));
     }
 
     /// From now on the GPUs are looked at with the monitor's samples.
@@ -296,6 +309,13 @@ impl Observer for Recorder {
             self.flush();
         }
     }
+}
+
+/// How many hardware threads share a core. The kernel writes them as a mask, in hexadecimal.
+fn threads_per_core() -> f64 {
+    let mask =
+        fs::read_to_string("/sys/devices/system/cpu/cpu0/topology/thread_siblings").unwrap_or_default();
+    mask.chars().filter_map(|digit| digit.to_digit(16)).map(u32::count_ones).sum::<u32>().max(1).into()
 }
 
 fn encode_process(process: &Process, out: &mut Vec<u8>) {

@@ -11,6 +11,10 @@ use crate::console;
 
 const DISK_PERIOD_NS: u64 = 50_000_000;
 
+/// A log gets its first comment on waits for a core once they are this long, and this share of the time so far.
+const NOTABLE_QUEUED_NS: u64 = 100_000_000;
+const NOTABLE_QUEUED_SHARE: f64 = 0.05;
+
 pub struct Logs {
     /// `None` once a write has failed.
     writers: Option<(MonitorLogWriter<File>, DiskLogWriter<File>)>,
@@ -18,13 +22,14 @@ pub struct Logs {
     started: (u64, f64),
     last: Option<Sample>,
     last_on_disk: Option<Sample>,
+    tells_queued: bool,
 }
 
 impl Logs {
     pub fn new(monitor: File, disk: File, started: (u64, f64), in_bytes: bool) -> io::Result<Self> {
         let writers =
             (MonitorLogWriter::new(monitor, started.1)?, DiskLogWriter::new(disk, started.1, in_bytes)?);
-        Ok(Self { writers: Some(writers), started, last: None, last_on_disk: None })
+        Ok(Self { writers: Some(writers), started, last: None, last_on_disk: None, tells_queued: false })
     }
 
     fn write(&mut self, sample: &Sample, monitor: &Monitor, is_last: bool) -> io::Result<()> {
@@ -56,6 +61,12 @@ impl Logs {
                 |sample| sample.totals.storage_read,
                 |sample| sample.totals.storage_written,
             ];
+            let (queued, elapsed) = (sample.queued, sample.time - self.started.0);
+            self.tells_queued |=
+                queued >= NOTABLE_QUEUED_NS.max((NOTABLE_QUEUED_SHARE * elapsed as f64) as u64);
+            if self.tells_queued {
+                monitor_log.queued(queued as f64 / 1e9)?;
+            }
             let since = self.last_on_disk.replace(*sample);
             disk_log.row(time, amounts.map(|amount| rate(since, amount)))?;
         }

@@ -109,6 +109,9 @@ pub fn describe(recorder: &mut Recorder, job: &Job, words: &[String], inquiry: O
         inquiry.filter(|_| job.is_launched()),
     );
     let launch = if job.is_launched() { Launch::of_this_process() } else { Launch::from(variable) };
+    if let Some(given) = scheduler::GivenCores::from(variable, launch.is_some()) {
+        recorder.describe_cores(given, job.ranks_on_host);
+    }
     let size = launch.as_ref().and_then(|launch| launch.size).filter(|_| job.is_launched());
     let facts = [
         ("command", Some(words.iter().map(|word| console::shell_word(word)).collect::<Vec<_>>().join(" "))),

@@ -9,6 +9,8 @@ use super::frames;
 #[derive(Clone, Copy)]
 pub struct OwnPlace {
     pub context: ContextId,
+    /// The call of `function` within which `context` lies.
+    pub frame: ContextId,
     pub function: ScopeId,
     pub file: StrId,
     /// 0 if it is not known.
@@ -41,6 +43,15 @@ impl OwnCode {
         for (context, frame) in profile.contexts.ids().zip(&frames) {
             let owner = frame.and_then(|frame| owners[profile.contexts.scope[frame].index()]);
             let above = profile.contexts.parent[context].get().and_then(|parent| nearest[parent.index()]);
+            // Compiled code below a script is some package's, unless it was built with lines.
+            let is_below_script =
+                above.is_some_and(|(_, it)| profile.scope_of(it).code == CodeKind::INTERPRETED);
+            let is_opaque = |frame: ContextId| {
+                let Scope { code, file, .. } = profile.scope_of(frame);
+                code == CodeKind::NATIVE && file == StrId::EMPTY
+            };
+            let owner = owner
+                .map(|it| if is_below_script && frame.is_some_and(is_opaque) { Owner::Library } else { it });
             // A context's id is higher than those of its callers.
             nearest.push(above.max(owner.map(|owner| (owner, context))));
         }
@@ -50,11 +61,12 @@ impl OwnCode {
     pub fn place_of(&self, profile: &Profile, context: ContextId) -> Option<OwnPlace> {
         let (_, context) = self.nearest[context.index()]?;
         let Scope { file, line, .. } = profile.scope_of(context);
-        Some(OwnPlace {
-            context,
-            function: profile.contexts.scope[self.frames[context.index()]?],
-            file,
-            line,
-        })
+        let frame = self.frames[context.index()]?;
+        Some(OwnPlace { context, frame, function: profile.contexts.scope[frame], file, line })
+    }
+
+    /// Whether the place of `context` is the program's, and not a library's that stands in for want of one.
+    pub fn reaches_program(&self, context: ContextId) -> bool {
+        self.nearest[context.index()].is_some_and(|(owner, _)| owner == Owner::Program)
     }
 }

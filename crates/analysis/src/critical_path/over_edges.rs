@@ -11,6 +11,7 @@ use perfloom_model::*;
 
 use super::step::{State, Step};
 use crate::causes::{self, arrival, interruption, time_at_target};
+use crate::ledger::TimeUse;
 use crate::running::{Pause, Stretch, placed_interval};
 use crate::timeline::{Rewind, Timeline};
 
@@ -68,7 +69,8 @@ fn last_to_end(profile: &Profile, spans: impl Iterator<Item = SpanId>) -> Option
 }
 
 fn is_asleep(profile: &Profile, span: SpanId) -> bool {
-    profile.labels.activity[profile.spans.label[span]] == Activity::SLEEP
+    let Label { activity, mechanism, .. } = profile.labels.get(profile.spans.label[span]);
+    TimeUse::of(activity, mechanism) == TimeUse::Sleep
 }
 
 /// Whether `track` is a thread that sleeps nearly all the time, as the helpers of Python's libraries do.

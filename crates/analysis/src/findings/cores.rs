@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use foldhash::HashSet;
 use perfloom_model::vocabulary::{counter, fact};
 use perfloom_model::*;
 
 use crate::curves::slices_of;
-use crate::resources::{Job, job_of};
-use crate::work::{Measure, TimeUse, Times, Work, Worker, working};
+use crate::ledger::{Ledger, Measure, TimeUse, Times, Worker, by_slot};
+use crate::resources::Job;
 
 const MOST_SLICES: Nanos = 400;
 
@@ -19,15 +18,17 @@ const LEAST_SLICE_WIDTH: Nanos = 50_000_000;
 /// Threads contend for cores once their time in the queue exceeds this share of their CPU time.
 const CONTENDED_SHARE: f64 = 0.2;
 
-/// A thread that is on a processor for less than this share of the run hardly runs at all.
-const LEAST_RUNNING_SHARE: f64 = 0.02;
+/// A slot with less work than this share of the busiest one's was not meant to have as much, and keeps no core idle.
+const PEER_SHARE: f64 = 0.25;
 
 /// One slice of the run. Each figure is a mean number of cores or threads.
 #[derive(Clone, Copy, Default)]
 pub struct Slice {
     pub cores: f64,
-    cpu: f64,
-    queued: f64,
+    /// The cores that the job has to answer for: those that it was given, or else one for each worker that it started.
+    pub claimed: f64,
+    pub cpu: f64,
+    pub queued: f64,
     /// The part of `cpu` that spun in a parallel runtime, waiting for work.
     spinning_idle: f64,
     /// The part of `cpu` that spun in MPI, on locks or for a GPU.
@@ -40,6 +41,7 @@ impl Slice {
     fn plus(self, other: Self) -> Self {
         Self {
             cores: self.cores + other.cores,
+            claimed: self.claimed + other.claimed,
             cpu: self.cpu + other.cpu,
             queued: self.queued + other.queued,
             spinning_idle: self.spinning_idle + other.spinning_idle,
@@ -52,7 +54,12 @@ impl Slice {
     /// a busy machine does not make a job look idle.
     fn runnable_without(&self, spinning: f64) -> f64 {
         let spinning_share = if self.cpu > 0.0 { (spinning / self.cpu).min(1.0) } else { 0.0 };
-        (self.cpu + self.queued) * (1.0 - spinning_share)
+        self.runnable() * (1.0 - spinning_share)
+    }
+
+    /// Threads that ran or queued for a core, whatever they did with it.
+    pub fn runnable(&self) -> f64 {
+        self.cpu + self.queued
     }
 
     /// Threads that had work to do, and could have done it.
@@ -118,71 +125,74 @@ impl Accumulator<'_> {
         }
     }
 
-    fn add_thread(&mut self, work: &Work, thread: &Worker, is_worker: bool) {
-        let Some(sampling) = &work.sampling else { return };
-        let samples = || sampling.samples(work.profile, thread.track());
+    /// A job that no scheduler gave its cores is not at fault for those that the machine happens to have.
+    fn add_claim(&mut self, job: &Job, workers: &[&Worker]) {
+        let (cores, count) = (job.number(fact::CORES).unwrap_or(0.0), self.slices.len());
+        if let Some(given) = job.number(fact::GIVEN_CORES) {
+            return self.add(|slice| &mut slice.claimed, 0..job.end().unwrap_or(0), given.min(cores));
+        }
+        let useful = |slot: &Vec<&Worker>| slot.iter().map(|worker| worker.useful()).sum::<f64>();
+        let mut slots = by_slot(workers);
+        let most = slots.iter().map(useful).fold(0.0, f64::max);
+        slots.retain(|slot| useful(slot) >= PEER_SHARE * most);
+        let mut alive = vec![0.0; count];
+        for worker in slots.iter().flatten() {
+            slices_of(worker.lifetime.clone(), self.slice_width, count)
+                .for_each(|(at, share)| alive[at] += share);
+        }
+        for (slice, alive) in self.slices.iter_mut().zip(alive) {
+            slice.claimed += cores.min(slots.len() as f64).min(alive);
+        }
+    }
+
+    fn add_thread(&mut self, ledger: &Ledger, thread: &Worker) {
+        let Some(sampling) = &ledger.sampling else { return };
+        let samples = || sampling.samples(ledger.profile, thread.track());
         let mut sampled = Times::default();
         for (_, cost) in samples().filter(|(_, cost)| cost.measure != Measure::Blocked) {
             sampled[sampling.time_use(&cost)] += cost.nanos;
         }
         for (time, cost) in samples() {
             let time_use = sampling.time_use(&cost);
-            // A sample of CPU time stands for the time before it, and one of blocked time for the time after.
-            let length = cost.nanos as Nanos;
-            let before = time.saturating_sub(length)..time;
-            let after = time..time.saturating_add(length);
+            let interval = cost.interval(time);
             // The weight adds the unsampled time in the kernel that goes with the sample.
             let weight = thread.on_cpu[time_use] / sampled[time_use].max(1.0);
             match (time_use, cost.measure) {
                 (TimeUse::Work | TimeUse::Sleep | TimeUse::EmptyQueue | TimeUse::FullQueue, _)
                 | (TimeUse::Runtime, Measure::Blocked) => {}
-                (_, Measure::Blocked) if is_worker => self.add(|slice| &mut slice.blocked, after, 1.0),
+                (_, Measure::Blocked) if !thread.is_helper => {
+                    self.add(|slice| &mut slice.blocked, interval, 1.0)
+                }
                 (_, Measure::Blocked) => {}
                 (TimeUse::Runtime | TimeUse::Spin, _) => {
-                    self.add(|slice| &mut slice.spinning_idle, before, weight)
+                    self.add(|slice| &mut slice.spinning_idle, interval, weight)
                 }
-                _ => self.add(|slice| &mut slice.spinning_held, before, weight),
+                _ => self.add(|slice| &mut slice.spinning_held, interval, weight),
             }
         }
     }
 }
 
-/// The threads whose waits hold the run up: those that work or spin, or all if next to none does.
-/// A helper that listens on a pipe for the whole run holds up nothing.
-pub fn relevant_threads<'a>(work: &'a Work) -> Vec<&'a Worker> {
-    let least = LEAST_RUNNING_SHARE * work.length as f64;
-    if work.threads.iter().all(|thread| thread.on_cpu.total() < least) {
-        return work.threads.iter().collect();
-    }
-    let workers: HashSet<TrackId> = working(&work.threads).into_iter().map(Worker::track).collect();
-    let is_relevant = |thread: &&Worker| workers.contains(&thread.track()) || thread.on_cpu.total() >= least;
-    work.threads.iter().filter(is_relevant).collect()
-}
-
 /// How many of `threads` were alive at once in the mean, and at least 1.
-pub fn mean_count(work: &Work, threads: &[&Worker]) -> f64 {
-    let lifetimes: f64 =
-        threads.iter().map(|thread| (thread.lifetime.end - thread.lifetime.start) as f64).sum();
-    (lifetimes / work.length as f64).max(1.0)
+pub fn mean_count(ledger: &Ledger, threads: &[&Worker]) -> f64 {
+    let lifetimes: f64 = threads.iter().map(|thread| thread.age() - thread.standby).sum();
+    (lifetimes / ledger.length as f64).max(1.0)
 }
 
 impl Cores {
     /// `None` unless a job's use of its cores was watched.
-    pub fn of(work: &Work, jobs: &[Job]) -> Option<Self> {
-        let count = (work.length / LEAST_SLICE_WIDTH).clamp(1, MOST_SLICES) as usize;
-        let slice_width = work.length.max(1) as f64 / count as f64;
+    pub fn of(ledger: &Ledger) -> Option<Self> {
+        let count = (ledger.length / LEAST_SLICE_WIDTH).clamp(1, MOST_SLICES) as usize;
+        let slice_width = ledger.length.max(1) as f64 / count as f64;
         let mut hosts: BTreeMap<Option<TrackId>, HostSlices> = BTreeMap::new();
-        for job in jobs.iter().filter(|job| job.core_seconds().is_some()) {
+        for job in ledger.jobs.iter().filter(|job| job.core_seconds().is_some()) {
             let new_host = || HostSlices { first_job: job.track, slices: vec![Slice::default(); count] };
             let host = hosts.entry(job.host()).or_insert_with(new_host);
-            Accumulator { slices: &mut host.slices, slice_width }.add_job(job);
-        }
-        let relevant: HashSet<TrackId> = relevant_threads(work).into_iter().map(Worker::track).collect();
-        for thread in &work.threads {
-            let Some(job) = job_of(work.profile, thread.track()) else { continue };
-            let Some(host) = hosts.get_mut(&work.profile.tracks.parent[job].get()) else { continue };
-            let is_worker = relevant.contains(&thread.track());
-            Accumulator { slices: &mut host.slices, slice_width }.add_thread(work, thread, is_worker);
+            let (mut sums, threads) =
+                (Accumulator { slices: &mut host.slices, slice_width }, ledger.threads_of(job));
+            sums.add_job(job);
+            sums.add_claim(job, &Vec::from_iter(threads.iter().copied().filter(|thread| !thread.is_helper)));
+            threads.into_iter().for_each(|thread| sums.add_thread(ledger, thread));
         }
         let sum_over_hosts = |index: usize| hosts.values().map(|host| host.slices[index]).reduce(Slice::plus);
         let slices = (0..count).map(sum_over_hosts).collect::<Option<_>>()?;

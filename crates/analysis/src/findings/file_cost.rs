@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::cores::{mean_count, relevant_threads};
+use super::cores::mean_count;
 use super::run::Run;
 use crate::files::CallsOnFile;
 
@@ -17,7 +17,7 @@ pub fn time_lost(run: &Run, of_job: &[&CallsOnFile]) -> f64 {
         return total;
     }
     let ranks = &run.profile.tracks.rank;
-    let mut threads = relevant_threads(&run.work);
+    let mut threads = run.ledger.working_threads();
     threads.retain(|thread| ranks[thread.track()] == ranks[of_job[0].track]);
-    by_thread.into_values().fold(total / mean_count(&run.work, &threads), f64::max)
+    by_thread.into_values().fold(total / mean_count(&run.ledger, &threads), f64::max)
 }

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use perfloom_model::*;
 
+use super::advice::Fitted;
+use crate::ledger::Site;
 use crate::units::{bytes, duration};
-use crate::work::Site;
 
 /// A cost below this share of the run is no finding.
 pub const LEAST_SHARE: f64 = 0.1;
@@ -45,6 +46,7 @@ pub struct Finding {
     pub bytes: Option<f64>,
     pub message: String,
     pub advice: &'static str,
+    pub(super) fitted: Fitted,
     pub place: Place,
     /// Whether the finding is a danger, which is reported however little it has cost so far.
     pub(super) is_danger: bool,
@@ -59,6 +61,10 @@ impl Finding {
         advice: &'static str,
     ) -> Self {
         Self { rule, cost, place, message, advice, ..Self::default() }
+    }
+
+    pub(super) fn fitted(self, fitted: Fitted) -> Self {
+        Self { fitted, ..self }
     }
 
     /// A leak wastes memory, and its cost in time only ranks it among the others.

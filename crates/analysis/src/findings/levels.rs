@@ -4,8 +4,7 @@ use perfloom_model::*;
 
 use super::run::Run;
 use crate::curves::slices_of;
-use crate::last_places::sample_interval;
-use crate::work::TimedCost;
+use crate::ledger::TimedCost;
 
 const MOST_SLICES: Nanos = 200;
 
@@ -27,13 +26,12 @@ impl Levels {
         tracks: impl IntoIterator<Item = TrackId>,
         test: impl Fn(&TimedCost) -> bool,
     ) -> Self {
-        let count = (run.work.length / LEAST_SLICE_WIDTH).clamp(1, MOST_SLICES) as usize;
+        let count = (run.ledger.length / LEAST_SLICE_WIDTH).clamp(1, MOST_SLICES) as usize;
         let (width, mut threads) = (run.length().max(1.0) / count as f64, vec![0.0; count]);
-        let Some(sampling) = &run.work.sampling else { return Self { width, threads } };
+        let Some(sampling) = &run.ledger.sampling else { return Self { width, threads } };
         let samples = tracks.into_iter().flat_map(|track| sampling.samples(run.profile, track));
         for (time, cost) in samples.filter(|(_, cost)| test(cost)) {
-            slices_of(sample_interval(time, &cost), width, count)
-                .for_each(|(slice, share)| threads[slice] += share);
+            slices_of(cost.interval(time), width, count).for_each(|(slice, share)| threads[slice] += share);
         }
         Self { width, threads }
     }

@@ -3,7 +3,11 @@
 //! A rule is a function from a [`Run`] to its findings. Rules that see a cause come before those
 //! that see only its symptom, and the later ones take off what the earlier have explained.
 
+mod advice;
+#[cfg(test)]
+mod core_tests;
 mod cores;
+mod doubts;
 mod exposure;
 mod file_cost;
 mod file_use;
@@ -20,15 +24,19 @@ mod run;
 mod tests;
 #[cfg(test)]
 mod thread_tests;
+mod words;
 
 use arrow_array::RecordBatch;
 use perfloom_model::*;
 
 use crate::Options;
+use crate::balance::Efficiencies;
 use crate::critical_path::{self, Step};
+use crate::ledger::{Timeline, Worker};
 use crate::mpi::{Communication, call_sites, wait_states};
 use crate::running::placed_interval;
 use crate::table::Table;
+pub use doubts::Doubt;
 pub use finding::{Finding, LEAST_SHARE, Place};
 use run::Run;
 
@@ -40,10 +48,16 @@ pub fn rule_names() -> impl Iterator<Item = &'static str> {
 pub struct Verdict {
     /// The costliest finding comes first.
     pub findings: Vec<Finding>,
+    pub doubts: Vec<Doubt>,
     /// The path is empty unless the profile says what its spans waited for.
     pub path: Vec<Step>,
     /// `None` unless the profile has measured MPI calls.
     pub(crate) communication: Option<Communication>,
+    pub(crate) efficiencies: Option<Efficiencies>,
+    /// Helpers are among these.
+    pub(crate) threads: Vec<Worker>,
+    /// The devices or processors, if the work was meant for them.
+    pub(crate) other_workers: Vec<Worker>,
 }
 
 impl Verdict {
@@ -63,7 +77,22 @@ impl Verdict {
 }
 
 pub fn verdict(profile: &Profile, options: &Options) -> Verdict {
-    let mut run = Run::of(profile, options);
+    judge(Run::of(profile, options))
+}
+
+/// Also gives the picture of the ledger that the verdict rests on, in `columns` and at most `most_rows`.
+pub fn verdict_with_timeline(
+    profile: &Profile,
+    options: &Options,
+    columns: usize,
+    most_rows: usize,
+) -> (Verdict, Timeline) {
+    let run = Run::of(profile, options);
+    let timeline = run.ledger.timeline(columns, most_rows);
+    (judge(run), timeline)
+}
+
+fn judge(mut run: Run) -> Verdict {
     for rules::Rule { check, names } in rules::ALL {
         for mut finding in check(&run) {
             debug_assert!(names.contains(&finding.rule), "{} is not listed", finding.rule);
@@ -71,15 +100,26 @@ pub fn verdict(profile: &Profile, options: &Options) -> Verdict {
             finding.share = finding.cost / run.length().max(1.0);
             let Place { span, context, time, .. } = &mut finding.place;
             if span.is_none() && context.is_none() {
-                time.get_or_insert(0..run.work.length);
+                time.get_or_insert(0..run.ledger.length);
             }
             if finding.is_danger || run.matters(finding.cost) {
+                finding.advice = advice::choose(&run, &finding);
                 run.found.push(finding);
             }
         }
     }
     run.found.sort_by(|a, b| b.cost.total_cmp(&a.cost));
-    Verdict { findings: run.found, path: run.path, communication: run.mpi.map(|mpi| mpi.communication) }
+    let (doubts, ledger) = (doubts::of(&run), run.ledger);
+    let others = if ledger.is_of_threads() { Vec::new() } else { ledger.main_workers() };
+    Verdict {
+        findings: run.found,
+        doubts,
+        path: run.path,
+        efficiencies: Efficiencies::in_ledger(&ledger),
+        other_workers: others.into_iter().cloned().collect(),
+        communication: ledger.mpi.map(|mpi| mpi.communication),
+        threads: ledger.threads,
+    }
 }
 
 pub fn table(profile: &Profile, options: &Options) -> RecordBatch {

@@ -7,9 +7,8 @@ use perfloom_model::*;
 
 use super::verdict;
 use crate::Options;
-use crate::balance::Balance;
+use crate::balance::Efficiencies;
 use crate::sketch::Sketch;
-use crate::work::Work;
 
 fn found(run: Sketch) -> Vec<(&'static str, Nanos)> {
     let options = Options { slow_message: 20, ..Options::default() };
@@ -30,10 +29,8 @@ fn repeated(name: &str, count: i64, period: Nanos, Range { start, end }: Range<N
 fn efficiencies_leave_out_waiting_in_mpi() {
     let run =
         Sketch::of("t0: solve 0..80, MPI_Wait 80..100; t1@1: solve#1 0..40, MPI_Wait#1 40..100").finish();
-    let work = Work::of(&run);
-    let balance = Balance::of(&work).unwrap();
-    let figures =
-        [balance.load_balance(), balance.communication_efficiency(100), balance.parallel_efficiency(100)];
+    let Efficiencies { load_balance, communication, parallel, .. } = Efficiencies::of(&run).unwrap();
+    let figures = [load_balance, communication, parallel];
     assert_eq!(figures.map(|figure| (figure * 100.0).round()), [75.0, 80.0, 60.0]);
     let both = verdict(&run, &Options::default()).findings;
     assert_eq!(

@@ -1,119 +1,21 @@
 //! The rules about threads and processes, on sampled runs whose costs can be worked out by hand.
 
-use std::collections::HashMap;
-
-use perfloom_model::vocabulary::{counter, fact, metric, process, thread};
-use perfloom_model::*;
+use perfloom_model::vocabulary::{fact, thread};
 
 use super::{Finding, verdict};
+use crate::sampled_sketch::Phase::{self, Run, Wait};
+use crate::sampled_sketch::{LENGTH, LIBC, MS, Recording};
 
-const MS: Nanos = 1_000_000;
-
-/// Every run takes this many milliseconds.
-const LENGTH: i64 = 4000;
-
-const LIBC: &str = "libc.so.6";
 const STDLIB: &str = "/usr/lib/python3.12";
 
-struct Recording {
-    builder: Builder,
-    job: TrackId,
-    processes: HashMap<u64, TrackId>,
-    /// How many threads ran in each millisecond.
-    running: Vec<f64>,
-}
-
-/// Some milliseconds in a stack such as `main@app;read@libc.so.6`.
-#[derive(Clone, Copy)]
-enum Phase<'a> {
-    Run(i64, &'a str),
-    Wait(i64, &'a str),
-}
-use Phase::{Run, Wait};
-
 impl Recording {
-    fn on_cores(cores: f64) -> Self {
-        let mut builder = Builder::new("sketch");
-        let clock = builder.clock(Rank(0));
-        let job = builder.job(None, "job", clock);
-        builder.fact(job, fact::CORES, Value::Float(cores));
-        Self { builder, job, processes: HashMap::new(), running: vec![0.0; LENGTH as usize] }
-    }
-
-    fn context(&mut self, is_main: bool, stack: &str) -> ContextId {
-        let builder = &mut self.builder;
-        let root = builder.entry(if is_main { "main thread" } else { "application thread" });
-        stack.split(';').fold(root, |parent, frame| {
-            let (name, path) = frame.split_once('@').unwrap();
-            let is_script = path.ends_with(".py") || path.starts_with("<frozen");
-            let (name, module) = (builder.intern(name), builder.intern(path));
-            let native = Scope { kind: ScopeKind::FUNCTION, name, module, ..Scope::default() };
-            let scope = if is_script {
-                Scope { file: module, code: CodeKind::INTERPRETED, ..native }
-            } else {
-                native
-            };
-            let scope = builder.scope(scope);
-            builder.step(parent, Step::new(Relation::CALL, scope))
-        })
-    }
-
-    /// A thread that goes through `phases` again and again. Process 1 is the parent of all others.
-    fn thread(&mut self, program: &str, [pid, tid]: [u64; 2], phases: &[Phase]) -> TrackId {
-        let builder = &mut self.builder;
-        let process = *self.processes.entry(pid).or_insert_with(|| {
-            let track = builder.track(self.job, TrackKind::PROCESS, program, "");
-            builder.fact(track, process::PID, Value::Unsigned(pid));
-            builder.fact(track, process::PARENT, Value::Unsigned((pid != 1).into()));
-            track
-        });
-        let track = builder.track(process, TrackKind::THREAD, &format!("{program} ({tid})"), "");
-        builder.fact(track, thread::TID, Value::Unsigned(tid));
-        builder.fact(track, thread::PROGRAM, Value::Text(program));
-        let metrics = [metric::CPU_TIME, metric::BLOCKED_TIME].map(|name| builder.named_metric(name, ""));
-        let mut now = 0;
-        for &phase in phases.iter().cycle() {
-            let (Run(length, stack) | Wait(length, stack)) = phase;
-            let (context, end) = (self.context(pid == tid, stack).into(), (now + length).min(LENGTH));
-            let mut sample = |at: i64, metric: MetricId, length: i64| {
-                let (time, value) = (Logged(at * MS), length as f64 / 1e3);
-                self.builder.add_sample(Sample { track, time, context, metric: metric.into(), value });
-            };
-            if let Wait(..) = phase {
-                sample(now, metrics[1], end - now);
-            } else {
-                (now..end).for_each(|at| sample(at + 1, metrics[0], 1));
-                self.running[now as usize..end as usize].iter_mut().for_each(|threads| *threads += 1.0);
-            }
-            now = end;
-            if now == LENGTH {
-                break;
-            }
-        }
-        track
-    }
-
-    fn fact(&mut self, track: TrackId, key: &str, number: u64) {
-        self.builder.fact(track, key, Value::Unsigned(number));
-    }
-
-    /// A thread that waits in `stack` for the whole run, without a time limit.
-    fn stuck_thread(&mut self, program: &str, ids: [u64; 2], stack: &str) {
-        let track = self.thread(program, ids, &[Wait(LENGTH, stack)]);
-        self.fact(track, thread::ENDLESS_WAIT, 300 * MS as u64);
-    }
-
-    fn findings(mut self, ending: (&str, u64)) -> Vec<Finding> {
-        self.fact(self.job, ending.0, ending.1);
-        let points = (1..).zip(&self.running).map(|(at, threads)| (Logged(at * MS), 100.0 * threads));
-        let points = [(Logged(0), 0.0)].into_iter().chain(points);
-        self.builder.curve(self.job, (counter::CPU, "percent", Shape::RATE), points);
-        verdict(&self.builder.finish().unwrap(), &Default::default()).findings
+    pub(super) fn findings(self, ending: (&str, u64)) -> Vec<Finding> {
+        verdict(&self.finish(ending), &Default::default()).findings
     }
 
     /// The only finding has this rule, these words, and a cost within 100 ms of this one.
     #[track_caller]
-    fn assert_finds(self, rule: &str, cost_ms: f64, words: &[&str]) {
+    pub(super) fn assert_finds(self, rule: &str, cost_ms: f64, words: &[&str]) {
         let findings = self.findings((fact::EXIT_SIGNAL, 15));
         let [only] = &findings[..] else { panic!("{findings:#?}") };
         assert!(only.rule == rule && (only.cost / MS as f64 - cost_ms).abs() < 100.0, "{only:#?}");
@@ -121,7 +23,7 @@ impl Recording {
     }
 
     #[track_caller]
-    fn assert_lacks(self, rule: &str) {
+    pub(super) fn assert_lacks(self, rule: &str) {
         let findings = self.findings((fact::EXIT_SIGNAL, 15));
         assert!(findings.iter().all(|finding| finding.rule != rule), "{findings:#?}");
     }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use perfloom_model::*;
 
 use super::stops::{Graph, Lane, StopId};
-use crate::work::Sampling;
+use crate::ledger::Sampling;
 
 struct WorkSample {
     /// The sample fell in the work before this stop.

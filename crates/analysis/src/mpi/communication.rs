@@ -6,6 +6,20 @@ use super::call_sites::{self, CallSite};
 use super::wait_states::{self, WaitState};
 use crate::graph::{Durations, Graph};
 
+/// The analysis of a run's measured MPI calls.
+pub struct MpiRun {
+    pub graph: Graph,
+    pub communication: Communication,
+}
+
+impl MpiRun {
+    /// `None` unless the profile has such calls.
+    pub fn of(profile: &Profile) -> Option<Self> {
+        Graph::of_mpi_run(profile)
+            .map(|graph| Self { communication: Communication::of(profile, &graph), graph })
+    }
+}
+
 pub struct Communication {
     pub sites: Vec<CallSite>,
     pub wait_states: Vec<WaitState>,
@@ -26,6 +40,6 @@ impl Communication {
     }
 }
 
-pub fn ideal_network_length(graph: &Graph) -> Nanos {
+fn ideal_network_length(graph: &Graph) -> Nanos {
     graph.replay(Durations { has_ideal_network: true, ..Durations::default() })
 }

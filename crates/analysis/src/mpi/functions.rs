@@ -7,7 +7,7 @@ use perfloom_model::*;
 use rayon::prelude::*;
 
 use crate::graph::{Graph, Lane, SampledWork, StopId};
-use crate::work::Sampling;
+use crate::ledger::Sampling;
 
 /// Work with more spans than this is summed ahead, because every rank that waits for it asks about it.
 const MOST_SPANS_TO_WALK: usize = 32;
@@ -49,7 +49,7 @@ impl<'a> Functions<'a> {
     pub fn for_each(&self, position: usize, stop: StopId, mut visit: impl FnMut(StrId, Nanos)) {
         if let Some((sampled, sampling)) = self.sampled[position].as_ref().zip(self.sampling.as_ref()) {
             sampled.for_each_part(self.profile, self.graph, stop, |context, time| {
-                let frame = context.and_then(|context| sampling.path_to(context).own_frame);
+                let frame = context.and_then(|context| sampling.path_to(context).users_frame);
                 visit(
                     frame.map_or_else(|| self.caller(stop), |frame| self.profile.scope_of(frame).name),
                     time,

@@ -11,4 +11,4 @@ pub mod steps;
 mod tests;
 pub mod wait_states;
 
-pub use communication::{Communication, ideal_network_length};
+pub use communication::{Communication, MpiRun};

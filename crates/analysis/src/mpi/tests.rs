@@ -219,7 +219,7 @@ fn a_producer_that_is_always_late_is_an_imbalance() {
     assert_eq!(found.len(), 1);
     assert!(found[0].rule == "load-imbalance" && (1350.0..=1600.0).contains(&found[0].cost), "{found:?}");
     assert!(
-        found[0].message.contains("in MPI_Recv, goes back to produce on rank 0."),
+        found[0].message.contains("goes back to produce on rank 0. The ranks wait mostly in MPI_Recv"),
         "{}",
         found[0].message
     );

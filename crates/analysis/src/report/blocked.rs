@@ -1,4 +1,4 @@
-//! The section on time off the CPU. Each wait is named by the call that blocked, and by the user's own
+//! The section on the workers' time off the CPU. Each wait is named by the call that blocked, and by the user's own
 //! code that led to it.
 
 use std::collections::BTreeMap;
@@ -6,11 +6,15 @@ use std::collections::BTreeMap;
 use perfloom_model::*;
 
 use super::call_words::{LEAST_PERCENT, amount, place, title};
-use super::page::{Page, share};
+use super::page::{Page, Priority, share};
 use crate::calls;
-use crate::units::{fitted, percent};
+use crate::ledger::Worker;
+use crate::units::{counted, fitted, percent};
 
 const ROWS: usize = 5;
+
+/// Waits below this share of the workers' time are a detail.
+const NOTABLE_SHARE: f64 = 0.05;
 
 /// What lies above one context, or is that context.
 #[derive(Clone, Copy, Default)]
@@ -48,7 +52,10 @@ fn lineages(profile: &Profile, frames: &[Option<ContextId>]) -> Vec<Lineage> {
         }
         if let Some(parent) = parent.filter(|&parent| module(parent) != module(context)) {
             // The agent stands in for the calls of OpenMP's runtime, whose own frames may have no names.
-            let is_waiting = |frame| profile.scope_of(frame).activity == Activity::THREAD_WAIT;
+            let is_waiting = |frame| {
+                let Scope { activity, mechanism, .. } = profile.scope_of(frame);
+                activity == Activity::THREAD_WAIT && mechanism != Mechanism::PLAIN
+            };
             // A call of Python's own library, such as `Thread.join`, says more than what it has come down to.
             let is_in_python_call = lineage.in_source.and(lineage.call).is_some_and(is_standard_python);
             let is_same_call =
@@ -69,12 +76,33 @@ fn lineages(profile: &Profile, frames: &[Option<ContextId>]) -> Vec<Lineage> {
     lineages
 }
 
-pub fn write(profile: &Profile, metric: MetricId, page: &mut Page) {
-    let frames = calls::frames(profile);
-    let (lineages, mut by_context) = (lineages(profile, &frames), BTreeMap::<ContextId, f64>::new());
-    for (context, value) in profile.shown_tracks().flat_map(|track| profile.costs_in(track, metric)) {
-        *by_context.entry(context).or_default() += value;
+/// The blocked time of the workers at each context. A worker on standby loses nothing, so its idle waits count less.
+fn blocked_time(profile: &Profile, metric: MetricId, threads: &[Worker]) -> BTreeMap<ContextId, f64> {
+    let mut by_context: BTreeMap<ContextId, f64> = BTreeMap::new();
+    for worker in threads.iter().filter(|thread| !thread.is_helper) {
+        let blocked = worker.times.total() - worker.on_cpu.total();
+        let weight = (1.0 - worker.standby / blocked.max(1.0)).max(0.0);
+        for (context, value) in profile.costs_in(worker.track(), metric) {
+            *by_context.entry(context).or_default() += weight * value;
+        }
     }
+    by_context
+}
+
+pub fn write(profile: &Profile, threads: &[Worker], page: &mut Page) {
+    let is_of_waits = |&metric: &MetricId| profile.metrics.kind[metric] == MetricKind::BLOCKED_TIME;
+    for metric in calls::metrics(profile).into_iter().filter(is_of_waits) {
+        write_metric(profile, metric, threads, page);
+    }
+}
+
+fn write_metric(profile: &Profile, metric: MetricId, threads: &[Worker], page: &mut Page) {
+    let by_context = blocked_time(profile, metric, threads);
+    if by_context.values().all(|&time| time <= 0.0) {
+        return;
+    }
+    let frames = calls::frames(profile);
+    let lineages = lineages(profile, &frames);
     let mut waits: BTreeMap<[String; 2], f64> = BTreeMap::new();
     for (&context, value) in &by_context {
         let Lineage { in_source, elsewhere, call } = lineages[context.index()];
@@ -95,9 +123,20 @@ pub fn write(profile: &Profile, metric: MetricId, page: &mut Page) {
     let mut waits: Vec<_> =
         waits.into_iter().filter(|&(_, time)| percent(time, total) >= LEAST_PERCENT).collect();
     waits.sort_by(|(_, a), (_, b)| b.total_cmp(a));
-    page.heading(&format!("Off the CPU: {} blocked, summed over threads", amount(unit, total)));
+    page.heading(&format!("Off the CPU: {} blocked, summed over workers", amount(unit, total)));
+    let lifetimes: f64 = threads.iter().filter(|thread| !thread.is_helper).map(Worker::age).sum();
+    if total * unit.seconds().unwrap_or(1.0) * 1e9 < NOTABLE_SHARE * lifetimes {
+        page.set_priority(Priority::Low);
+    }
     let rows = waits.into_iter().take(ROWS).map(|([call, origin], value)| {
         [amount(unit, value), share(percent(value, total)), fitted(&call, 44), origin]
     });
     page.table(["blocked", "share", "<in", "<from"], rows);
+    let helpers = threads.iter().filter(|thread| thread.is_helper).count();
+    if helpers > 0 {
+        let helpers = counted(helpers as u64, "helper thread");
+        page.line(&format!(
+            "This leaves out {helpers}, whose waiting costs nothing; see `perfloom table workers`."
+        ));
+    }
 }

@@ -5,7 +5,7 @@ use perfloom_model::vocabulary::{fact, sampler};
 use perfloom_model::*;
 
 use super::call_words::{LEAST_PERCENT, amount, place, title};
-use super::page::{Page, TOP, share};
+use super::page::{Page, Priority, TOP, share};
 use crate::calls::tables::thread_totals;
 use crate::calls::{self, Grouping, SourceLines, Totals, metric_name};
 use crate::resources::{Job, sum};
@@ -15,9 +15,8 @@ use crate::units::{counted, fitted, percent};
 const PATH_ROWS: usize = 16;
 
 pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
-    let (blocked, metrics): (Vec<MetricId>, Vec<MetricId>) = calls::usual_metrics(profile)
-        .into_iter()
-        .partition(|&id| profile.metrics.kind[id] == MetricKind::BLOCKED_TIME);
+    let mut metrics = calls::usual_metrics(profile);
+    metrics.retain(|&id| profile.metrics.kind[id] != MetricKind::BLOCKED_TIME);
     let was_sampled =
         profile.facts_named(fact::SAMPLER).next().is_some() || profile.sampled_tracks().next().is_some();
     if let Some(absence) = calls::absence(profile).filter(|_| was_sampled) {
@@ -33,9 +32,6 @@ pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
         other_metrics(profile, others, page);
         hot_path(profile, &totals, page);
         super::hot_lines::write(profile, first, &totals, page);
-    }
-    for metric in blocked {
-        super::blocked::write(profile, metric, page);
     }
 }
 
@@ -164,5 +160,7 @@ fn hot_path(profile: &Profile, totals: &Totals, page: &mut Page) {
         rows.splice(left_out, [gap]);
     }
     page.heading("Hot path");
+    page.set_priority(Priority::Low);
     page.table(["share", "<in", "<at", "<"], rows);
+    page.keep_whole();
 }

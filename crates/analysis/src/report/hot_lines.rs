@@ -1,12 +1,14 @@
 //! The sections on the lines of source that have the most cost.
 
+use std::collections::BTreeMap;
+
 use perfloom_model::meaning::python_files::is_library;
 use perfloom_model::source_files::NoText;
 use perfloom_model::*;
 
 use super::call_words::{LEAST_PERCENT, amount, place, title};
-use super::page::{Page, TOP, share};
-use crate::calls::{self, Grouping, SourceLines, SplitLine, Totals, split_lines};
+use super::page::{Page, Priority, TOP, share};
+use crate::calls::{self, OwnCode, SourceLines, SplitLine, Totals, split_lines};
 use crate::units::{fitted, percent};
 
 /// If Python libraries' lines have this share of the cost, it is also shown from which of the user's lines.
@@ -19,16 +21,16 @@ pub fn write(profile: &Profile, metric: MetricId, totals: &Totals, page: &mut Pa
     let of_libraries = python.iter().filter(|line| is_of_library(profile.scope_of(line.example).file));
     let mut of_libraries = Vec::from_iter(of_libraries.map(SplitLine::total));
     of_libraries.sort_by(f64::total_cmp);
-    if percent(of_libraries.iter().sum(), totals.total) >= LIBRARY_PERCENT {
+    let has_own_section = percent(of_libraries.iter().sum(), totals.total) >= LIBRARY_PERCENT && {
         let own = split_lines(profile, totals, |file| !is_of_library(file));
-        section.python(
-            "Hot lines in your Python code, with the libraries that they call",
-            own.into_values().collect(),
-            page,
-        );
-    }
+        let heading = "Hot lines in your Python code, with the libraries that they call";
+        section.python(heading, own.into_values().collect(), page)
+    };
     let has_python = section.python("Hot lines in Python", python, page);
-    section.native(if has_python { "Hot lines in native code" } else { "Hot lines" }, totals, page);
+    if has_python && has_own_section {
+        page.set_priority(Priority::Low);
+    }
+    section.native(if has_python { "Hot lines in native code" } else { "Hot lines" }, metric, page);
 }
 
 struct Section<'a> {
@@ -67,29 +69,30 @@ impl Section<'_> {
         true
     }
 
-    fn native(&self, heading: &str, totals: &Totals, page: &mut Page) {
+    /// A line is charged with the libraries that it calls, whose own lines its author cannot change.
+    fn native(&self, heading: &str, metric: MetricId, page: &mut Page) {
         let Self { profile, unit, total } = *self;
-        let mut lines = Grouping::lines(profile).sums(totals);
-        lines.retain(|line| {
-            percent(line.exclusive, total) >= LEAST_PERCENT
-                && profile.scope_of(line.example).code != CodeKind::INTERPRETED
-        });
+        let (own_code, mut sums) = (OwnCode::of(profile), BTreeMap::<(StrId, u32), f64>::new());
+        for (context, value) in profile.shown_tracks().flat_map(|track| profile.costs_in(track, metric)) {
+            let Some(place) = own_code.place_of(profile, context) else { continue };
+            let Scope { kind, code, .. } = profile.scope_of(place.context);
+            if kind == ScopeKind::LINE && place.line > 0 && code != CodeKind::INTERPRETED {
+                *sums.entry((place.file, place.line)).or_default() += value;
+            }
+        }
+        let mut lines =
+            Vec::from_iter(sums.into_iter().filter(|&(_, cost)| percent(cost, total) >= LEAST_PERCENT));
+        lines.sort_by(|(_, a), (_, b)| b.total_cmp(a));
         lines.truncate(TOP);
-        let Some(hottest) = lines.first() else { return };
-        let scopes = || lines.iter().map(|line| profile.scope_of(line.example));
-        let sources = SourceLines::read(profile, scopes().map(|scope| (scope.file, scope.line)));
-        let rows = lines.iter().zip(scopes()).map(|(line, scope)| {
-            let part = share(percent(line.exclusive, total));
-            [
-                amount(unit, line.exclusive),
-                part,
-                place(profile, scope),
-                sources.get(scope.file, scope.line).to_owned(),
-            ]
+        let Some(&((hottest_file, _), _)) = lines.first() else { return };
+        let sources = SourceLines::read(profile, lines.iter().map(|&(place, _)| place));
+        let rows = lines.iter().map(|&((file, line), cost)| {
+            let at = place(profile, Scope { file, line, ..Scope::default() });
+            [amount(unit, cost), share(percent(cost, total)), at, sources.get(file, line).to_owned()]
         });
         page.heading(heading);
-        page.table(["self", "share", "<at", "<"], rows);
-        self.explain_missing_source(profile.scope_of(hottest.example).file, page);
+        page.table(["cost", "share", "<at", "<"], rows);
+        self.explain_missing_source(hottest_file, page);
     }
 
     fn explain_missing_source(&self, file: StrId, page: &mut Page) {

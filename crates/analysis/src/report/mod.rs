@@ -12,10 +12,12 @@ mod heap;
 mod hot_lines;
 mod killed;
 mod last_stacks;
+mod layout;
 mod openmp;
 pub(crate) mod page;
 mod post_mortem;
 mod resources;
+mod shares;
 mod signals;
 mod stamps;
 mod time;
@@ -25,55 +27,97 @@ use perfloom_model::{Profile, TrackKind};
 
 use perfloom_model::vocabulary::fact;
 
-use crate::findings::{Finding, Verdict, verdict};
+use crate::findings::{Verdict, verdict};
 use crate::resources::{Job, most};
 use crate::units::{counted, duration, fitted};
 use crate::{Options, health, printable, summary};
-use page::Page;
 pub use page::Section;
+use page::{Page, Priority};
 
+/// The report on one page.
 pub fn text(profile: &Profile, options: &Options) -> String {
-    let verdict = verdict(profile, options);
-    compose(profile, options, &verdict, Some(&verdict.findings)).text()
+    layout::one_page(&compose(profile, options, &verdict(profile, options), true).sections)
 }
 
-/// For the viewer, which shows the findings in its own way.
+pub fn whole_text(profile: &Profile, options: &Options) -> String {
+    compose(profile, options, &verdict(profile, options), true).text()
+}
+
+/// For the viewer, which shows the findings and the doubts in its own way.
 pub fn without_findings(profile: &Profile, options: &Options, verdict: &Verdict) -> Vec<Section> {
-    compose(profile, options, verdict, None).sections
+    compose(profile, options, verdict, false).sections
 }
 
-fn compose(profile: &Profile, options: &Options, verdict: &Verdict, found: Option<&[Finding]>) -> Page {
-    let mut page = Page::default();
+fn compose(profile: &Profile, options: &Options, verdict: &Verdict, has_findings: bool) -> Page {
     let jobs = crate::resources::jobs(profile);
-    headline(profile, &jobs, &mut page);
-    if let Some(found) = found {
-        findings::findings(profile, found, &mut page);
-    }
-    last_stacks::crashes(profile, &jobs, &mut page);
-    post_mortem::write(profile, &jobs, &mut page);
-    killed::write(&jobs, &mut page);
-    resources::overview(profile, &jobs, &mut page);
-    findings::efficiency(profile, verdict.communication.as_ref(), &mut page);
+    // A section that bears out a finding goes before those that only describe the run.
+    let if_found = |rules: &[&str], otherwise| {
+        if verdict.findings.iter().any(|finding| rules.contains(&finding.rule)) {
+            Priority::High
+        } else {
+            otherwise
+        }
+    };
+    let mut page = Page::default();
+    let mut add = |priority, write: &dyn Fn(&mut Page)| {
+        page.priority = priority;
+        write(&mut page);
+    };
+    add(Priority::Essential, &|page| {
+        headline(profile, &jobs, page);
+        ending(profile, &jobs, page);
+        shares::write(profile, verdict, page);
+        if has_findings {
+            findings::findings(profile, verdict, page);
+        }
+    });
+    add(Priority::High, &|page| resources::overview(profile, &jobs, page));
+    add(Priority::Medium, &|page| findings::efficiency(verdict, page));
     if let Some(communication) = &verdict.communication {
-        waits::write(profile, communication, &mut page);
+        let rules = ["load-imbalance", "serialization", "small-messages", "blocked-on-mpi", "hang"];
+        add(if_found(&rules, Priority::Medium), &|page| waits::write(profile, communication, page));
     }
-    openmp::write(profile, &mut page);
-    resources::ranks(profile, &jobs, &mut page);
-    resources::busiest(profile, &jobs, &mut page);
-    calls::write(profile, &jobs, &mut page);
-    heap::write(profile, &jobs, &mut page);
-    files::write(profile, &mut page);
-    time::by_name(profile, &mut page);
-    algorithms::write(profile, options, &mut page);
-    stamps::tree(profile, options, &mut page);
-    stamps::marks(profile, options, &mut page);
-    time::utilization(profile, &mut page);
-    time::critical_path(profile, &verdict.path, &mut page);
-    data::messages(profile, options, &mut page);
-    data::copies(profile, &mut page);
-    data::memories(profile, &mut page);
-    losses(profile, &mut page);
+    let rules = ["load-imbalance", "blocked-on-locks", "serial-phase"];
+    add(if_found(&rules, Priority::Medium), &|page| openmp::write(profile, page));
+    add(Priority::Low, &|page| {
+        resources::ranks(profile, &jobs, page);
+        resources::busiest(profile, &jobs, page);
+    });
+    add(Priority::High, &|page| calls::write(profile, &jobs, page));
+    let rules = ["idle-time", "blocked-on-io", "blocked-on-locks", "slow-stage", "idle-cores", "gil"];
+    add(if_found(&rules, Priority::Medium), &|page| blocked::write(profile, &verdict.threads, page));
+    let rules = ["leak", "allocation-churn", "memory-near-limit"];
+    add(if_found(&rules, Priority::Medium), &|page| heap::write(profile, &jobs, page));
+    let rules = ["small-io", "blocked-on-io", "text-output"];
+    add(if_found(&rules, Priority::Medium), &|page| files::write(profile, page));
+    add(Priority::High, &|page| {
+        time::by_name(profile, page);
+        algorithms::write(profile, options, page);
+        stamps::tree(profile, options, page);
+        stamps::marks(profile, options, page);
+    });
+    add(Priority::Medium, &|page| time::utilization(profile, page));
+    let otherwise = if verdict.communication.is_some() { Priority::Low } else { Priority::Medium };
+    add(if_found(&["critical-path"], otherwise), &|page| time::critical_path(profile, &verdict.path, page));
+    add(if_found(&["slow-messages"], Priority::Low), &|page| data::messages(profile, options, page));
+    add(if_found(&["slow-copies"], Priority::Low), &|page| data::copies(profile, page));
+    add(if_found(&["memory-near-limit"], Priority::Low), &|page| data::memories(profile, page));
+    add(Priority::Essential, &|page| losses(profile, page));
     page
+}
+
+/// What ended the job, if anything did. Of several ranks that ended alike, only the first is essential.
+fn ending(profile: &Profile, jobs: &[Job], page: &mut Page) {
+    let first = page.sections.len();
+    last_stacks::crashes(profile, jobs, page);
+    post_mortem::write(profile, jobs, page);
+    killed::write(jobs, page);
+    let kind = |section: &Section| section.heading.split(':').next().map(str::to_owned);
+    for at in first + 1..page.sections.len() {
+        if kind(&page.sections[at]) == kind(&page.sections[at - 1]) {
+            page.sections[at].priority = Priority::Medium;
+        }
+    }
 }
 
 fn headline(profile: &Profile, jobs: &[Job], page: &mut Page) {

@@ -1,4 +1,4 @@
-//! The report as sections of lines and small tables, and its layout for a terminal.
+//! The report as sections of lines and small tables.
 
 use serde::Serialize;
 
@@ -16,9 +16,28 @@ const CELL_WIDTH: usize = 72;
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Section {
-    heading: String,
+    pub(super) heading: String,
     is_alarming: bool,
-    blocks: Vec<Block>,
+    pub(super) blocks: Vec<Block>,
+    #[serde(skip)]
+    pub(super) priority: Priority,
+    /// Shorter wordings for a full page, the shortest first. Without any, the section's tables lose rows.
+    #[serde(skip)]
+    pub(super) short_forms: Vec<Vec<String>>,
+    #[serde(skip)]
+    pub(super) is_indivisible: bool,
+}
+
+/// Which sections get the room, where not all fit on one page. The earlier goes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    /// The verdict, and whatever must be known to trust it.
+    #[default]
+    Essential,
+    /// What a finding speaks of, or what the user has measured by hand.
+    High,
+    Medium,
+    Low,
 }
 
 #[derive(Serialize)]
@@ -46,8 +65,8 @@ pub enum Block {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Column {
-    title: &'static str,
-    is_numeric: bool,
+    pub(super) title: &'static str,
+    pub(super) is_numeric: bool,
 }
 
 #[derive(Serialize)]
@@ -60,39 +79,11 @@ pub struct Figure {
     pub bars: Option<String>,
 }
 
-impl Block {
-    fn lines(&self) -> Vec<String> {
-        match self {
-            Self::Line { text } => vec![text.clone()],
-            Self::Table { columns, rows } => aligned(columns, rows),
-            Self::Figures { figures } => {
-                let lines = figures
-                    .iter()
-                    .flat_map(|figure| [(figure.title, Some(&figure.text)), ("", figure.bars.as_ref())]);
-                lines.filter_map(|(title, text)| Some(format!("{title:<9}{}", text?))).collect()
-            }
-            Self::Rest { count, table } => vec![format!("and {count} more in `perfloom table {table}`")],
-        }
-    }
-}
-
-fn aligned(columns: &[Column], rows: &[Vec<String>]) -> Vec<String> {
-    let header: Vec<String> = columns.iter().map(|column| column.title.to_owned()).collect();
-    let rows = || [&header].into_iter().chain(rows);
-    let width = |column: usize| rows().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..columns.len()).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).zip(columns).map(|((cell, &width), column)| {
-            if column.is_numeric { format!("{cell:>width$}") } else { format!("{cell:<width$}") }
-        });
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows().map(line).collect()
-}
-
 #[derive(Default)]
 pub struct Page {
     pub sections: Vec<Section>,
+    /// That of the sections which are begun from now on.
+    pub priority: Priority,
 }
 
 impl Page {
@@ -101,6 +92,9 @@ impl Page {
             heading: printable(text).into(),
             is_alarming: false,
             blocks: Vec::new(),
+            priority: self.priority,
+            short_forms: Vec::new(),
+            is_indivisible: false,
         });
     }
 
@@ -143,12 +137,19 @@ impl Page {
         }
     }
 
-    pub fn text(&self) -> String {
-        let text = |section: &Section| {
-            let lines = section.blocks.iter().flat_map(Block::lines);
-            lines.fold(format!("{}\n", section.heading), |text, line| text + "  " + &line + "\n")
-        };
-        self.sections.iter().map(text).collect::<Vec<_>>().join("\n")
+    /// Gives the current section a priority of its own.
+    pub fn set_priority(&mut self, priority: Priority) {
+        self.section().priority = priority;
+    }
+
+    /// For a section that says nothing without its last rows.
+    pub fn keep_whole(&mut self) {
+        self.section().is_indivisible = true;
+    }
+
+    /// Adds a shorter wording of the current section. The shortest comes first.
+    pub fn short_form(&mut self, lines: &[String]) {
+        self.section().short_forms.push(lines.iter().map(|line| printable(line).into()).collect());
     }
 }
 

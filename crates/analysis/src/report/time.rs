@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use perfloom_model::*;
 
-use super::page::{Page, TOP, share};
+use super::page::{Page, Priority, TOP, share};
 use crate::bottleneck::Bottleneck;
 use crate::critical_path::{State, Step};
 use crate::names;
@@ -44,10 +44,11 @@ pub fn by_name(profile: &Profile, page: &mut Page) {
         return;
     }
     let all: f64 = groups.iter().map(|group| group.self_time as f64).sum();
-    page.heading(&format!(
-        "Where the time went: {} of running time, summed over tracks",
-        duration(all as Nanos)
-    ));
+    page.heading(&format!("Spans by name: {} of running time, summed over tracks", duration(all as Nanos)));
+    // The section on MPI has said most of this already.
+    if groups.iter().all(|group| profile.labels.role[group.label] == Role::MPI_CALL) {
+        page.set_priority(Priority::Low);
+    }
     let categories = ranked(groups.iter().map(|group| (category(profile, group.label), group.self_time)));
     if categories.len() > 1 {
         let shares = categories

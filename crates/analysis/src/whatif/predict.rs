@@ -6,10 +6,10 @@ use rayon::prelude::*;
 
 use super::speedup::{self, Speedup};
 use crate::graph::{self, Durations, Graph};
+use crate::ledger::{Ledger, TimeUse, Worker, working};
 use crate::mpi::steps;
 use crate::table::Table;
 use crate::units::{duration, fitted, percent};
-use crate::work::{TimeUse, Work, Worker, working};
 
 const SCENARIO_WIDTH: usize = 100;
 
@@ -120,12 +120,12 @@ fn remove_network_spans(profile: &Profile, scales: &mut [f64]) {
 
 /// Tasks and kernels have no steps in common, so each worker gets the mean of the whole run's useful time.
 fn balance_workers(profile: &Profile, scales: &mut [f64]) {
-    let work = Work::of(profile);
-    let workers = working(work.main_workers());
+    let ledger = Ledger::of(profile);
+    let workers = working(ledger.main_workers());
     let mean = workers.iter().copied().map(Worker::useful).sum::<f64>() / workers.len() as f64;
     for worker in workers {
         for span in worker.tracks.iter().flat_map(|&track| profile.spans_of(track)) {
-            if work.labels.time_use(profile, span) == Some(TimeUse::Work) {
+            if ledger.labels.time_use(profile, span) == Some(TimeUse::Work) {
                 scales[span.index()] *= mean / worker.useful();
             }
         }

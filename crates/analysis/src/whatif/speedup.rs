@@ -6,8 +6,8 @@ use std::str::FromStr;
 use perfloom_model::*;
 
 use crate::graph::{Graph, SampledWork};
+use crate::ledger::Sampling;
 use crate::running::{gaps, stretches};
-use crate::work::Sampling;
 
 /// A function, with all that it calls other than MPI, runs `factor` times as fast.
 #[derive(Clone, Debug, PartialEq)]

@@ -34,7 +34,7 @@ pub const UNFINISHED_RECORDING: Defect = Defect {
 };
 
 pub const MISSING_RANKS: Defect = Defect {
-    kind: "missing_ranks",
+    kind: perfloom_model::vocabulary::MISSING_RANKS,
     description: "the launch had ranks whose files are not in the recording",
 };
 
@@ -108,18 +108,18 @@ pub const UNREAD_GPUS: Defect = Defect {
 };
 
 pub const CUT_STACK: Defect = Defect {
-    kind: "cut_stack",
+    kind: perfloom_model::vocabulary::CUT_STACK,
     description: "a stack could not be unwound to its start; what was found lies below \"unknown entry\"",
 };
 
 pub const TORN_PYTHON_FRAMES: Defect = Defect {
-    kind: "torn_python_frames",
+    kind: perfloom_model::vocabulary::TORN_PYTHON_FRAMES,
     description: "a thread's Python frames were changing or damaged when they were read, so that sample has only its \
                   native frames",
 };
 
 pub const HIDDEN_WAITS: Defect = Defect {
-    kind: "hidden_waits",
+    kind: perfloom_model::vocabulary::HIDDEN_WAITS,
     description: "the system does not let the recorder look into a thread, so its blocked time is missing; \
                   launching the job with record usually does",
 };

@@ -71,7 +71,11 @@ const RULES: &[Rule] = &[
     Rule {
         activity: Activity::THREAD_WAIT,
         mechanism: Mechanism::RUNTIME,
-        prefixes: &["GOMP_", "gomp_", "kmp_", "kmpc_"],
+        prefixes: &[
+            "GOMP_", "gomp_", "kmp_", "kmpc_",
+            // GROMACS's thread-MPI, whose ranks are threads that spin for each other.
+            "tMPI_",
+        ],
         libraries: OPENMP_RUNTIMES,
         ..NO_FUNCTIONS
     },
@@ -91,7 +95,12 @@ const RULES: &[Rule] = &[
     Rule {
         activity: Activity::THREAD_WAIT,
         mechanism: Mechanism::SPIN,
-        prefixes: &["blas_thread_server", "exec_blas_async_wait"],
+        prefixes: &[
+            "blas_thread_server", "exec_blas_async_wait", "bli_thrcomm_barrier", "ggml_barrier",
+            "tbb::detail::r1::task_dispatcher::receive_or_steal_task", "Kokkos::Impl::host_thread_yield",
+            "Kokkos::Impl::spinwait", "Kokkos::Impl::HostBarrier::wait", "runtime.procyield", "runtime.osyield",
+            "SpinPause",
+        ],
         system_calls: &["sched_yield"],
         ..NO_FUNCTIONS
     },
@@ -114,16 +123,18 @@ const RULES: &[Rule] = &[
         ..NO_FUNCTIONS
     },
     Rule {
+        activity: Activity::THREAD_WAIT,
+        prefixes: &["pthread_cond_wait", "pthread_join", "pthread_clockjoin", "pthread_barrier_wait"],
+        system_calls: &["wait", "wait4", "waitpid", "waitid", "sem_wait"],
+        ..NO_FUNCTIONS
+    },
+    Rule {
         activity: Activity::SLEEP,
-        prefixes: &[
-            "pthread_cond_wait", "pthread_cond_timedwait", "pthread_cond_clockwait", "pthread_join",
-            "pthread_clockjoin", "pthread_barrier_wait",
-        ],
+        prefixes: &["pthread_cond_timedwait", "pthread_cond_clockwait"],
         suffixes: &["<no activity>"],
         system_calls: &[
             "sleep", "usleep", "nanosleep", "clock_nanosleep", "poll", "ppoll", "select", "pselect", "epoll_wait",
-            "epoll_pwait", "wait", "wait4", "waitpid", "waitid", "pause", "sigsuspend", "sigwait", "sem_wait",
-            "sem_timedwait", "sem_clockwait", "accept",
+            "epoll_pwait", "pause", "sigsuspend", "sigwait", "sem_timedwait", "sem_clockwait", "accept",
         ],
         ..NO_FUNCTIONS
     },

@@ -39,10 +39,15 @@ const IO_LIBRARIES: &[&str] = &[
 /// What the paths have of headers and modules whose code is inlined into a program, or runs beside it.
 const LIBRARY_DIRECTORIES: &[&str] = &["/usr/include/", "/include/c++/", "/lib-dynload/", "/rustc/"];
 
-/// Whether a function is of such a library, so that a user who looks for a call wants its caller.
+/// How the paths begin of the binaries that come with the system.
+const SYSTEM_DIRECTORIES: &[&str] = &["/usr/lib", "/usr/bin/", "/lib/", "/lib64/", "/bin/"];
+
+/// Whether a function is of such a library, or is installed, so that a user who looks for a line wants its caller's.
 pub fn is_library_code(profile: &Profile, scope: Scope) -> bool {
     let paths = [&profile.strings[scope.file], &profile.strings[scope.module]];
     IO_LIBRARIES.iter().any(|library| profile.base_name(scope.module).starts_with(library))
+        || super::activities::starts_with_any(&profile.strings[scope.module], SYSTEM_DIRECTORIES)
+        || super::runtimes::math_library(profile, scope).is_some()
         || paths.iter().any(|path| {
             super::python_files::is_library(path)
                 || LIBRARY_DIRECTORIES.iter().any(|directory| path.contains(directory))

@@ -9,6 +9,7 @@ pub mod code;
 pub mod collectives;
 pub mod entries;
 pub mod files;
+pub mod languages;
 pub(crate) mod metrics;
 pub mod openmp;
 pub mod python_calls;

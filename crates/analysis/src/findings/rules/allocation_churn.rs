@@ -10,13 +10,13 @@ use perfloom_model::meaning::code::is_in_agent;
 use perfloom_model::vocabulary::fact;
 use perfloom_model::*;
 
-use crate::findings::cores::relevant_threads;
+use crate::findings::advice::{Fitted, Setting};
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, format_time};
 use crate::heap::{self, Allocations, Sites};
+use crate::ledger::{MOST_NS_PER_FAULTED_BYTE, Measure, Sampling};
 use crate::resources::Job;
 use crate::units::{bytes, percent};
-use crate::work::{Measure, Sampling};
 
 /// An allocator keeps smaller blocks for the next request, so their pages fault only once.
 const LEAST_RETURNED_BLOCK: f64 = (64 << 10) as f64;
@@ -24,15 +24,33 @@ const LEAST_RETURNED_BLOCK: f64 = (64 << 10) as f64;
 /// A site must have freed this many times what it ever held.
 const LEAST_TURNOVER: f64 = 4.0;
 
-/// No machine takes longer for the faults of a byte, or for one fault of a small page.
-const MOST_NS_PER_BYTE: f64 = 2.0;
+/// No machine takes longer for one fault of a small page.
 const MOST_NS_PER_FAULT: f64 = 8_000.0;
 
 /// A block of this size may be made of huge pages, whose faults are few and slow.
 const LEAST_HUGE_BLOCK: f64 = (4 << 20) as f64;
 
-const ADVICE: &str = "Allocate outside the loop and use the memory again, or reserve a container's size ahead. Where \
-    that is hard, try jemalloc or tcmalloc, or raise MALLOC_MMAP_THRESHOLD_ and MALLOC_TRIM_THRESHOLD_.";
+const ADVICE: &str = "Allocate outside the loop and use the memory again. Where that is hard, try jemalloc or \
+    tcmalloc, or raise MALLOC_MMAP_THRESHOLD_ and MALLOC_TRIM_THRESHOLD_.";
+const FITTED: Fitted = &[
+    (
+        Setting::Python,
+        "Each NumPy expression makes a new array. Make the arrays once, outside the loop, and fill them \
+        with out= or with += and *=. Where that is hard, raise MALLOC_MMAP_THRESHOLD_ and \
+        MALLOC_TRIM_THRESHOLD_.",
+    ),
+    (
+        Setting::Cpp,
+        "Move the container out of the loop and clear() it there, reserve() its size ahead, and pass it \
+        by reference. Where that is hard, try jemalloc or tcmalloc, or raise MALLOC_MMAP_THRESHOLD_.",
+    ),
+    (
+        Setting::Fortran,
+        "Allocate work arrays once, outside the loop. Automatic arrays and array temporaries are \
+        allocated too, and gfortran's -Warray-temporaries shows the latter. Or raise \
+        MALLOC_MMAP_THRESHOLD_.",
+    ),
+];
 
 /// What a context's call path says of the time that is spent there.
 #[derive(Clone, Copy, PartialEq)]
@@ -91,7 +109,8 @@ fn fault_time(job: &Job, all: &[Allocations], in_calls: f64) -> Option<f64> {
     let is_huge = |sums: &&Allocations| sums.allocated >= LEAST_HUGE_BLOCK * sums.blocks;
     let huge_bytes: f64 = all.iter().filter(is_huge).map(recycled).sum();
     let faults = job.amount(vocabulary::counter::MINOR_FAULTS)?;
-    let most = (bytes * MOST_NS_PER_BYTE).min(faults * MOST_NS_PER_FAULT + huge_bytes * MOST_NS_PER_BYTE);
+    let most = (bytes * MOST_NS_PER_FAULTED_BYTE)
+        .min(faults * MOST_NS_PER_FAULT + huge_bytes * MOST_NS_PER_FAULTED_BYTE);
     // The memory that the job keeps faults too, and no change to its allocations would spare it that.
     let share = bytes / (bytes + job.peak_rss()?);
     Some(((in_kernel - in_calls).max(0.0) * share).min(most))
@@ -142,14 +161,15 @@ pub fn check(run: &Run) -> Vec<Finding> {
 }
 
 fn finding(run: &Run) -> Option<Finding> {
-    let (profile, sampling) = (run.profile, run.work.sampling.as_ref().filter(|_| !run.jobs.is_empty())?);
+    let (profile, sampling) =
+        (run.profile, run.ledger.sampling.as_ref().filter(|_| !run.ledger.jobs.is_empty())?);
     let (sites, places, mut churn) = (Sites::new(profile), whereabouts(profile), Churn::default());
-    run.jobs.iter().for_each(|job| add_job(run, sampling, &sites, &places, job, &mut churn));
+    run.ledger.jobs.iter().for_each(|job| add_job(run, sampling, &sites, &places, job, &mut churn));
     let Churn { in_allocator, in_faults, worst } = churn;
     let Blame { sums, time, track } = worst.filter(|worst| worst.time > 0.0)?;
 
     // Threads allocate side by side, so their total is divided by the mean number that were on a core.
-    let on_cpu: f64 = relevant_threads(&run.work).iter().map(|thread| thread.on_cpu.total()).sum();
+    let on_cpu: f64 = run.ledger.working_threads().iter().map(|thread| thread.on_cpu.total()).sum();
     let total = in_allocator + in_faults;
     let cost = total / (on_cpu / run.length().max(1.0)).max(1.0);
 
@@ -173,5 +193,5 @@ fn finding(run: &Run) -> Option<Finding> {
         .filter(|_| sums.blocks > 0.0)
         .map_or(sampling.metrics[0].id, |it| it.allocated);
     let place = Place { context: Some((sums.site.place, metric)), ..Place::at(track, None) };
-    Some(Finding::new("allocation-churn", cost, place, message + ".", ADVICE))
+    Some(Finding::new("allocation-churn", cost, place, message + ".", ADVICE).fitted(FITTED))
 }

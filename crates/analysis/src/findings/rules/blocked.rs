@@ -1,19 +1,25 @@
 //! Workers waited for I/O or for locks.
 
-use crate::findings::cores::{mean_count, relevant_threads};
+use crate::findings::advice::{Fitted, Setting};
+use crate::findings::cores::mean_count;
 use crate::findings::file_cost::time_lost;
 use crate::findings::file_use::are_small;
 use crate::findings::file_words::SlowestFile;
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, format_time, short_name};
+use crate::ledger::{TimeUse, Worker};
 use crate::openmp::{Ranks, wait_sites};
 use crate::units::counted;
-use crate::work::{TimeUse, Worker};
 
 const IO_ADVICE: &str = "Read and write in larger pieces, sync less often, overlap I/O with work, or use a faster file \
     system such as the node's own disk.";
-const LOCK_ADVICE: &str = "Do less while holding the lock, split it into several, or give each thread data of its own \
-    and combine them at the end.";
+const LOCK_ADVICE: &str = "Do less while holding the lock, split it into several, or give each thread data of its own and \
+    combine them at the end.";
+const LOCK_FITTED: Fitted = &[(
+    Setting::OpenMp,
+    "Move the work out of the critical section, and let each thread keep a result of its own, as a \
+        reduction clause does. For one number, `omp atomic` is cheaper.",
+)];
 
 /// One thing that threads wait for, with the words of its finding.
 struct WaitKind {
@@ -21,27 +27,34 @@ struct WaitKind {
     time_use: TimeUse,
     noun: &'static str,
     advice: &'static str,
+    fitted: Fitted,
 }
 
 const WAIT_KINDS: [WaitKind; 2] = [
-    WaitKind { rule: "blocked-on-io", time_use: TimeUse::Io, noun: "I/O", advice: IO_ADVICE },
-    WaitKind { rule: "blocked-on-locks", time_use: TimeUse::Lock, noun: "locks", advice: LOCK_ADVICE },
+    WaitKind { rule: "blocked-on-io", time_use: TimeUse::Io, noun: "I/O", advice: IO_ADVICE, fitted: &[] },
+    WaitKind {
+        rule: "blocked-on-locks",
+        time_use: TimeUse::Lock,
+        noun: "locks",
+        advice: LOCK_ADVICE,
+        fitted: LOCK_FITTED,
+    },
 ];
 
 pub fn check(run: &Run) -> Vec<Finding> {
-    let threads = relevant_threads(&run.work);
+    let threads = run.ledger.working_threads();
     WAIT_KINDS.into_iter().filter_map(|kind| finding(run, &threads, kind)).collect()
 }
 
 fn finding(run: &Run, threads: &[&Worker], kind: WaitKind) -> Option<Finding> {
-    let WaitKind { rule, time_use, noun, advice } = kind;
+    let WaitKind { rule, time_use, noun, advice, fitted } = kind;
     let waiting: Vec<&Worker> =
         threads.iter().copied().filter(|thread| thread.times[time_use] > 0.0).collect();
     let worst = waiting.iter().max_by(|a, b| a.times[time_use].total_cmp(&b.times[time_use]))?;
     let total: f64 = waiting.iter().map(|thread| thread.times[time_use]).sum();
 
     // Threads wait side by side, so their total is divided by the mean number of threads that were alive.
-    let mean_thread_count = mean_count(&run.work, threads);
+    let mean_thread_count = mean_count(&run.ledger, threads);
     let unexplained = if time_use == TimeUse::Io { total.min(time_beyond_small_calls(run)) } else { total };
     // A wait costs nothing while other threads keep every core busy.
     let most_gain = run.cores.as_ref().map_or(f64::INFINITY, |cores| cores.unused());
@@ -49,7 +62,7 @@ fn finding(run: &Run, threads: &[&Worker], kind: WaitKind) -> Option<Finding> {
     let cost = (unexplained / mean_thread_count).max(in_calls.unwrap_or(0.0)).min(most_gain)
         - run.explained_by(&["hang"]);
 
-    let sites = run.work.sites(worst, time_use);
+    let sites = run.ledger.sites(worst, time_use);
     let mut message =
         format!("{} waited {} for {noun}", counted(waiting.len() as u64, "thread"), format_time(total));
     if let Some(site) = sites.first() {
@@ -69,7 +82,10 @@ fn finding(run: &Run, threads: &[&Worker], kind: WaitKind) -> Option<Finding> {
         }
         message += &slowest_file(run, worst).unwrap_or_default();
     }
-    Some(Finding::new(rule, cost, Place::at(worst.track(), sites.first()), message + ".", advice))
+    Some(
+        Finding::new(rule, cost, Place::at(worst.track(), sites.first()), message + ".", advice)
+            .fitted(fitted),
+    )
 }
 
 /// A call that waits for a disk also has the kernel work for it, often for longer. So this gives the whole time of

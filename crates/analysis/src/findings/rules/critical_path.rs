@@ -8,8 +8,8 @@ use crate::bottleneck::Bottleneck;
 use crate::critical_path::Step;
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, format_time, short_name};
+use crate::ledger::{TimeUse, Worker, working};
 use crate::running::covered;
-use crate::work::{TimeUse, Worker, working};
 
 const LEAST_SHARE_OF_PATH: f64 = 0.25;
 
@@ -23,11 +23,11 @@ const RUNTIME_ADVICE: &str = "Ask less of the runtime, or give it more processor
 
 pub fn check(run: &Run) -> Vec<Finding> {
     // Idle ranks beside the path are waiting in MPI, and the rules for that say why.
-    if run.mpi.is_some() {
+    if run.ledger.mpi.is_some() {
         return Vec::new();
     }
     let profile = run.profile;
-    let is_runtime = |span| run.work.labels.time_use(profile, span) == Some(TimeUse::Runtime);
+    let is_runtime = |span| run.ledger.labels.time_use(profile, span) == Some(TimeUse::Runtime);
     let is_overhead_found = run.explained_by(&["small-tasks", "debug-build"]) > 0.0;
     let of_name = || {
         let (name, bottleneck) = Bottleneck::longest_name(profile, &run.path)?;
@@ -62,7 +62,7 @@ fn useful_time_during(run: &Run, workers: &[&Worker], steps: &[Step]) -> f64 {
         prefix_sums[finished] + in_current_step
     };
     let of_worker = |worker: &&Worker| {
-        let useful = run.work.labels.intervals(run.profile, &worker.tracks, TimeUse::Work);
+        let useful = run.ledger.labels.intervals(run.profile, &worker.tracks, TimeUse::Work);
         let overlaps =
             useful.into_iter().map(|interval| step_clock(interval.start)..step_clock(interval.end));
         covered(overlaps.collect()) as f64
@@ -75,7 +75,7 @@ fn finding(run: &Run, subject: &str, bottleneck: &Bottleneck, advice: &'static s
     if time < LEAST_SHARE_OF_PATH * run.length() {
         return None;
     }
-    let workers = working(run.work.main_workers());
+    let workers = working(run.ledger.main_workers());
     let busy = useful_time_during(run, &workers, &bottleneck.steps) / time;
     let are_most_idle = busy < PARALLEL_SHARE * workers.len() as f64;
     if !are_most_idle {

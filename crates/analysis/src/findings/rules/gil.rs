@@ -8,8 +8,8 @@ use crate::findings::cores::Cores;
 use crate::findings::finding::{Finding, Place};
 use crate::findings::levels::Levels;
 use crate::findings::run::{Run, format_time};
+use crate::ledger::{TimeUse, Worker, working};
 use crate::units::counted;
-use crate::work::{TimeUse, Worker, working};
 
 const ADVICE: &str = "Only one thread at a time runs Python code. Use processes in place of threads, as with \
     concurrent.futures.ProcessPoolExecutor; move the loop into NumPy or into Numba with nogil=True, which let go of \
@@ -17,7 +17,7 @@ const ADVICE: &str = "Only one thread at a time runs Python code. Use processes 
 
 pub fn check(run: &Run) -> Vec<Finding> {
     let mut processes: BTreeMap<Maybe<TrackId>, Vec<&Worker>> = BTreeMap::new();
-    for thread in run.work.threads.iter().filter(|thread| thread.times[TimeUse::Gil] > 0.0) {
+    for thread in run.ledger.threads.iter().filter(|thread| thread.times[TimeUse::Gil] > 0.0) {
         processes.entry(run.profile.tracks.parent[thread.track()]).or_default().push(thread);
     }
     let findings = processes.values().filter_map(|threads| finding(run, threads));
@@ -26,7 +26,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
 
 /// The cost is what the threads of one process would gain if they ran side by side.
 fn finding(run: &Run, threads: &[&Worker]) -> Option<Finding> {
-    let sampling = run.work.sampling.as_ref()?;
+    let sampling = run.ledger.sampling.as_ref()?;
     let waited: f64 = threads.iter().map(|thread| thread.times[TimeUse::Gil]).sum();
     if !run.matters(waited) {
         return None;

@@ -21,7 +21,7 @@ const ADVICE: &str = "Look for receives that no send matches, for ranks that all
     collectives that not every rank calls in the same order. MPI_Sendrecv and non-blocking calls cannot block each other.";
 
 pub fn check(run: &Run) -> Vec<Finding> {
-    let Some(mpi) = &run.mpi else { return Vec::new() };
+    let Some(mpi) = &run.ledger.mpi else { return Vec::new() };
     let (profile, graph) = (run.profile, &mpi.graph);
     let open_call = |lane: &Lane| {
         let last_call = graph.stops[lane.stops.clone()].iter().rfind(|stop| stop.call.get().is_some());

@@ -1,25 +1,44 @@
-//! The job had cores or processors that it did not use.
+//! The job did not use the cores that it was given, or the workers or processors that it started.
 //!
 //! Nothing says how far a program would scale, so the cost is the gain from twice its cores at most.
 
 use std::collections::BTreeMap;
 
 use perfloom_model::TrackId;
+use perfloom_model::vocabulary::fact;
 
+use crate::findings::advice::{Fitted, Setting};
 use crate::findings::cores::Slice;
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::Run;
-use crate::work::Worker;
+use crate::ledger::Worker;
 
 /// Cores that are this full count as used.
 const FULL: f64 = 0.8;
 
-const ADVICE: &str = "Start more threads or ranks, or cut the work into more pieces. If it cannot use them, ask for \
-    fewer cores: the job will queue less and cost less.";
+const GIVEN_ADVICE: &str = "Start more threads or ranks, or cut the work into more pieces. If the program cannot use them, \
+    ask for fewer cores: the job will queue less and cost less.";
+const GIVEN_FITTED: Fitted = &[
+    (
+        Setting::Python,
+        "Python code runs on one core unless it starts processes, as \
+        concurrent.futures.ProcessPoolExecutor does. Share the work out so, or ask for fewer cores: the \
+        job will queue less and cost less.",
+    ),
+    (
+        Setting::OpenMp,
+        "Set OMP_NUM_THREADS to the number of cores that the job asks for, or ask for fewer: the job will \
+        queue less and cost less.",
+    ),
+];
+const STARTED_ADVICE: &str = "The workers mostly wait for each other or for work. Give each larger pieces that do not depend \
+    on the others', or start fewer.";
+const PROCESSOR_ADVICE: &str = "Cut the work into more tasks, or start the runtime with fewer processors.";
 
 pub fn check(run: &Run) -> Vec<Finding> {
     // Cores beside a GPU are there to feed it.
-    if run.work.devices.iter().any(|device| device.useful() > 0.0) || run.gpus.iter().any(|gpu| gpu.is_used())
+    if run.ledger.devices.iter().any(|device| device.useful() > 0.0)
+        || run.gpus.iter().any(|gpu| gpu.is_used())
     {
         return Vec::new();
     }
@@ -33,8 +52,9 @@ fn gain(used: f64, available: f64) -> f64 {
 
 fn unused_cores(run: &Run) -> Option<Finding> {
     let cores = run.cores.as_ref()?;
-    let is_underused =
-        |slice: &Slice| slice.cores > 1.0 && slice.occupied() < FULL * slice.cores && !slice.is_contended();
+    let is_underused = |slice: &Slice| {
+        slice.claimed > 1.0 && slice.occupied() < FULL * slice.claimed && !slice.is_contended()
+    };
     // This sums a figure over the time in which work ran and cores were left over.
     let integral = |figure: &dyn Fn(&Slice) -> f64| {
         cores.total(&cores.slices, |slice| {
@@ -42,12 +62,14 @@ fn unused_cores(run: &Run) -> Option<Finding> {
         })
     };
     let time = integral(&|_| 1.0);
-    let cost = integral(&|slice| gain(slice.occupied().max(1.0), slice.cores));
+    let cost = integral(&|slice| gain(slice.occupied().max(1.0), slice.claimed));
+    let is_given = run.ledger.jobs.iter().any(|job| job.number(fact::GIVEN_CORES).is_some());
     let message = format!(
-        "For {} the job kept {:.1} of its {:.1} cores busy.",
+        "For {} the job kept {:.1} of its {:.1} {} busy.",
         run.share(time),
         integral(&|slice| slice.occupied().max(1.0)) / time,
-        integral(&|slice| slice.cores) / time
+        integral(&|slice| slice.claimed) / time,
+        if is_given { "cores" } else { "workers" }
     );
     let place = Place::at(cores.hosts[0].first_job, None).during(cores.longest(&cores.slices, is_underused));
     let causes = [
@@ -62,12 +84,14 @@ fn unused_cores(run: &Run) -> Option<Finding> {
         "slow-stage",
     ];
     let cost = cost - run.explained_by(&causes);
-    Some(Finding::new("idle-cores", cost, place, message, ADVICE))
+    let (advice, fitted) =
+        if is_given { (GIVEN_ADVICE, GIVEN_FITTED) } else { (STARTED_ADVICE, Fitted::default()) };
+    Some(Finding::new("idle-cores", cost, place, message, advice).fitted(fitted))
 }
 
 fn unused_processors(run: &Run) -> Option<Finding> {
     let mut groups: BTreeMap<_, Vec<&Worker>> = BTreeMap::new();
-    for processor in &run.work.processors {
+    for processor in &run.ledger.processors {
         groups.entry(run.profile.tracks.group[processor.track()]).or_default().push(processor);
     }
     let useful = |group: &[&Worker]| group.iter().map(|processor| processor.useful()).sum::<f64>();
@@ -83,5 +107,5 @@ fn unused_processors(run: &Run) -> Option<Finding> {
     let cost = mean_useful * gain(used, all) - run.explained_by(&["load-imbalance"]);
     let message =
         format!("{} of the {all} {} processors never ran a task.", unused.len(), &run.profile.strings[name]);
-    Some(Finding::new("idle-cores", cost, Place::at(*unused.first()?, None), message, ADVICE))
+    Some(Finding::new("idle-cores", cost, Place::at(*unused.first()?, None), message, PROCESSOR_ADVICE))
 }

@@ -8,8 +8,8 @@ use perfloom_model::*;
 
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, format_time, short_name};
+use crate::ledger::{TimeUse, Worker};
 use crate::running::{Intervals, covered, gaps, placed_interval, stretches};
-use crate::work::{TimeUse, Worker};
 
 /// A device is never quite full: there is a gap after every kernel.
 pub(super) const LEAST_IDLE_SHARE: f64 = 0.25;
@@ -26,7 +26,7 @@ fn busy(run: &Run, device: &Worker) -> Intervals {
         .flat_map(|track| profile.spans_of(track))
         .filter(|&span| profile.span_role(span) == Role::TRANSFER);
     let kernels = [TimeUse::Work, TimeUse::Mpi]
-        .map(|time_use| run.work.labels.intervals(profile, &device.tracks, time_use));
+        .map(|time_use| run.ledger.labels.intervals(profile, &device.tracks, time_use));
     copies.map(|span| placed_interval(profile, span)).chain(kernels.into_iter().flatten()).collect()
 }
 
@@ -49,7 +49,7 @@ pub(super) fn longest_gap(mut busy: Intervals, length: Nanos) -> Range<Nanos> {
 /// The span of the device's rank that itself ran for most of `gap`, if that was at least a quarter of it.
 fn host_span_during(run: &Run, device: &Worker, gap: &Range<Nanos>) -> Option<SpanId> {
     let profile = run.profile;
-    let hosts = run.work.threads.iter().chain(&run.work.processors).map(Worker::track);
+    let hosts = run.ledger.threads.iter().chain(&run.ledger.processors).map(Worker::track);
     let mut times: BTreeMap<SpanId, Nanos> = BTreeMap::new();
     for track in hosts.filter(|&track| profile.tracks.rank[track] == profile.tracks.rank[device.track()]) {
         let map = profile.time_map(track);
@@ -58,7 +58,7 @@ fn host_span_during(run: &Run, device: &Worker, gap: &Range<Nanos>) -> Option<Sp
         let counts = |time_use: TimeUse| launches || time_use != TimeUse::Sleep;
         for stretch in stretches(profile, track, &gaps(profile, track)) {
             let overlap = map.place(stretch.end).min(gap.end) - map.place(stretch.start).max(gap.start);
-            if overlap > 0 && run.work.labels.time_use(profile, stretch.span).is_some_and(counts) {
+            if overlap > 0 && run.ledger.labels.time_use(profile, stretch.span).is_some_and(counts) {
                 *times.entry(stretch.span).or_default() += overlap;
             }
         }
@@ -70,7 +70,7 @@ fn host_span_during(run: &Run, device: &Worker, gap: &Range<Nanos>) -> Option<Sp
 /// The device that comes last to the collectives, if `busiest` is busier only by waiting in them. It comes with the
 /// time for which `busiest` waits.
 fn late_device<'a>(run: &'a Run, busiest: &Worker) -> Option<(&'a Worker, f64)> {
-    let used = run.work.devices.iter().filter(|device| device.useful() > 0.0);
+    let used = run.ledger.devices.iter().filter(|device| device.useful() > 0.0);
     let late = used.min_by(|a, b| a.times[TimeUse::Mpi].total_cmp(&b.times[TimeUse::Mpi]))?;
     let waited = busiest.times[TimeUse::Mpi] - late.times[TimeUse::Mpi];
     let while_idle = waited.min(busiest.times.total() - late.times.total());
@@ -86,7 +86,7 @@ pub(super) fn pause_in_words(pause: &Range<Nanos>) -> String {
 }
 
 pub fn check(run: &Run) -> Vec<Finding> {
-    let used = run.work.devices.iter().filter(|device| device.useful() > 0.0);
+    let used = run.ledger.devices.iter().filter(|device| device.useful() > 0.0);
     let Some(device) = used.max_by(|a, b| a.times.total().total_cmp(&b.times.total())) else {
         return Vec::new();
     };
@@ -97,9 +97,9 @@ pub fn check(run: &Run) -> Vec<Finding> {
     if idle < LEAST_IDLE_SHARE * run.length() {
         return Vec::new();
     }
-    let gap = longest_gap(busy, run.work.length);
+    let gap = longest_gap(busy, run.ledger.length);
     let span = host_span_during(run, device, &gap);
-    let who = match run.work.devices.len() {
+    let who = match run.ledger.devices.len() {
         count if count == 1 || late.is_some() => run.title(device),
         _ => format!("Even the busiest device, {},", run.title(device)),
     };

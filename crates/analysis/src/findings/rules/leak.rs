@@ -7,6 +7,7 @@ use perfloom_model::vocabulary::{counter, fact};
 use perfloom_model::*;
 
 use super::memory_growth;
+use crate::findings::advice::{Fitted, Setting};
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::Run;
 use crate::heap::{self, Growth, Sites, steady_growths};
@@ -20,6 +21,24 @@ const LEAST_SHARE_OF_PEAK: f64 = 0.05;
 
 const ADVICE: &str = "Free what this line allocates once its step is done, or bound the list or cache that keeps it. \
     `perfloom table allocations` lists what each line still held.";
+const FITTED: Fitted = &[
+    (
+        Setting::Python,
+        "Something still refers to these objects: look for a list, dict or cache that only grows, and \
+        bound it, as with functools.lru_cache(maxsize=...). `perfloom table allocations` lists what each \
+        line still held.",
+    ),
+    (
+        Setting::Cpp,
+        "Let a std::unique_ptr or a container own this memory, or bound the container that keeps it. \
+        `perfloom table allocations` lists what each line still held.",
+    ),
+    (
+        Setting::Fortran,
+        "Deallocate it once its step is done, or make the pointer an allocatable, which frees itself. \
+        `perfloom table allocations` lists what each line still held.",
+    ),
+];
 
 /// The leaks of one job.
 struct Leaks<'a> {
@@ -54,7 +73,7 @@ fn rough_time(nanos: f64) -> String {
 
 /// When the first limit would be reached. All ranks of the host that leak bring its memory's limit closer.
 fn forecast(run: &Run, worst: &Leaks, all: &[Leaks]) -> Option<String> {
-    let (job, host) = (worst.job, Host::of(worst.job, &run.jobs));
+    let (job, host) = (worst.job, Host::of(worst.job, &run.ledger.jobs));
     // Blocks that are never written to take addresses, and no memory.
     let resident_rate =
         |leaks: &Leaks| leaks.bytes_per_ns * (leaks.job.peak_rss().unwrap_or(0.0) / leaks.grown).min(1.0);
@@ -115,14 +134,14 @@ fn finding(run: &Run, worst: &Leaks, all: &[Leaks]) -> Option<Finding> {
     Some(Finding {
         bytes: Some(worst.growths.iter().map(|growth| growth.held).sum()),
         is_danger: true,
-        ..Finding::new("leak", cost, place, message, ADVICE)
+        ..Finding::new("leak", cost, place, message, ADVICE).fitted(FITTED)
     })
 }
 
 /// Where no call path is to blame, the resident size may still show growth that the heap does not explain.
 pub fn check(run: &Run) -> Vec<Finding> {
     let sites = (!run.profile.heap_changes.is_empty()).then(|| Sites::new(run.profile));
-    let all: Vec<Leaks> = run.jobs.iter().filter_map(|job| leaks(run, sites.as_ref()?, job)).collect();
+    let all: Vec<Leaks> = run.ledger.jobs.iter().filter_map(|job| leaks(run, sites.as_ref()?, job)).collect();
     let worst = all.iter().max_by(|a, b| a.grown.total_cmp(&b.grown));
     worst
         .and_then(|worst| finding(run, worst, &all))

@@ -3,29 +3,53 @@
 use foldhash::HashMap;
 
 use super::serial_phase;
-use crate::balance::{Balance, Participant};
+use crate::balance::{Balance, Participant, taking_part};
+use crate::findings::advice::{Fitted, Setting};
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, format_time, short_name};
-use crate::work::{Site, TimeUse, Worker, working};
+use crate::ledger::{Evidence, Site, TimeUse, Worker};
 
 pub const RANK_ADVICE: &str =
     "Divide the data so that each rank gets the same work, and not only the same number of items.";
-const THREAD_ADVICE: &str = "Hand the work out in smaller pieces as workers become free, as OpenMP does with \
-    schedule(dynamic).";
+const WORKER_ADVICE: &str = "Give each thread the same amount of work, or hand it out in smaller pieces as threads become \
+    free.";
+const WORKER_FITTED: Fitted = &[
+    (
+        Setting::Tasks,
+        "Cut the largest tasks into smaller ones, or map them so that each processor or device gets the \
+        same amount of work.",
+    ),
+    (
+        Setting::Python,
+        "Hand the work out in smaller pieces as workers become free, with imap_unordered or as_completed \
+        and a small chunksize, and start the largest pieces first.",
+    ),
+    (
+        Setting::OpenMp,
+        "Hand the loop's iterations out as threads become free, with schedule(dynamic) or \
+        schedule(guided).",
+    ),
+    (
+        Setting::Processes,
+        "Start the longest processes first, or split the longest into several, so that all cores finish \
+        together.",
+    ),
+];
 
 pub fn check(run: &Run) -> Vec<Finding> {
-    let Some(balance) = Balance::of(&run.work) else { return Vec::new() };
+    let Some(balance) = Balance::of(&run.ledger) else { return Vec::new() };
     let heaviest = balance.heaviest();
     if heaviest.rank.is_none() {
-        return within_rank(run, run.work.main_workers().to_vec()).into_iter().collect();
+        return within_rank(run, &run.ledger.main_workers()).into_iter().collect();
     }
     let between_ranks = if run.mpi_between_ranks().is_some() { None } else { finding(run, &balance) };
-    let within_heaviest = within_rank(run, heaviest.workers.iter().copied().cloned().collect());
+    let within_heaviest = within_rank(run, &heaviest.workers);
     between_ranks.into_iter().chain(within_heaviest).collect()
 }
 
 /// Compares those workers of one rank that were alive together, and leaves out the rank's serial phase.
-fn within_rank(run: &Run, mut workers: Vec<Worker>) -> Option<Finding> {
+fn within_rank(run: &Run, workers: &[&Worker]) -> Option<Finding> {
+    let mut workers: Vec<Worker> = workers.iter().copied().cloned().collect();
     let serial = serial_phase::serial(run);
     for worker in &mut workers {
         let serial_time = match &serial {
@@ -34,16 +58,17 @@ fn within_rank(run: &Run, mut workers: Vec<Worker>) -> Option<Finding> {
         };
         worker.times[TimeUse::Work] = (worker.useful() - serial_time).max(0.0);
     }
-    let mut team = working(&workers);
+    let mut team = taking_part(&run.ledger, workers.iter().filter(|worker| worker.useful() > 0.0).collect());
     let busiest = *team.iter().max_by(|a, b| a.useful().total_cmp(&b.useful()))?;
     team.retain(|Worker { lifetime, .. }| {
         let overlap = lifetime.end.min(busiest.lifetime.end) - lifetime.start.max(busiest.lifetime.start);
         overlap >= (lifetime.end - lifetime.start) / 2
     });
-    let mut finding = finding(run, &Balance::of_workers(team)?)?;
+    let mut finding = finding(run, &Balance::of_workers(&team)?)?;
     // With more threads than cores, a light one hands its core to another.
-    let are_threads = run.work.processors.is_empty() && run.work.devices.is_empty();
-    if are_threads && let Some(cores) = &run.cores {
+    if run.ledger.is_of_threads()
+        && let Some(cores) = &run.cores
+    {
         finding.cost = finding.cost.min(cores.unused());
     }
     finding.cost -= run.explained_by(&["gil", "spinning-threads", "slow-stage"]);
@@ -54,7 +79,7 @@ fn within_rank(run: &Run, mut workers: Vec<Worker>) -> Option<Finding> {
 fn sites<'a>(run: &Run, participants: impl Iterator<Item = &'a Participant<'a>>) -> HashMap<String, Site> {
     let mut by_name: HashMap<String, Site> = HashMap::default();
     let workers = participants.flat_map(|participant| &participant.workers);
-    for site in workers.flat_map(|worker| run.work.sites(worker, TimeUse::Work)) {
+    for site in workers.flat_map(|worker| run.ledger.sites(worker, TimeUse::Work)) {
         by_name.entry(site.name.clone()).and_modify(|known| known.time += site.time).or_insert(site);
     }
     by_name
@@ -77,17 +102,19 @@ fn finding(run: &Run, balance: &Balance) -> Option<Finding> {
     let site = own.values().max_by(|a, b| excess(a).total_cmp(&excess(b)).then_with(|| b.name.cmp(&a.name)));
 
     // Spans do not say whether a thread ran, so only threads that do the same thing are compared.
-    let is_only_spans = !run.work.is_measured && std::ptr::eq(run.work.main_workers(), &run.work.threads[..]);
+    let is_only_spans = run.ledger.evidence == Evidence::Spans && run.ledger.is_of_threads();
     if heaviest.rank.is_none() && is_only_spans && site.is_none_or(|site| mean_of_others(site) == 0.0) {
         return None;
     }
-    let (who, group, advice) = match heaviest.rank {
-        Some(rank) => (format!("rank {rank}"), "ranks", RANK_ADVICE),
-        None => (run.title(worker), "workers", THREAD_ADVICE),
+    let (who, group, advice, fitted) = match (heaviest.rank, heaviest.workers.len()) {
+        (Some(rank), _) => (format!("rank {rank}"), "ranks", RANK_ADVICE, Fitted::default()),
+        (None, 1) => (run.title(worker), "workers", WORKER_ADVICE, WORKER_FITTED),
+        (None, _) => {
+            (run.title(worker) + " and those before and after it", "workers", WORKER_ADVICE, WORKER_FITTED)
+        }
     };
     let mut message = format!(
-        "The load balance is {:.2}: {who} did {} of useful work, against a mean of {} over {count} {group}.",
-        balance.load_balance(),
+        "The work is uneven: {who} did {} of it, against a mean of {} over {count} {group}.",
         format_time(heaviest.useful),
         format_time(balance.mean())
     );
@@ -99,5 +126,7 @@ fn finding(run: &Run, balance: &Balance) -> Option<Finding> {
             if mean_of_others(site) > 0.0 { format_time(mean_of_others(site)) } else { "none".to_owned() }
         );
     }
-    Some(Finding::new("load-imbalance", cost, Place::at(worker.track(), site), message, advice))
+    Some(
+        Finding::new("load-imbalance", cost, Place::at(worker.track(), site), message, advice).fitted(fitted),
+    )
 }

@@ -129,6 +129,6 @@ fn of_job(run: &Run, job: &Job, events: Option<&Leak>) -> Option<Finding> {
 
 pub fn finding(run: &Run) -> Option<Finding> {
     let events = steepest(run.profile).filter(|events| events.bytes_per_event > 0.0);
-    let leaks = run.jobs.iter().filter_map(|job| of_job(run, job, events.as_ref()));
+    let leaks = run.ledger.jobs.iter().filter_map(|job| of_job(run, job, events.as_ref()));
     leaks.max_by(|a, b| a.cost.total_cmp(&b.cost))
 }

@@ -39,7 +39,7 @@ fn host_memory(run: &Run, host: &Host) -> Option<MemoryUse> {
     let name = first
         .host()
         .map_or(String::new(), |host| format!(" on {}", short_name(run.profile.track_name(host))));
-    let is_timed_out = || time_limit(&run.jobs).is_some_and(|limit| limit.was_reached);
+    let is_timed_out = || time_limit(&run.ledger.jobs).is_some_and(|limit| limit.was_reached);
     let is_killed_by_slurm = host.count_at_slurms_kill().is_some() && !is_timed_out();
     Some(MemoryUse {
         name: format!("Memory{name}"),
@@ -137,9 +137,9 @@ fn finding(run: &Run, memory: MemoryUse) -> Option<Finding> {
 }
 
 pub fn check(run: &Run) -> Vec<Finding> {
-    let hosts = Host::all(&run.jobs);
+    let hosts = Host::all(&run.ledger.jobs);
     let of_hosts = hosts.iter().filter_map(|host| host_memory(run, host));
-    let of_jobs = run.jobs.iter().filter_map(|job| address_space(run, job));
+    let of_jobs = run.ledger.jobs.iter().filter_map(|job| address_space(run, job));
     let of_runtime = run.profile.shown_tracks().filter_map(|track| runtime_memory(run.profile, track));
     let findings = of_hosts.chain(of_jobs).chain(of_runtime).filter_map(|memory| finding(run, memory));
     let of_gpus = run.gpus.iter().filter_map(|&gpu| finding(run, gpu_memory(run, gpu)?));

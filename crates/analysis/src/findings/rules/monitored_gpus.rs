@@ -19,7 +19,7 @@ const UNUSED_ADVICE: &str = "Start a process for each GPU, as torchrun and `srun
 
 pub fn check(run: &Run) -> Vec<Finding> {
     // A trace of the kernels is the better evidence of idle time.
-    let has_kernels = run.work.devices.iter().any(|device| device.useful() > 0.0);
+    let has_kernels = run.ledger.devices.iter().any(|device| device.useful() > 0.0);
     unused(run).into_iter().chain(idle(run).filter(|_| !has_kernels)).collect()
 }
 
@@ -51,8 +51,8 @@ fn unused(run: &Run) -> Option<Finding> {
 
 /// The function of the GPU's rank that ran for most of `pause`, if that was at least a quarter of it.
 fn host_function_during(run: &Run, gpu: Gpu, pause: &Range<Nanos>) -> Option<(ContextId, MetricId)> {
-    let (profile, sampling) = (run.profile, run.work.sampling.as_ref()?);
-    let threads = run.work.threads.iter().map(|thread| thread.track());
+    let (profile, sampling) = (run.profile, run.ledger.sampling.as_ref()?);
+    let threads = run.ledger.threads.iter().map(|thread| thread.track());
     let mut times: BTreeMap<(ContextId, MetricId), f64> = BTreeMap::new();
     for thread in threads.filter(|&thread| profile.tracks.rank[thread] == profile.tracks.rank[gpu.track]) {
         for (_, cost) in sampling.samples(profile, thread).filter(|(time, _)| pause.contains(time)) {
@@ -60,7 +60,7 @@ fn host_function_during(run: &Run, gpu: Gpu, pause: &Range<Nanos>) -> Option<(Co
             let frame = sampling
                 .path_to(cost.context)
                 .own_frame
-                .filter(|_| cost.measure != crate::work::Measure::Blocked);
+                .filter(|_| cost.measure != crate::ledger::Measure::Blocked);
             frame.into_iter().for_each(|frame| *times.entry((frame, cost.metric)).or_default() += cost.nanos);
         }
     }

@@ -3,7 +3,8 @@
 //! The cost is what an ideal network would gain, divided between the two as the calls' own time is.
 
 use crate::findings::finding::{Finding, Place};
-use crate::findings::run::{MpiRun, Run, format_time};
+use crate::findings::run::{Run, format_time};
+use crate::mpi::MpiRun;
 use crate::mpi::call_sites::{Site, Sums, over_ranks};
 use crate::units::{bytes, counted};
 

@@ -7,8 +7,10 @@ use perfloom_model::*;
 
 use super::load_imbalance::RANK_ADVICE;
 use crate::findings::finding::{Finding, Place};
-use crate::findings::run::{MpiRun, Run, format_time, short_name};
+use crate::findings::run::{Run, format_time};
 use crate::graph::{Durations, WaitKind};
+use crate::mpi::MpiRun;
+use crate::mpi::call_sites::site_of;
 use crate::mpi::steps;
 use crate::mpi::wait_states::{Circumstances, grouped};
 use crate::units::{counted, percent};
@@ -73,7 +75,7 @@ struct Blame {
 
 impl Blame {
     fn of(run: &Run) -> Option<Self> {
-        let states = &run.mpi.as_ref()?.communication.wait_states;
+        let states = &run.ledger.mpi.as_ref()?.communication.wait_states;
         // The program is not to blame for the order in which its ranks were started.
         let counts = |wait: &Circumstances| !matches!(wait.kind, WaitKind::Init | WaitKind::Unfinished);
         let functions = grouped(states, |wait| counts(wait).then_some(wait.cause_function));
@@ -83,11 +85,10 @@ impl Blame {
         let calls = grouped(states, |wait| is_its(wait).then_some(wait.call));
 
         let all: f64 = functions.iter().map(|group| group.waiting.time as f64).sum();
-        let name = |name: StrId| short_name(&run.profile.strings[name]);
+        let name = |name: StrId| run.function_named(name);
         let mut words = format!(
-            "{:.0}% of the waiting, mostly in {}, goes back to {}",
+            "{:.0}% of the waiting goes back to {}",
             percent(function.waiting.time as f64, all),
-            name(calls[0].key),
             if function.key == StrId::EMPTY {
                 "the code between the calls".to_owned()
             } else {
@@ -108,6 +109,8 @@ impl Blame {
                 words += &format!(" Another {share:.0}% goes back to {}.", name(next.key));
             }
         }
+        let call = run.call_site(&site_of(run.profile, calls[0].waiting.longest_span));
+        words += &format!(" The ranks wait mostly in {call}.");
         Some(Self { words, span: function.waiting.longest_span })
     }
 }

@@ -10,17 +10,30 @@ use foldhash::HashSet;
 use perfloom_model::meaning::entries::EntryKind;
 use perfloom_model::*;
 
+use crate::findings::advice::{Fitted, Setting};
 use crate::findings::cores::{Cores, Slice};
 use crate::findings::finding::{Finding, LEAST_SHARE, Place};
 use crate::findings::run::{Run, short_name};
+use crate::ledger::{Evidence, Measure, Sampling, TimeUse, Worker};
 use crate::running::placed_interval;
-use crate::work::{Measure, Sampling, TimeUse, Worker, working};
 
 /// A thread went on with the same thing if its call paths alone and in company overlap this much.
 const SAME_WORK: f64 = 0.3;
 
-const ADVICE: &str = "Share this work among the threads, or overlap it with the parallel part. More cores cannot make \
+const ADVICE: &str = "Share this work among the workers, or overlap it with the parallel part. More cores cannot make \
     the run shorter than this phase.";
+const FITTED: Fitted = &[
+    (
+        Setting::OpenMp,
+        "Put this work into a parallel region too, or overlap it with one as a task. More threads cannot \
+        make the run shorter than this phase.",
+    ),
+    (
+        Setting::Python,
+        "Move this work into the function that the pool runs, or hand out the first pieces while the rest \
+        are prepared. More workers cannot make the run shorter than this phase.",
+    ),
+];
 
 /// Work that one thread did alone, in a program that otherwise runs `parallelism` threads at once.
 pub struct Serial {
@@ -32,7 +45,7 @@ pub struct Serial {
     longest_phase: Option<Range<Nanos>>,
 }
 
-/// Time by the program's own innermost frame.
+/// Time by the user's own innermost frame.
 type Paths = BTreeMap<Option<ContextId>, f64>;
 
 /// What one thread did outside parallel regions, or in some slices of the run.
@@ -51,7 +64,7 @@ fn costliest(paths: &Paths, sampling: &Sampling) -> Option<(ContextId, MetricId)
 /// OpenMP's regions say exactly what is serial, however short each phase is.
 fn outside_regions(run: &Run, sampling: &Sampling) -> Option<Serial> {
     let mut processes: BTreeMap<Maybe<TrackId>, Vec<ThreadWork>> = BTreeMap::new();
-    for thread in working(&run.work.threads).into_iter().map(Worker::track) {
+    for thread in run.ledger.working_threads().into_iter().map(Worker::track) {
         let mut time_in_regions = 0.0;
         let mut paths = Paths::default();
         let costs = sampling.costs(run.profile, thread);
@@ -60,7 +73,7 @@ fn outside_regions(run: &Run, sampling: &Sampling) -> Option<Serial> {
             if path.is_in_parallel_region {
                 time_in_regions += cost.nanos;
             } else {
-                *paths.entry(path.own_frame).or_default() += cost.nanos;
+                *paths.entry(path.users_frame).or_default() += cost.nanos;
             }
         }
         if time_in_regions > 0.0 {
@@ -114,7 +127,7 @@ fn in_serial_slices(run: &Run, cores: &Cores) -> Option<Serial> {
         span: None,
         longest_phase: Some(cores.longest(&cores.slices, is_serial)),
     };
-    let Some(sampling) = &run.work.sampling else { return Some(serial) };
+    let Some(sampling) = &run.ledger.sampling else { return Some(serial) };
     let work_in = |thread: TrackId, test: fn(&Slice) -> bool| {
         let mut paths = Paths::default();
         for (time, cost) in sampling.samples(run.profile, thread) {
@@ -122,12 +135,12 @@ fn in_serial_slices(run: &Run, cores: &Cores) -> Option<Serial> {
                 && sampling.time_use(&cost) == TimeUse::Work
                 && test(cores.slice_at(time))
             {
-                *paths.entry(sampling.path_to(cost.context).own_frame).or_default() += cost.nanos;
+                *paths.entry(sampling.path_to(cost.context).users_frame).or_default() += cost.nanos;
             }
         }
         ThreadWork { thread, time: paths.values().sum(), paths }
     };
-    let serial_work = run.work.threads.iter().map(|thread| work_in(thread.track(), is_serial));
+    let serial_work = run.ledger.threads.iter().map(|thread| work_in(thread.track(), is_serial));
     let alone = serial_work.max_by(|a, b| a.time.total_cmp(&b.time))?;
     let in_company = work_in(alone.thread, is_parallel);
     // On a busy machine a thread gets only part of a core, in company as it does alone.
@@ -168,15 +181,15 @@ fn is_outside_team(run: &Run, sampling: &Sampling, context: ContextId) -> bool {
 /// Where only spans say what threads did: the time that one thread spent in spans whose names never ran
 /// beside other threads' work. What it only goes on with is imbalance.
 fn in_lone_spans(run: &Run) -> Option<Serial> {
-    let (profile, work) = (run.profile, &run.work);
-    let threads = working(&work.threads);
-    let is_of_threads = std::ptr::eq(work.main_workers(), &work.threads[..]) && profile.ranks().len() == 1;
-    if work.is_measured || run.cores.is_some() || !is_of_threads || threads.len() < 2 {
+    let (profile, ledger) = (run.profile, &run.ledger);
+    let threads = ledger.working_threads();
+    let is_of_threads = ledger.is_of_threads() && profile.ranks().len() == 1;
+    if ledger.evidence != Evidence::Spans || run.cores.is_some() || !is_of_threads || threads.len() < 2 {
         return None;
     }
     let mut changes: Vec<(Nanos, i32)> = Vec::new();
     for thread in &threads {
-        let busy = work.labels.intervals(profile, &thread.tracks, TimeUse::Work);
+        let busy = ledger.labels.intervals(profile, &thread.tracks, TimeUse::Work);
         changes.extend(busy.into_iter().flat_map(|interval| [(interval.start, 1), (interval.end, -1)]));
     }
     changes.sort_unstable();
@@ -202,7 +215,7 @@ fn in_lone_spans(run: &Run) -> Option<Serial> {
     let spans_of = |thread: &Worker| {
         profile
             .spans_of(thread.track())
-            .filter(|&span| work.labels.time_use(profile, span) == Some(TimeUse::Work))
+            .filter(|&span| ledger.labels.time_use(profile, span) == Some(TimeUse::Work))
     };
     let all_spans = threads.iter().flat_map(|thread| spans_of(thread));
     let shared_names: HashSet<StrId> = all_spans.filter(|&span| is_in_company(span)).map(name).collect();
@@ -222,8 +235,8 @@ fn in_lone_spans(run: &Run) -> Option<Serial> {
 }
 
 pub fn serial(run: &Run) -> Option<Serial> {
-    let in_openmp = run.work.sampling.as_ref().and_then(|sampling| outside_regions(run, sampling));
-    let cores_of_only_job = run.cores.as_ref().filter(|_| run.jobs.len() == 1);
+    let in_openmp = run.ledger.sampling.as_ref().and_then(|sampling| outside_regions(run, sampling));
+    let cores_of_only_job = run.cores.as_ref().filter(|_| run.ledger.jobs.len() == 1);
     in_openmp.or_else(|| in_serial_slices(run, cores_of_only_job?)).or_else(|| in_lone_spans(run))
 }
 
@@ -248,5 +261,5 @@ pub fn check(run: &Run) -> Vec<Finding> {
     };
     let explained = run.explained_by(&["slow-imports", "spinning-threads", "slow-stage"]);
     let cost = serial.time * (1.0 - 1.0 / serial.parallelism) - explained;
-    vec![Finding::new("serial-phase", cost, place, message + ".", ADVICE)]
+    vec![Finding::new("serial-phase", cost, place, message + ".", ADVICE).fitted(FITTED)]
 }

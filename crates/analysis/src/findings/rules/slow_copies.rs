@@ -23,7 +23,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
         let spans = copies.get(&rank)?;
         let intervals: Intervals = spans.iter().map(|&span| placed_interval(profile, span)).collect();
         let busy = covered(intervals.clone()) as f64;
-        let cost = exposed(&run.work, &tracks, intervals);
+        let cost = exposed(&run.ledger, &tracks, intervals);
         let length = |span: SpanId| profile.spans.end[span] - profile.spans.start[span];
         let longest = *spans.iter().max_by_key(|&&span| length(span))?;
         let moved =
@@ -44,6 +44,6 @@ pub fn check(run: &Run) -> Vec<Finding> {
         let finding = Finding::new("slow-copies", cost, Place::span(profile, longest), message, ADVICE);
         Some(Finding { bytes: (moved > 0.0).then_some(moved), ..finding })
     };
-    let findings = tracks_by_rank(profile, run.work.main_workers()).into_iter().filter_map(finding);
+    let findings = tracks_by_rank(profile, run.ledger.main_workers()).into_iter().filter_map(finding);
     findings.max_by(|a, b| a.cost.total_cmp(&b.cost)).into_iter().collect()
 }

@@ -9,7 +9,7 @@ use perfloom_model::*;
 use crate::findings::finding::{Finding, Place};
 use crate::findings::levels::Levels;
 use crate::findings::run::{Run, format_time, short_name};
-use crate::work::{Sampling, TimeUse, TimedCost, Worker};
+use crate::ledger::{Sampling, TimeUse, TimedCost, Worker};
 
 /// Every script imports something, so this rule asks for more than others: this time, and this share of the run.
 const LEAST_COST: f64 = 3e8;
@@ -71,7 +71,7 @@ fn by_package<'a>(
     imports: &[Option<Import>],
 ) -> Vec<(&'a str, Imported)> {
     let mut packages: BTreeMap<&str, Imported> = BTreeMap::new();
-    for track in run.work.threads.iter().map(Worker::track) {
+    for track in run.ledger.threads.iter().map(Worker::track) {
         for cost in sampling.costs(run.profile, track) {
             let Some(body) = imports[cost.context.index()].and_then(|import| import.body) else { continue };
             let file = file_of(run.profile, body);
@@ -92,7 +92,7 @@ fn by_package<'a>(
 fn program(run: &Run, sampling: &Sampling) -> Option<StrId> {
     let profile = run.profile;
     let imports = imports(profile, None);
-    let thread = run.work.threads.iter().max_by(|a, b| a.useful().total_cmp(&b.useful()))?;
+    let thread = run.ledger.threads.iter().max_by(|a, b| a.useful().total_cmp(&b.useful()))?;
     // Its own imports come before its work, so the last of its samples says which module it is.
     let mut samples: Vec<(Nanos, TimedCost)> = sampling.samples(profile, thread.track()).collect();
     let &(_, late) = samples.get((PROGRAMS_SHARE * samples.len() as f64) as usize)?;
@@ -111,10 +111,10 @@ pub fn check(run: &Run) -> Vec<Finding> {
 fn finding(run: &Run) -> Option<Finding> {
     let profile = run.profile;
     let sampling =
-        run.work.sampling.as_ref().filter(|_| profile.scopes.mechanism.contains(&Mechanism::IMPORT))?;
+        run.ledger.sampling.as_ref().filter(|_| profile.scopes.mechanism.contains(&Mechanism::IMPORT))?;
     let imports = imports(profile, program(run, sampling));
     let is_import = |cost: &TimedCost| imports[cost.context.index()].is_some();
-    let tracks = || run.work.threads.iter().map(Worker::track);
+    let tracks = || run.ledger.threads.iter().map(Worker::track);
     let importing = Levels::of(run, tracks(), is_import);
     let working =
         Levels::of(run, tracks(), |cost| !is_import(cost) && sampling.time_use(cost) == TimeUse::Work);

@@ -60,14 +60,14 @@ fn while_idle(run: &Run, slow: &[SlowMessage]) -> f64 {
         flights.entry(rank).or_default().push(message.flight.clone());
     }
     let on_rank = |(rank, tracks): (_, Vec<TrackId>)| {
-        exposed(&run.work, &tracks, flights.remove(&rank).unwrap_or_default())
+        exposed(&run.ledger, &tracks, flights.remove(&rank).unwrap_or_default())
     };
-    tracks_by_rank(run.profile, run.work.main_workers()).into_iter().map(on_rank).fold(0.0, f64::max)
+    tracks_by_rank(run.profile, run.ledger.main_workers()).into_iter().map(on_rank).fold(0.0, f64::max)
 }
 
 pub fn check(run: &Run) -> Vec<Finding> {
     // An MPI message may lie ready long before its receive is called, so its age says nothing of the network.
-    if run.mpi.is_some() {
+    if run.ledger.mpi.is_some() {
         return Vec::new();
     }
     let profile = run.profile;

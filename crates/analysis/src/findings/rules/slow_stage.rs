@@ -9,14 +9,15 @@ use perfloom_model::meaning::code::lacks_symbol;
 use perfloom_model::vocabulary::{process, thread};
 use perfloom_model::*;
 
+use crate::findings::advice::{Fitted, Setting};
 use crate::findings::cores::Cores;
 use crate::findings::finding::{Finding, Place};
 use crate::findings::levels::Levels;
 use crate::findings::run::{Run, format_time};
+use crate::ledger::{Measure, Sampling, TimeUse, Worker, working};
 use crate::processes::is_main_thread;
 use crate::resources::Job;
 use crate::units::counted;
-use crate::work::{Measure, Sampling, TimeUse, Worker, working};
 
 /// A reader that works for less of its time only passes data on, as `tee` does, and nothing is lost while it waits.
 const LEAST_READERS_SHARE: f64 = 0.01;
@@ -33,10 +34,22 @@ const SAME_WORK: f64 = 0.5;
 /// Only the threads that waited longest are followed up, as each takes a pass over the samples.
 const MOST_WAITERS: usize = 8;
 
-const STARVED_ADVICE: &str = "Make that stage faster, or run more of it side by side: raise num_workers of a DataLoader, \
-    start more producer processes, or prepare the data once ahead of time. Faster code in the waiting stage gains nothing.";
-const HELD_UP_ADVICE: &str = "Make that stage faster, or run more of it side by side: xz -T0, zstd -T0 and pigz use all \
-    cores, and a lower level of compression is much faster. Faster code in the other stages gains nothing.";
+const STARVED_ADVICE: &str = "Make that stage faster, run more of it side by side, or prepare the data once ahead of time. \
+    Faster code in the waiting stage gains nothing.";
+const STARVED_FITTED: Fitted = &[(
+    Setting::Python,
+    "Make that stage faster, or run more of it side by side: raise num_workers of a DataLoader, start \
+        more producer processes, or prepare the data once ahead of time. Faster code in the waiting \
+        stage gains nothing.",
+)];
+const HELD_UP_ADVICE: &str = "Make that stage faster, or run more of it side by side. If it compresses, xz -T0, zstd -T0 and \
+    pigz use all cores, and a lower level is much faster. Faster code in the other stages gains \
+    nothing.";
+const HELD_UP_FITTED: Fitted = &[(
+    Setting::Python,
+    "Make that stage faster, or start more processes that take from the queue. Faster code in the \
+        other stages gains nothing.",
+)];
 
 /// The processes of one job, and their threads.
 struct Pipeline<'a> {
@@ -51,14 +64,14 @@ fn number(profile: &Profile, track: TrackId, key: &str) -> Option<u64> {
 }
 
 pub fn check(run: &Run) -> Vec<Finding> {
-    let Some(sampling) = &run.work.sampling else { return Vec::new() };
+    let Some(sampling) = &run.ledger.sampling else { return Vec::new() };
     let uses = [TimeUse::EmptyQueue, TimeUse::FullQueue];
-    let waits = run.work.threads.iter().flat_map(|thread| uses.map(|time_use| (thread, time_use)));
+    let waits = run.ledger.threads.iter().flat_map(|thread| uses.map(|time_use| (thread, time_use)));
     let mut waits: Vec<_> = waits.filter(|&(thread, time_use)| run.matters(thread.times[time_use])).collect();
     waits.retain(|&(thread, time_use)| time_use == TimeUse::FullQueue || is_consumer(run, sampling, thread));
     waits.sort_by(|(a, a_use), (b, b_use)| b.times[*b_use].total_cmp(&a.times[*a_use]));
     let finding = |&(thread, time_use): &(&Worker, TimeUse)| {
-        let job = run.jobs.iter().find(|job| job.threads.binary_search(&thread.track()).is_ok())?;
+        let job = run.ledger.jobs.iter().find(|job| job.threads.binary_search(&thread.track()).is_ok())?;
         Pipeline::of(run, sampling, job).finding(thread, time_use)
     };
     let findings = waits.iter().take(MOST_WAITERS).filter_map(finding);
@@ -104,7 +117,7 @@ impl<'a> Pipeline<'a> {
         let profile = run.profile;
         let mut threads: BTreeMap<TrackId, Vec<&Worker>> =
             job.processes.iter().map(|&it| (it, Vec::new())).collect();
-        for thread in &run.work.threads {
+        for thread in &run.ledger.threads {
             let process = profile.tracks.parent[thread.track()].get();
             process
                 .and_then(|process| threads.get_mut(&process))
@@ -211,7 +224,8 @@ impl<'a> Pipeline<'a> {
             message += &format!(", mostly in {}", run.function(context));
         }
         let place = Place { track: Some(busiest.track()), context, ..Place::default() };
-        let advice = if is_starved { STARVED_ADVICE } else { HELD_UP_ADVICE };
-        Some(Finding::new("slow-stage", cost, place, message + ".", advice))
+        let (advice, fitted) =
+            if is_starved { (STARVED_ADVICE, STARVED_FITTED) } else { (HELD_UP_ADVICE, HELD_UP_FITTED) };
+        Some(Finding::new("slow-stage", cost, place, message + ".", advice).fitted(fitted))
     }
 }

@@ -1,6 +1,7 @@
 //! Calls on files took time by their number: small reads and writes, opens, and metadata calls.
 
 use crate::files::CallsOnFile;
+use crate::findings::advice::{Fitted, Setting};
 use crate::findings::file_cost::time_lost;
 use crate::findings::file_use::are_small;
 use crate::findings::file_words::SlowestFile;
@@ -11,8 +12,26 @@ use crate::units::counted;
 /// Fewer calls than this are not many, however short the run.
 const LEAST_CALLS: f64 = 1000.0;
 
-const ADVICE: &str = "Make fewer and larger calls: gather values in a buffer before writing them, read a file whole, \
-    keep files open, and put many small files into one, such as an archive or an HDF5 file.";
+const ADVICE: &str = "Make fewer and larger calls: gather values in a buffer before writing them, as fwrite does, read \
+    a file whole, keep files open, and put many small files into one, such as an archive or an HDF5 \
+    file.";
+const FITTED: Fitted = &[
+    (
+        Setting::Python,
+        "Make fewer and larger calls: leave a file's buffering on and flush it seldom, keep it open \
+        across the loop, and put many small files into one, such as a zip, Parquet or HDF5 file.",
+    ),
+    (
+        Setting::Cpp,
+        "Make fewer and larger calls: write '\\n' in place of std::endl, which flushes, gather values in \
+        a buffer, keep files open, and put many small files into one, such as an HDF5 file.",
+    ),
+    (
+        Setting::Fortran,
+        "Make fewer and larger calls: read or write a whole array in one statement, flush seldom, keep \
+        units open across the loop, and put many small files into one, such as an HDF5 file.",
+    ),
+];
 
 pub fn check(run: &Run) -> Vec<Finding> {
     let small = Vec::from_iter(run.files().calls.iter().filter(|calls| are_small(calls)));
@@ -30,7 +49,10 @@ pub fn check(run: &Run) -> Vec<Finding> {
         run.on_rank(track),
         slowest.words
     );
-    let metric = run.work.sampling.as_ref().and_then(|sampling| Some(sampling.metrics.first()?.id));
+    let metric = run.ledger.sampling.as_ref().and_then(|sampling| Some(sampling.metrics.first()?.id));
     let context = slowest.place.map(|place| place.context).zip(metric);
-    vec![Finding::new("small-io", cost, Place { context, ..Place::at(track, None) }, message, ADVICE)]
+    vec![
+        Finding::new("small-io", cost, Place { context, ..Place::at(track, None) }, message, ADVICE)
+            .fitted(FITTED),
+    ]
 }

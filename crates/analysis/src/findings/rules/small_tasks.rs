@@ -9,9 +9,9 @@ use perfloom_model::*;
 use crate::findings::exposure::{exposed, tracks_by_rank};
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, format_time, short_name};
+use crate::ledger::TimeUse;
 use crate::running::{Intervals, placed_interval};
 use crate::units::counted;
-use crate::work::TimeUse;
 
 /// With fewer tasks than this, the overhead is mostly the runtime's start.
 const LEAST_COUNT: usize = 30;
@@ -26,7 +26,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
 
 fn tasks(run: &Run) -> Option<Finding> {
     let (profile, overhead) = (run.profile, run.overhead.as_ref()?);
-    let spans = run.work.processors.iter().flat_map(|processor| profile.spans_of(processor.track()));
+    let spans = run.ledger.processors.iter().flat_map(|processor| profile.spans_of(processor.track()));
     let tasks = spans
         .filter(|&span| profile.span_role(span) == Role::WORK && profile.spans.depth[span] == 0)
         .collect();
@@ -51,9 +51,12 @@ fn kernels(run: &Run) -> Option<Finding> {
         launches.entry(rank).or_default().push(placed_interval(profile, call));
     }
     let on_rank = |(rank, tracks): (_, Vec<TrackId>)| {
-        exposed(&run.work, &tracks, launches.remove(&rank).unwrap_or_default())
+        exposed(&run.ledger, &tracks, launches.remove(&rank).unwrap_or_default())
     };
-    let cost = tracks_by_rank(profile, &run.work.devices).into_iter().map(on_rank).fold(0.0, f64::max);
+    let cost = tracks_by_rank(profile, run.ledger.devices.iter().collect())
+        .into_iter()
+        .map(on_rank)
+        .fold(0.0, f64::max);
     // A launch that waits for a full queue lasts longer than its own overhead.
     finding(run, kernels, total, cost.min(total), "kernel", KERNEL_ADVICE)
 }
@@ -67,7 +70,7 @@ fn finding(
     advice: &'static str,
 ) -> Option<Finding> {
     let profile = run.profile;
-    spans.retain(|&span| run.work.labels.time_use(profile, span) == Some(TimeUse::Work));
+    spans.retain(|&span| run.ledger.labels.time_use(profile, span) == Some(TimeUse::Work));
     let count = spans.len();
     if count < LEAST_COUNT {
         return None;

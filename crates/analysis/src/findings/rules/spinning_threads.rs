@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 use perfloom_model::meaning::runtimes::{MathLibrary, math_library};
 use perfloom_model::*;
 
+use crate::findings::advice::{Fitted, Setting};
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, format_time, short_name};
+use crate::ledger::{Sampling, TimeUse, Worker};
 use crate::units::counted;
-use crate::work::{Sampling, TimeUse, Worker};
 
 /// A thread mostly spins if it does so this many times as long as it works.
 const SPINNING_OVER_WORK: f64 = 1.5;
@@ -18,10 +19,15 @@ const SPINNING_OVER_WORK: f64 = 1.5;
 /// A library owns the pool if it has this share of the work in parallel regions.
 const OWNERS_SHARE: f64 = 0.5;
 
-const ADVICE: &str = "The pieces of work are too small or too rare for so many threads. Start the job with \
-    OPENBLAS_NUM_THREADS=1, MKL_NUM_THREADS=1 and OMP_NUM_THREADS=1, or use threadpoolctl.threadpool_limits(1) in \
-    Python, and give the cores to more processes. OMP_WAIT_POLICY=passive lets OpenMP's threads sleep. In a loop of \
-    your own, wait on a condition variable.";
+const ADVICE: &str = "The pieces of work are too small or too rare for so many threads. Start fewer, as with \
+    OPENBLAS_NUM_THREADS=1 or MKL_NUM_THREADS=1 for those libraries. In a loop of your own, wait on \
+    a condition variable.";
+const FITTED: Fitted = &[(
+    Setting::Python,
+    "The pieces of work are too small or too rare for so many threads. Start Python with \
+        OPENBLAS_NUM_THREADS=1, MKL_NUM_THREADS=1 and OMP_NUM_THREADS=1, or use \
+        threadpoolctl.threadpool_limits(1), and give the cores to more processes.",
+)];
 
 /// Whose threads those of one process are.
 #[derive(Clone, Copy)]
@@ -59,9 +65,9 @@ struct Spinner<'a> {
 }
 
 pub fn check(run: &Run) -> Vec<Finding> {
-    let Some(sampling) = &run.work.sampling else { return Vec::new() };
+    let Some(sampling) = &run.ledger.sampling else { return Vec::new() };
     let mut processes: BTreeMap<Maybe<TrackId>, Vec<&Worker>> = BTreeMap::new();
-    for thread in &run.work.threads {
+    for thread in &run.ledger.threads {
         processes.entry(run.profile.tracks.parent[thread.track()]).or_default().push(thread);
     }
     let mut spinners = Vec::new();
@@ -86,12 +92,12 @@ fn finding(run: &Run, spinners: &[Spinner]) -> Option<Finding> {
     let worst = spinners.iter().max_by(|a, b| a.spun.total_cmp(&b.spun))?;
     let spun: f64 = spinners.iter().map(|spinner| spinner.spun).sum();
     let worked: f64 = spinners.iter().map(|spinner| spinner.thread.useful()).sum();
-    let on_cpu: f64 = run.work.threads.iter().map(|thread| thread.on_cpu.total()).sum();
+    let on_cpu: f64 = run.ledger.threads.iter().map(|thread| thread.on_cpu.total()).sum();
     let cost = spun / (on_cpu / run.length()).max(1.0);
 
     let time_use =
         [TimeUse::Spin, TimeUse::Runtime].into_iter().find(|&it| worst.thread.on_cpu[it] >= worst.spun / 2.0);
-    let sites = run.work.sites(worst.thread, time_use?);
+    let sites = run.ledger.sites(worst.thread, time_use?);
     let whose = match worst.library {
         Some(library) => format!(" of {}", library.name),
         None if time_use == Some(TimeUse::Runtime) => " of OpenMP".to_owned(),
@@ -108,11 +114,14 @@ fn finding(run: &Run, spinners: &[Spinner]) -> Option<Finding> {
     } else if let Some(site) = sites.first() {
         message += &format!(" {} spun longest, in {}.", run.title(worst.thread), short_name(&site.name));
     }
-    Some(Finding::new(
-        "spinning-threads",
-        cost,
-        Place::at(worst.thread.track(), sites.first()),
-        message,
-        ADVICE,
-    ))
+    Some(
+        Finding::new(
+            "spinning-threads",
+            cost,
+            Place::at(worst.thread.track(), sites.first()),
+            message,
+            ADVICE,
+        )
+        .fitted(FITTED),
+    )
 }

@@ -11,13 +11,14 @@ use perfloom_model::meaning::runtimes::is_unnamed_jit_code;
 use perfloom_model::vocabulary::{HIDDEN_WAITS, fact, thread};
 use perfloom_model::*;
 
+use crate::findings::advice::{Fitted, Setting};
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, short_name};
-use crate::last_places::{last_line, sample_interval, seen_lately};
+use crate::last_places::{last_line, seen_lately};
+use crate::ledger::{Sampling, TimeUse, TimedCost, Worker};
 use crate::processes::{is_main_thread, placed_fact};
 use crate::resources::{self, Job};
 use crate::units::counted;
-use crate::work::{Sampling, TimeUse, TimedCost, Worker};
 
 /// A run that is ended within this time of its last progress may just have been in a long wait.
 const LEAST_STILLNESS: Nanos = 1_000_000_000;
@@ -33,9 +34,16 @@ const IDLE_SHARE: f64 = 0.03;
 
 const PLACES_LISTED: usize = 4;
 
-const ADVICE: &str = "Take locks in the same order everywhere, and release them with `with` or a guard. Look for a \
-    producer that died or never sends its last item, and for a pipe that nobody reads: use communicate() in place of \
-    wait(). In Python, start processes with spawn if there are threads. `perfloom stacks` shows the whole stacks.";
+const ADVICE: &str = "Take locks in the same order everywhere, and release them on every path. Look for a producer \
+    that died or never sends its last item, and for a pipe that nobody reads. `perfloom stacks` \
+    shows the whole stacks.";
+const FITTED: Fitted = &[(
+    Setting::Python,
+    "Take locks in the same order everywhere, and release them with `with`. Look for a producer that \
+        died or never sends its last item, and for a pipe that nobody reads: use communicate() in place \
+        of wait(). Start processes with spawn if there are threads. `perfloom stacks` shows the whole \
+        stacks.",
+)];
 
 /// Why a thread does not go on. The most telling comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,7 +101,7 @@ fn stay<'a>(run: &Run, sampling: &Sampling, job: &Job, thread: &'a Worker, end: 
     let samples = sampling.samples(profile, track).take_while(|&(time, _)| time <= end - TEARDOWN);
     // A wait that wakes now and then to look again is still the same wait.
     for (time, cost) in samples.filter(|(_, cost)| sampling.time_use(cost) != TimeUse::Work) {
-        let interval = sample_interval(time, &cost);
+        let interval = cost.interval(time);
         let site = |cost: &TimedCost| match sampling.time_use(cost) {
             // One function may first wait for a lock and then sleep, which only the whole stack tells apart.
             TimeUse::Sleep => (Some(cost.context), TimeUse::Sleep),
@@ -132,19 +140,19 @@ pub fn check(run: &Run) -> Vec<Finding> {
 }
 
 fn finding(run: &Run) -> Option<Finding> {
-    let (profile, sampling) = (run.profile, run.work.sampling.as_ref()?);
+    let (profile, sampling) = (run.profile, run.ledger.sampling.as_ref()?);
     let has_succeeded = |job: &Job| job.number(fact::EXIT_CODE) == Some(0.0);
     let are_waits_hidden = profile.health.kind.iter().any(|&kind| &profile.strings[kind] == HIDDEN_WAITS);
-    if run.jobs.iter().all(has_succeeded) || are_waits_hidden || profile.frame.window_ns.is_some() {
+    if run.ledger.jobs.iter().all(has_succeeded) || are_waits_hidden || profile.frame.window_ns.is_some() {
         return None;
     }
-    let end = run.jobs.iter().filter_map(Job::end).max()?;
+    let end = run.ledger.jobs.iter().filter_map(Job::end).max()?;
     let job_of = |thread: &Worker| {
         let track = resources::job_of(profile, thread.track())?;
-        run.jobs.get(run.jobs.binary_search_by_key(&track, |job| job.track).ok()?)
+        run.ledger.jobs.get(run.ledger.jobs.binary_search_by_key(&track, |job| job.track).ok()?)
     };
     let stays: Vec<Stay> = run
-        .work
+        .ledger
         .threads
         .iter()
         .filter_map(|thread| stay(run, sampling, job_of(thread)?, thread, end))
@@ -180,13 +188,13 @@ fn finding(run: &Run) -> Option<Finding> {
     let Stay { thread, cost, .. } = places[0].1[0];
     let context = Some((cost.context, cost.metric));
     let place = Place { track: Some(thread.track()), context, ..Place::default() }.during(since..end);
-    let finding = Finding::new("hang", stillness as f64, place, message, ADVICE);
+    let finding = Finding::new("hang", stillness as f64, place, message, ADVICE).fitted(FITTED);
     Some(Finding { is_danger: stillness >= DANGEROUS_STILLNESS, ..finding })
 }
 
 /// The time within `window` after which all threads together did next to no work.
 fn last_progress(run: &Run, sampling: &Sampling, window: Range<Nanos>) -> Nanos {
-    let samples = run.work.threads.iter().flat_map(|thread| sampling.samples(run.profile, thread.track()));
+    let samples = run.ledger.threads.iter().flat_map(|thread| sampling.samples(run.profile, thread.track()));
     let is_work = |cost: &TimedCost| sampling.time_use(cost) == TimeUse::Work;
     let mut work: Vec<(Nanos, TimedCost)> =
         samples.filter(|(at, cost)| window.contains(at) && is_work(cost)).collect();

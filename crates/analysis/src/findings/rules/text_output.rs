@@ -6,19 +6,37 @@ use foldhash::HashSet;
 use perfloom_model::*;
 
 use crate::calls::OwnPlace;
-use crate::findings::cores::{mean_count, relevant_threads};
+use crate::findings::advice::{Fitted, Setting};
+use crate::findings::cores::mean_count;
 use crate::findings::file_words::{path_words, place_words};
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::Run;
+use crate::ledger::{Measure, Sampling, TimeUse, Worker};
 use crate::units::bytes;
-use crate::work::{Measure, Sampling, TimeUse, Worker};
 
 /// A call into a library counts whole if this share of it is in functions that are known to format. The rest is in
 /// its own functions, which seldom have names.
 const TELLING_SHARE: f64 = 0.25;
 
-const ADVICE: &str = "Write the numbers in a binary format, such as HDF5, NetCDF or NumPy's, or write fewer of them \
-    or less often. If it must be text, std::to_chars is several times as fast as printf.";
+const ADVICE: &str = "Write the numbers in a binary format, with fwrite or as HDF5 or NetCDF, or write fewer of them \
+    or less often.";
+const FITTED: Fitted = &[
+    (
+        Setting::Python,
+        "Write the numbers in a binary format, with numpy.save, DataFrame.to_parquet or h5py, or write \
+        fewer of them or less often.",
+    ),
+    (
+        Setting::Cpp,
+        "Write the numbers in a binary format, such as HDF5 or NetCDF, or write fewer of them or less \
+        often. If it must be text, std::to_chars is several times as fast as printf and streams.",
+    ),
+    (
+        Setting::Fortran,
+        "Open the file with form='unformatted' and write whole arrays, or use HDF5 or NetCDF, or write \
+        fewer numbers or less often.",
+    ),
+];
 
 /// What the path to a context has passed since it last was in the program's own code.
 #[derive(Clone, Copy, Default)]
@@ -36,7 +54,7 @@ struct CallTime {
 
 pub fn check(run: &Run) -> Vec<Finding> {
     let has_formatting = run.profile.scopes.mechanism.contains(&Mechanism::FORMATTING);
-    run.work
+    run.ledger
         .sampling
         .iter()
         .filter(|_| has_formatting)
@@ -85,13 +103,13 @@ fn formatting(
 }
 
 fn finding(run: &Run, sampling: &Sampling) -> Option<Finding> {
-    let (paths, threads) = (paths(run.profile), relevant_threads(&run.work));
+    let (paths, threads) = (paths(run.profile), run.ledger.working_threads());
     let of_threads =
         Vec::from_iter(threads.iter().map(|&thread| (thread, formatting(run, sampling, &paths, thread))));
     let time = |places: &BTreeMap<_, f64>| places.values().sum::<f64>();
     let (worst, places) = of_threads.iter().max_by(|(_, a), (_, b)| time(a).total_cmp(&time(b)))?;
     let total: f64 = of_threads.iter().map(|(_, places)| time(places)).sum();
-    let cost = time(places).max(total / mean_count(&run.work, &threads));
+    let cost = time(places).max(total / mean_count(&run.ledger, &threads));
     if !run.matters(cost) {
         return None;
     }
@@ -105,13 +123,16 @@ fn finding(run: &Run, sampling: &Sampling) -> Option<Finding> {
         message += &format!(". It seems to go to {}, which got {}", path_words(run, path), bytes(written));
     }
     let context = context.zip(sampling.metrics.first().map(|metric| metric.id));
-    Some(Finding::new(
-        "text-output",
-        cost,
-        Place { context, ..Place::at(worst.track(), None) },
-        message + ".",
-        ADVICE,
-    ))
+    Some(
+        Finding::new(
+            "text-output",
+            cost,
+            Place { context, ..Place::at(worst.track(), None) },
+            message + ".",
+            ADVICE,
+        )
+        .fitted(FITTED),
+    )
 }
 
 /// The file whose writes have the most callers in common with `place`, and its bytes. Of equals, it is the largest.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, format_time, short_name};
-use crate::work::{TimeUse, Worker, working};
+use crate::ledger::{TimeUse, Worker, working};
 
 const ADVICE: &str = "Send fewer and larger messages, overlap them with work by non-blocking calls, and drop barriers \
     that are not needed. If ranks take turns to wait for each other, balance each step.";
@@ -17,8 +17,8 @@ pub fn check(run: &Run) -> Vec<Finding> {
         return Vec::new();
     }
     let in_mpi = |worker: &Worker| worker.times[TimeUse::Mpi];
-    let on_devices = run.work.devices.iter().any(|device| in_mpi(device) > 0.0);
-    let all = if on_devices { &run.work.devices } else { &run.work.threads };
+    let on_devices = run.ledger.devices.iter().any(|device| in_mpi(device) > 0.0);
+    let all = if on_devices { &run.ledger.devices } else { &run.ledger.threads };
     // A process is judged by its busiest thread: MPI's own helper threads wait all the time.
     let is_spinning = |worker: &Worker| worker.on_cpu[TimeUse::Mpi] > LEAST_SPINNING * run.length();
     let mut by_process: BTreeMap<_, &Worker> = BTreeMap::new();
@@ -34,7 +34,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
     ranks.sort_by(|a, b| in_mpi(a).total_cmp(&in_mpi(b)));
     let Some((least, most)) = ranks.first().zip(ranks.last()) else { return Vec::new() };
 
-    let sites = run.work.sites(least, TimeUse::Mpi);
+    let sites = run.ledger.sites(least, TimeUse::Mpi);
     let mut message = match ranks.len() {
         1 => format!("It spent {} communicating", run.share(in_mpi(least))),
         _ => format!(

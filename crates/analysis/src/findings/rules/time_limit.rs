@@ -14,7 +14,7 @@ const ADVICE: &str = "Ask for more time, as with sbatch --time, or write checkpo
     finish.";
 
 fn finding(run: &Run) -> Option<Finding> {
-    let limit = time_limit(&run.jobs)?;
+    let limit = time_limit(&run.ledger.jobs)?;
     let length = run.length() as Nanos;
     let close_from = (CLOSE * limit.at as f64) as Nanos;
     let allowed = duration(limit.at);
@@ -30,7 +30,7 @@ fn finding(run: &Run) -> Option<Finding> {
         // A run that went on beyond its limit was given more time.
         return None;
     };
-    let place = Place::at(run.jobs.first()?.track, None).during(close_from.min(length)..length);
+    let place = Place::at(run.ledger.jobs.first()?.track, None).during(close_from.min(length)..length);
     Some(Finding { is_danger: true, ..Finding::new("time-near-limit", cost as f64, place, message, ADVICE) })
 }
 

@@ -21,7 +21,7 @@ pub const LOST_SAMPLES: Defect = Defect {
 };
 
 pub const CUT_STACK: Defect = Defect {
-    kind: "cut_stack",
+    kind: perfloom_model::vocabulary::CUT_STACK,
     description: "a stack could not be followed to its start; what was found lies below \"unknown entry\". \
                   Deep stacks need `--call-graph dwarf,65528`, and all need their binaries",
 };

@@ -174,6 +174,12 @@ impl Job {
         );
         self.builder.curve(self.track, (counter::STORAGE_READ, "bytes", Shape::TOTAL), column(5, 1.0));
         self.builder.curve(self.track, (counter::STORAGE_WRITTEN, "bytes", Shape::TOTAL), column(6, 1.0));
+        if let Some(first) = log.rows.first().filter(|_| !log.queued.is_empty()) {
+            let totals =
+                log.queued.iter().map(|&(seconds, queued)| (Logged(at + nanoseconds(seconds)), queued * 1e9));
+            let totals = [(time(first), 0.0)].into_iter().chain(totals);
+            self.builder.curve(self.track, (counter::QUEUED, "ns", Shape::TOTAL), totals);
+        }
         let processes = log.rows.iter().filter(|_| is_csv).map(|row| (time(row), row.values[0]));
         self.builder.curve(self.track, (counter::PROCESSES, "count", Shape::LEVEL), processes);
         let threads = log.rows.iter().filter_map(|row| Some((time(row), row.threads.as_ref()?.len() as f64)));

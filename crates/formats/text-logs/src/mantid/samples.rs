@@ -4,6 +4,8 @@ use foldhash::HashMap;
 use perfloom_input::text;
 use perfloom_model::Losses;
 
+use super::writer::QUEUED_MARK;
+
 pub struct Row<'a> {
     /// Seconds from the log's start time.
     pub seconds: f64,
@@ -27,6 +29,9 @@ pub struct SampleLog<'a> {
     /// Seconds since 1970. psrecord has none.
     pub start_time: Option<f64>,
     pub rows: Vec<Row<'a>>,
+    /// The time of a row, and the seconds that threads had waited for a core by then. Only our own logs tell, and only
+    /// once that is notable.
+    pub queued: Vec<(f64, f64)>,
 }
 
 /// A time this large counts from 1970, and no run is this long.
@@ -133,7 +138,11 @@ pub fn parse<'a>(text: &'a str, least_values: usize, losses: &mut Losses) -> Sam
     let is_data = |line: &str| {
         !line.starts_with('#') && !line.chars().all(|c| csv.as_ref().is_some_and(|csv| c == csv.separator))
     };
-    for (line_number, line) in lines.filter(|(_, line)| is_data(line)) {
+    for (line_number, line) in lines.filter(|(_, line)| is_data(line) || line.starts_with(QUEUED_MARK)) {
+        if let Some(queued) = line.strip_prefix(QUEUED_MARK) {
+            log.queued.extend(log.rows.last().map(|row| row.seconds).zip(number(queued.trim())));
+            continue;
+        }
         let start_time = line.strip_prefix("START_TIME:").and_then(|time| number(time.trim()));
         if let Some(time) = start_time.filter(|time| EPOCH_SECONDS.contains(time)) {
             log.start_time = log.start_time.or(Some(time));

@@ -9,6 +9,10 @@ const MONITOR_TITLE: &str = "# Elapsed time   CPU (%)     Real (MB)   Virtual (M
 const BITS_TITLE: &str = "# Elapsed time ReadChars (Gbit per sec) WriteChars (Gbit per sec) ReadBytes (Gbit per sec) WriteBytes (Gbit per sec)";
 pub(super) const BYTES_TITLE: &str = "# Elapsed time ReadChars (GB per sec) WriteChars (GB per sec) ReadBytes (GB per sec) WriteBytes (GB per sec)";
 
+/// How a comment begins that gives the seconds which threads have waited for a core so far, as of the row before it.
+/// mantid-profiler skips every line that has a `#`.
+pub(super) const QUEUED_MARK: &str = "# QUEUED:";
+
 /// All times are seconds, and `time` counts from 1970.
 fn write_header(out: &mut impl Write, title: &str, time: f64) -> io::Result<()> {
     out.write_all(format!("{title}\nSTART_TIME: {time:.6}\n").as_bytes())
@@ -26,6 +30,10 @@ pub struct MonitorLogWriter<W>(W);
 impl<W: Write> MonitorLogWriter<W> {
     pub fn new(mut out: W, time: f64) -> io::Result<Self> {
         write_header(&mut out, MONITOR_TITLE, time).map(|()| Self(out))
+    }
+
+    pub fn queued(&mut self, seconds: f64) -> io::Result<()> {
+        self.0.write_all(format!("{QUEUED_MARK} {seconds:.6}\n").as_bytes())
     }
 
     /// `sizes` are the resident and the virtual size, in bytes.

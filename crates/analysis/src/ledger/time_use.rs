@@ -67,6 +67,10 @@ impl Times {
         Self(std::array::from_fn(|index| operation(self.0[index], other.0[index])))
     }
 
+    pub(super) fn scaled(self, factor: f64) -> Self {
+        Self(self.0.map(|time| time * factor))
+    }
+
     pub fn total(&self) -> f64 {
         self.0.iter().sum()
     }

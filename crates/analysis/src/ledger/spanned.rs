@@ -8,9 +8,10 @@ use perfloom_model::vocabulary::fact;
 use perfloom_model::*;
 use rayon::prelude::*;
 
+use super::activities::Activities;
 use super::time_use::{TimeUse, Times};
 use super::worker::{Site, Worker};
-use crate::running::{Intervals, covered, gaps, stretches};
+use crate::running::{Intervals, covered, gaps, placed_interval, stretches};
 
 /// What the spans of each label do, if they are code that runs.
 pub struct LabelUses(Vec<Option<TimeUse>>);
@@ -25,7 +26,7 @@ struct DeviceKey {
 }
 
 /// The placed intervals in which a track's samples show that it was not idle. A sample lasts until the next.
-fn traced_intervals(profile: &Profile, track: TrackId) -> impl Iterator<Item = Range<Nanos>> {
+pub(super) fn traced_intervals(profile: &Profile, track: TrackId) -> impl Iterator<Item = Range<Nanos>> {
     let samples = &profile.samples;
     let rows = profile.samples_of(track);
     let map = profile.time_map(track);
@@ -83,33 +84,35 @@ impl LabelUses {
             profile.tracks.kind[track] == kind
                 && (kind != TrackKind::THREAD || profile.spans_of(track).len() > 0)
         };
+        let length = profile.duration();
         let worker = |track| {
             let map = profile.time_map(track);
-            let mut times = Times::default();
+            let (mut times, mut activities) = (Times::default(), Activities::default());
             for span in profile.spans_of(track) {
                 if let Some(time_use) = self.time_use(profile, span) {
-                    times[time_use] += map.stretch(profile.spans.self_time[span]) as f64;
+                    let own_time = map.stretch(profile.spans.self_time[span]) as f64;
+                    times[time_use] += own_time;
+                    activities[profile.labels.activity[profile.spans.label[span]]] += own_time;
                 }
             }
             let first = profile.spans_of(track).next().map_or(0, |span| map.place(profile.spans.start[span]));
             let last = profile.spans_of(track).map(|span| profile.spans.end[span]).max();
-            if kind == TrackKind::THREAD {
-                times[TimeUse::Work] += map.stretch(time_between_calls(profile, track)) as f64;
+            if kind != TrackKind::THREAD {
+                // A runtime's processor is there for the whole run, and waits for work whenever it has none.
+                return Worker::new(vec![track], times, activities, 0..length, Activity::THREAD_WAIT);
             }
-            // A runtime's processor is there for the whole run, whether or not it is given work.
-            let lifetime = if kind == TrackKind::THREAD {
-                first..last.map_or(0, |end| map.place(end))
-            } else {
-                0..TIME_LIMIT
-            };
-            Worker::never_blocked(vec![track], times, lifetime)
+            let between_calls = map.stretch(time_between_calls(profile, track)) as f64;
+            times[TimeUse::Work] += between_calls;
+            activities[Activity::COMPUTE] += between_calls;
+            let lifetime = first..last.map_or(0, |end| map.place(end)).max(first);
+            Worker::new(vec![track], times, activities, lifetime, Activity::UNKNOWN)
         };
         let tracks: Vec<TrackId> = profile.shown_tracks().filter(is_worker).collect();
         tracks.into_par_iter().map(worker).collect()
     }
 
     /// Streams of one device run side by side, so their times are those that any of them covers.
-    pub(super) fn devices(&self, profile: &Profile) -> Vec<Worker> {
+    pub fn devices(&self, profile: &Profile) -> Vec<Worker> {
         let mut streams: BTreeMap<DeviceKey, Vec<TrackId>> = BTreeMap::new();
         for track in
             profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::GPU_STREAM)
@@ -119,12 +122,20 @@ impl LabelUses {
             let device = DeviceKey { clock, group, whole_device: is_whole_device.then_some(track) };
             streams.entry(device).or_default().push(track);
         }
+        let length = profile.duration();
         let device = |tracks: Vec<TrackId>| {
             let mut intervals = self.intervals(profile, &tracks, TimeUse::Work);
             let mut times = Times::only(TimeUse::Work, covered(intervals.clone()) as f64);
             intervals.extend(self.intervals(profile, &tracks, TimeUse::Mpi));
-            times[TimeUse::Mpi] = covered(intervals) as f64 - times[TimeUse::Work];
-            Worker::never_blocked(tracks, times, 0..TIME_LIMIT)
+            times[TimeUse::Mpi] = covered(intervals.clone()) as f64 - times[TimeUse::Work];
+            let spans = tracks.iter().flat_map(|&track| profile.spans_of(track));
+            let copies = spans.filter(|&span| profile.span_role(span) == Role::TRANSFER);
+            intervals.extend(copies.map(|span| placed_interval(profile, span)));
+
+            let mut activities = Activities::only(Activity::COMPUTE, times[TimeUse::Work]);
+            activities[Activity::MPI_TRANSFER] = times[TimeUse::Mpi];
+            activities[Activity::MEMORY] = covered(intervals) as f64 - times.total();
+            Worker::new(tracks, times, activities, 0..length, Activity::THREAD_WAIT)
         };
         let streams_by_device: Vec<Vec<TrackId>> = streams.into_values().collect();
         streams_by_device.into_par_iter().map(device).collect()

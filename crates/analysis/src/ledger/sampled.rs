@@ -1,34 +1,18 @@
 //! Threads' times from their call paths.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
-use perfloom_model::meaning::code::is_users_code;
 use perfloom_model::vocabulary::{counter, thread};
 use perfloom_model::*;
 use rayon::prelude::*;
 
+use super::activities::Activities;
+use super::paths::{PathSummary, summarize_paths};
 use super::time_use::{TimeUse, Times};
 use super::worker::{Site, Worker, clamped_nanos, cpu_nanos};
-use crate::calls::metrics;
+use crate::calls::{OwnCode, metrics};
 use crate::curves::Curve;
-
-/// What the call path to one context says about the time that is spent there.
-#[derive(Clone, Copy, Default)]
-pub struct PathSummary {
-    time_use: TimeUse,
-    /// The innermost frame of the program's own code.
-    pub own_frame: Option<ContextId>,
-    /// The innermost frame that the user wrote. Below a script, that leaves out its packages and their native code.
-    pub users_frame: Option<ContextId>,
-    /// The frame at which `time_use` began, such as a call of `MPI_Wait`. Work has none.
-    pub call: Option<ContextId>,
-    /// Whether the path has interpreted or JIT code.
-    pub is_interpreted: bool,
-    /// Whether the context is work that a parallel runtime handed out.
-    pub is_in_parallel_region: bool,
-    is_in_system_library: bool,
-    /// Whether the context stands in for time without samples, of whose use nothing is known.
-    is_unplaced: bool,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Measure {
@@ -42,7 +26,7 @@ pub enum Measure {
 #[derive(Clone, Copy)]
 pub struct TimeMetric {
     pub id: MetricId,
-    measure: Measure,
+    pub(super) measure: Measure,
     nanos_per_unit: f64,
 }
 
@@ -55,6 +39,17 @@ pub struct TimedCost {
     pub nanos: f64,
 }
 
+impl TimedCost {
+    /// The time that a sample at `time` stands for: that before it, or for blocked time that after it.
+    pub fn interval(&self, time: Nanos) -> Range<Nanos> {
+        let length = clamped_nanos(self.nanos);
+        match self.measure {
+            Measure::Blocked => time..time.saturating_add(length),
+            Measure::Cpu | Measure::Wall => time.saturating_sub(length)..time,
+        }
+    }
+}
+
 impl TimeMetric {
     fn cost(self, context: ContextId, value: f64) -> TimedCost {
         TimedCost { metric: self.id, measure: self.measure, context, nanos: value * self.nanos_per_unit }
@@ -65,66 +60,7 @@ pub struct Sampling {
     pub metrics: Vec<TimeMetric>,
     /// There is one summary for each context.
     paths: Vec<PathSummary>,
-}
-
-impl PathSummary {
-    /// Extends the path by `frame`, whose scope is `scope`.
-    fn enter(&mut self, frame: ContextId, scope: Scope, is_users_code: bool) {
-        let is_interpreted = self.is_interpreted || scope.code != CodeKind::NATIVE;
-        let outer_users_frame = self.users_frame;
-        self.classify(frame, scope);
-        let is_users = is_users_code
-            && self.own_frame == Some(frame)
-            && !(is_interpreted && scope.code == CodeKind::NATIVE);
-        self.users_frame = if is_users { Some(frame) } else { outer_users_frame };
-        self.is_interpreted = is_interpreted;
-    }
-
-    fn classify(&mut self, frame: ContextId, scope: Scope) {
-        let is_system = scope.is_system != 0;
-        self.is_in_system_library = is_system;
-        // The outermost call says what is going on. Only a parallel runtime calls the program back.
-        match (self.time_use, TimeUse::of(scope.activity, scope.mechanism)) {
-            (outer @ (TimeUse::Work | TimeUse::Runtime | TimeUse::Spin), TimeUse::Work) if !is_system => {
-                let is_in_parallel_region = self.is_in_parallel_region || outer == TimeUse::Runtime;
-                *self = Self { own_frame: Some(frame), is_in_parallel_region, ..Self::default() };
-            }
-            (_, TimeUse::Work) => {}
-            (TimeUse::Work, inner)
-            | (TimeUse::Runtime, inner @ TimeUse::Lock)
-            | (TimeUse::EmptyQueue | TimeUse::FullQueue, inner @ TimeUse::Gil)
-            | (TimeUse::Mpi, inner @ TimeUse::MpiSetup) => {
-                self.time_use = inner;
-                self.call = Some(frame);
-            }
-            // Only the descriptor says whether a call such as `read` is for a file.
-            (TimeUse::Io | TimeUse::Sleep, inner @ (TimeUse::EmptyQueue | TimeUse::FullQueue)) => {
-                self.time_use = inner
-            }
-            (TimeUse::Io, inner) if scope.mechanism == Mechanism::REMOTE => self.time_use = inner,
-            _ => {}
-        }
-    }
-}
-
-/// A context comes after its parent, so one pass extends each parent's summary.
-fn summarize_paths(profile: &Profile) -> Vec<PathSummary> {
-    let mut paths: Vec<PathSummary> = Vec::with_capacity(profile.contexts.len());
-    for context in profile.contexts.ids() {
-        let Some(parent) = profile.contexts.parent[context].get() else {
-            paths.push(PathSummary::default());
-            continue;
-        };
-        let mut path = paths[parent.index()];
-        let scope = profile.scope_of(context);
-        if scope.mechanism == Mechanism::UNPLACED {
-            path.is_unplaced = true;
-        } else if profile.is_frame(context) {
-            path.enter(context, scope, is_users_code(profile, scope));
-        }
-        paths.push(path);
-    }
-    paths
+    pub own_code: OwnCode,
 }
 
 /// The frames that name a [`Site`], and the metric that found time there.
@@ -152,7 +88,11 @@ impl Sampling {
                 timed.push(TimeMetric { id, measure, nanos_per_unit: seconds * 1e9 });
             }
         }
-        (!timed.is_empty()).then(|| Self { metrics: timed, paths: summarize_paths(profile) })
+        if timed.is_empty() {
+            return None;
+        }
+        let own_code = OwnCode::of(profile);
+        Some(Self { metrics: timed, paths: summarize_paths(profile, &own_code), own_code })
     }
 
     pub fn path_to(&self, context: ContextId) -> &PathSummary {
@@ -166,6 +106,16 @@ impl Sampling {
                 TimeUse::Work
             }
             (time_use, _) => time_use,
+        }
+    }
+
+    pub fn activity(&self, cost: &TimedCost) -> Activity {
+        let path = self.path_to(cost.context);
+        match (path.time_use, cost.measure) {
+            _ if path.is_unplaced => Activity::UNKNOWN,
+            (TimeUse::Work, Measure::Blocked) if path.activity == Activity::COMPUTE => Activity::SLEEP,
+            (TimeUse::Sleep | TimeUse::EmptyQueue | TimeUse::FullQueue, Measure::Cpu) => Activity::COMPUTE,
+            _ => path.activity,
         }
     }
 
@@ -203,8 +153,9 @@ impl Sampling {
 
     fn thread(&self, profile: &Profile, track: TrackId) -> Worker {
         let [mut on_cpu, mut blocked, mut in_system] = [Times::default(); 3];
-        let mut unplaced = 0.0;
+        let (mut activities, mut unplaced) = (Activities::default(), 0.0);
         for cost in self.costs(profile, track) {
+            activities[self.activity(&cost)] += cost.nanos.max(0.0);
             let time_use = self.time_use(&cost);
             let path = self.path_to(cost.context);
             if cost.measure == Measure::Blocked {
@@ -218,30 +169,32 @@ impl Sampling {
                 }
             }
         }
-        // The time that samples miss is mostly spent in the kernel. The kernel is entered from the C library,
-        // so that time is divided in proportion to the samples in system libraries.
+        // The activity of the CPU time that samples miss is unknown. An efficiency must still say whether it was
+        // useful. It is mostly the kernel's, which is entered from the C library, so there it goes as those samples do.
         let monitored = Curve::of(profile, track, counter::THREAD_CPU).map_or(0.0, cpu_nanos);
         let unsampled = (monitored - on_cpu.total()).max(unplaced);
+        activities[Activity::UNKNOWN] += unsampled - unplaced;
         let weights = [in_system, on_cpu].into_iter().find(|times| times.total() > 0.0);
         let weights = weights.unwrap_or(Times::only(TimeUse::Work, 1.0));
         let on_cpu =
             on_cpu.zip_with(weights, |sampled, weight| sampled + unsampled * weight / weights.total());
         let times = on_cpu.zip_with(blocked, |on_cpu, blocked| on_cpu + blocked);
 
-        let map = profile.time_map(track);
-        let mut sample_times = profile.samples_of(track).map(|row| map.place(profile.samples.time[row]));
-        let first = sample_times.next().unwrap_or(0);
-        let last = sample_times.next_back().unwrap_or(first);
-        let lifetime = first..last.max(first + clamped_nanos(times.total()));
-        Worker { tracks: vec![track], times, on_cpu, lifetime }
+        let intervals = self.samples(profile, track).map(|(time, cost)| cost.interval(time));
+        let seen =
+            intervals.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end)).unwrap_or(0..0);
+        // Samples are whole periods, so their sum may be a little more than the time between them.
+        let first = seen.start.max(0);
+        let lifetime = first..seen.end.max(first + clamped_nanos(activities.total().ceil()));
+        Worker { on_cpu, ..Worker::new(vec![track], times, activities, lifetime, Activity::UNKNOWN) }
     }
 
-    /// Work is named by the program's own function. Any other use is named by the call and its caller.
+    /// Work is named by the user's own function. Any other use is named by the call and its caller.
     pub(super) fn sites(&self, profile: &Profile, worker: &Worker, time_use: TimeUse) -> Vec<Site> {
         let mut times: HashMap<SiteKey, f64> = HashMap::default();
         for cost in self.costs(profile, worker.track()) {
             if self.time_use(&cost) == time_use {
-                let PathSummary { own_frame, call, .. } = *self.path_to(cost.context);
+                let PathSummary { users_frame: own_frame, call, .. } = *self.path_to(cost.context);
                 let call = call.filter(|_| time_use != TimeUse::Work || own_frame.is_none());
                 *times.entry(SiteKey { own_frame, call, metric: cost.metric }).or_default() += cost.nanos;
             }
@@ -250,10 +203,17 @@ impl Sampling {
         let mut times: Vec<(SiteKey, f64)> = times.into_iter().collect();
         times.sort_by(|(a, a_time), (b, b_time)| b_time.total_cmp(a_time).then(a.cmp(b)));
         let title = |context: ContextId| profile.scope_title(profile.contexts.scope[context]);
+        let line_of = |call: Option<ContextId>| {
+            let place =
+                call.and_then(|call| self.own_code.place_of(profile, call)).filter(|place| place.line > 0);
+            place
+                .map(|place| format!(" at {}:{}", profile.base_name(place.file), place.line))
+                .unwrap_or_default()
+        };
         let mut by_name: HashMap<String, Site> = HashMap::default();
         for (SiteKey { own_frame, call, metric }, time) in times {
             let name = match (call.map(title), own_frame.map(title)) {
-                (Some(call), Some(own)) => format!("{call}, called from {own}"),
+                (Some(name), Some(own)) => format!("{name}, called from {own}{}", line_of(call)),
                 (Some(only), None) | (None, Some(only)) => only.into_owned(),
                 (None, None) => continue,
             };
