@@ -63,6 +63,8 @@ def diff(
     new: Run | Iterable[Run],
     *,
     fail_above: float | str | None = None,
+    fail_on: str | Iterable[str] = (),
+    strict: bool = False,
     min_share: float | str = 1,
     metric: str | None = None,
     jobs: int = 0,
@@ -72,11 +74,16 @@ def diff(
     A run is a profile, or a path that `load` takes. Runs are loaded and summed up one at a time.
     `fail_above` and `min_share` are percentages, such as `10` or `"0.5%"`. A bare number below 1 could be
     meant as a fraction, and is refused. `metric` is the name of a metric of call paths, or the start of it.
+    `fail_on` names the only kinds of row that can fail, such as `"wall-time"` or `["mpi", "file"]`. With
+    `strict`, a row fails also where its time only moved there, or the job got faster.
     """
     if not jobs >= 0:
         raise ValueError(f"jobs is {jobs}; give 0 or more")
     limit = None if fail_above is None else str(fail_above)
-    comparison = _native.compare(limit, str(min_share), metric, jobs)
+    targets = fail_on.split(",") if isinstance(fail_on, str) else list(fail_on)
+    if limit is None and (targets or strict):
+        raise ValueError("fail_on and strict need fail_above")
+    comparison = _native.compare(limit, targets, strict, str(min_share), metric, jobs)
     for name, side in (("base", base), ("new", new)):
         count = 0
         for run in _runs(side):

@@ -44,6 +44,16 @@ def test_a_slower_span_is_found_and_fails_only_a_lower_gate(trace):
     assert "failed: these grew by more than 40%" in str(failed)
 
 
+def test_time_that_moved_fails_only_a_strict_gate_and_kinds_can_be_chosen(trace):
+    before, moved = trace("a.json", setup=10, solve=20), trace("b.json", setup=20, solve=10)
+    assert perfloom.diff(before, moved, fail_above=10).outcome == "passed"
+    assert perfloom.diff(before, moved, fail_above=10, strict=True).outcome == "failed"
+
+    slower = trace("c.json", setup=12, solve=20)
+    assert perfloom.diff(before, slower, fail_above=10, fail_on="wall-time").outcome == "passed"
+    assert perfloom.diff(before, slower, fail_above=10, fail_on=["wall-time", "span"]).outcome == "failed"
+
+
 def test_a_small_change_is_minor_below_the_least_share(trace):
     before, after = trace("a.json", setup=1, solve=99), trace("b.json", setup=3, solve=99)
     assert self_time(perfloom.diff(before, after), "setup") == (1, 3, "slower")
@@ -85,6 +95,8 @@ def test_the_table_the_text_and_the_page_are_the_commands(trace, tmp_path):
         ({"fail_above": 0}, "more than 0%"),
         ({"min_share": float("nan")}, "min_share: give a percentage"),
         ({"metric": "CPU"}, r"a\.json: .*call paths"),
+        ({"fail_above": 10, "fail_on": "time"}, "fail_on: choose from wall-time"),
+        ({"strict": True}, "need fail_above"),
         ({"jobs": -1}, "jobs"),
         ({"new": []}, "new has no run"),
     ],

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use perfloom_analysis::diff::{ChangeKind, Changes, Outcome, Side, Thresholds};
+use perfloom_analysis::diff::{ChangeKind, Changes, GateTarget, Outcome, Side, Thresholds};
 use perfloom_analysis::{Style, printable};
 use perfloom_api::diff::{parse_limit, parse_share};
 use perfloom_api::{Inputs, Needs};
@@ -30,16 +30,23 @@ fn kind() -> impl TypedValueParser<Value = ChangeKind> {
         .try_map(|name| ChangeKind::ALL.into_iter().find(|kind| kind.name() == name).ok_or("no such kind"))
 }
 
+fn target() -> impl TypedValueParser<Value = GateTarget> {
+    PossibleValuesParser::new(GateTarget::all().map(GateTarget::name))
+        .try_map(|name| GateTarget::named(&name))
+}
+
 /// Say what changed between two runs, or fail if something got slower
 ///
 /// A run is a file, a directory or a store. With --fail-above, the exit status is 3 if something grew by
-/// more than that, and 4 if the runs cannot tell.
+/// more than that, and 4 if the runs cannot tell. Time that only moved between functions is no failure,
+/// and a job that got faster passes.
 #[derive(Args)]
 #[command(
     override_usage = "perfloom diff [OPTIONS] <BASE> <NEW>\n       \
                       perfloom diff [OPTIONS] --base <RUN>... --new <RUN>...",
     after_help = "Examples:\n  perfloom diff before after -o diff.html\n  \
-                  perfloom diff --base a1 a2 a3 --new b1 b2 b3 --fail-above 10%"
+                  perfloom diff --base a1 a2 a3 --new b1 b2 b3 --fail-above 10%\n  \
+                  perfloom diff before after --fail-above 10% --fail-on wall-time,mpi"
 )]
 pub struct Diff {
     /// The run to compare with
@@ -57,6 +64,12 @@ pub struct Diff {
     /// Exit 3 if a total, span, function or call path grew by more than this, beyond the noise
     #[arg(long, value_name = "PERCENT", value_parser = parse_limit)]
     fail_above: Option<f64>,
+    /// Let only these fail the gate, even in a faster job [default: totals, spans, functions and paths]
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = target(), requires = "fail_above")]
+    fail_on: Vec<GateTarget>,
+    /// Fail also where time only moved, or the job got faster
+    #[arg(long, requires = "fail_above")]
+    strict: bool,
     /// A change of less than this share of the whole run is minor, and never fails
     #[arg(long, value_name = "PERCENT", value_parser = parse_share, default_value = "1%")]
     min_share: f64,
@@ -72,7 +85,7 @@ pub struct Diff {
     /// Print every row as text too, and not only the largest changes
     #[arg(long)]
     all: bool,
-    /// Also write a page with differential flame graphs, which needs no server and no network
+    /// Also write a page with a summary and differential flame graphs, which needs no server and no network
     #[arg(short, long, value_name = "FILE.html")]
     output: Option<PathBuf>,
     /// Replace an existing file
@@ -104,7 +117,12 @@ impl Diff {
         let page =
             self.output.as_deref().map(|path| Destination::file(path, self.force, &spared)).transpose()?;
 
-        let thresholds = Thresholds { fail_above: self.fail_above, min_share: self.min_share };
+        let thresholds = Thresholds {
+            fail_above: self.fail_above,
+            min_share: self.min_share,
+            fail_on: self.fail_on.clone(),
+            is_strict: self.strict,
+        };
         let mut diff = perfloom_api::diff::Diff::new(thresholds, self.metric.clone());
         for (side, path, inputs) in runs {
             if self.flags.verbose {

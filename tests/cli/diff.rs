@@ -42,7 +42,8 @@ fn twenty_reruns_pass_and_a_function_that_is_a_quarter_slower_is_named() {
 
     // The total grows by 8% only.
     let slower = [record("250 200 200"), record("250 200 200")];
-    let failure = gate("--format csv", &base, &slower[0]);
+    // A pause of the machine could make the base the slower job, which the default gate would pass.
+    let failure = gate("--fail-on function --format csv", &base, &slower[0]);
     assert_says(&failure, 3, "function solve");
     assert!(!failure.stderr.contains("assemble") && !failure.stderr.contains("output"), "{}", failure.stderr);
     let solve = [("kind", "function"), ("name", "solve"), ("part", "inclusive"), ("metric", "CPUTIME (sec)")];
@@ -50,19 +51,38 @@ fn twenty_reruns_pass_and_a_function_that_is_a_quarter_slower_is_named() {
     assert!(
         (cell(&rows, &solve, "change_percent") - 25.0).abs() < 10.0 && cell(&rows, &solve, "fails") == 1.0
     );
-    assert_says(&gate("--min-share 20%", &base, &slower[0]), 0, "passed");
+    assert_says(&gate("--fail-on function --min-share 20%", &base, &slower[0]), 0, "passed");
     assert_says(&gate("", &slower[0], &base), 0, "passed");
 
     let [a, b, c, d] = [&reruns[0], &reruns[1], &slower[0], &slower[1]].map(|run| &run.recording);
-    let several = run("diff --fail-above 10 --base", &[&base.recording, a, b, &"--new", c, d]);
+    let several =
+        run("diff --fail-above 10 --fail-on function --base", &[&base.recording, a, b, &"--new", c, d]);
     assert_says(&several, 3, "function solve");
 }
 
 #[test]
 fn more_memory_and_a_longer_sleep_fail() {
     let base = record("50 50 50 10 100");
-    assert_says(&gate("", &base, &record("50 50 50 40 100")), 3, "total peak memory");
+    let larger = gate("--fail-on memory", &base, &record("50 50 50 40 100"));
+    assert_says(&larger, 3, "total peak memory");
+    assert_says(&larger, 3, "allocation main, peak heap: 10.0 MiB to 40.0 MiB");
     assert_says(&gate("", &base, &record("50 50 50 10 2000")), 3, "total wall time");
+}
+
+#[test]
+fn the_calls_on_a_file_are_compared_wherever_it_lies() {
+    let copy = |blocks: &str| {
+        let scratch = Scratch::new();
+        let line = format!("if=/dev/zero of={} status=none {blocks}", scratch.path("values.dat").display());
+        Outcome::of(&mut scratch.record("-q", "dd".as_ref(), &line)).ok();
+        scratch
+    };
+    let (base, new) = (copy("bs=8000 count=10"), copy("bs=8 count=10000"));
+    let failure = gate("--fail-on file --by file --format csv", &base, &new);
+    assert_says(&failure, 3, "file values.dat, file calls");
+    let rows = rows(&failure.stdout, b',');
+    let change = |metric| cell(&rows, &[("name", "values.dat"), ("metric", metric)], "change");
+    assert_eq!([change("file calls"), change("bytes written")], [9990.0, 0.0]);
 }
 
 #[test]
@@ -143,9 +163,17 @@ fn the_page_shows_a_profiles_text_as_text() {
 
 #[test]
 fn bad_usage_exits_2() {
-    for line in
-        ["a", "a b c", "--base a", "a b --base c --new d", "a b --fail-above 0%", "a b --fail-above x"]
-    {
+    for line in [
+        "a",
+        "a b c",
+        "--base a",
+        "a b --base c --new d",
+        "a b --fail-above 0%",
+        "a b --fail-above x",
+        "a b --fail-on total",
+        "a b --strict",
+        "a b --fail-above 10 --fail-on nothing",
+    ] {
         assert_eq!(run(&format!("diff {line}"), &[]).code, Some(2), "{line}");
     }
 }

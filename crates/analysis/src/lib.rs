@@ -26,6 +26,7 @@ mod graph;
 mod growth;
 mod health;
 mod heap;
+mod html;
 mod last_places;
 pub mod ledger;
 mod lifecycle;

@@ -59,6 +59,11 @@ pub fn percent(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { 100.0 * part / whole } else { 0.0 }
 }
 
+/// As in `mesh.c:40`. It is empty if the line is not known, which a 0 says.
+pub fn source_place(file: &str, line: u32) -> String {
+    if line == 0 { String::new() } else { format!("{file}:{line}") }
+}
+
 /// `text` made printable, and cut to `width` characters.
 pub fn fitted(text: &str, width: usize) -> String {
     match printable(text) {

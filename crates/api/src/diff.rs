@@ -60,10 +60,10 @@ impl Diff {
 
     /// Each side must have a run.
     pub fn changes(&self) -> Changes<'_> {
-        self.comparison.changes(self.thresholds)
+        self.comparison.changes(self.thresholds.clone())
     }
 
-    /// Writes the page with the differential flame graphs of `changes`.
+    /// Writes the page with the summary and the differential flame graphs of `changes`.
     pub fn write_page(&self, changes: &Changes, out: &mut impl Write) -> io::Result<()> {
         let (base, new) = (self.base_names.join(", "), self.new_names.join(", "));
         changes.write_page([&base, &new], &changes.outcome(), out)

@@ -226,6 +226,11 @@ impl Activity {
     pub fn is_mpi(self) -> bool {
         matches!(self, Self::MPI_WAIT | Self::MPI_TRANSFER)
     }
+
+    /// Whether its length depends on another rank, thread or device.
+    pub fn is_waiting_for_others(self) -> bool {
+        self.is_mpi() || matches!(self, Self::THREAD_WAIT | Self::GPU_WAIT)
+    }
 }
 
 codes! {

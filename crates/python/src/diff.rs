@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use perfloom_analysis::diff::{ChangeKind, Outcome, Side, Thresholds};
+use perfloom_analysis::diff::{ChangeKind, GateTarget, Outcome, Side, Thresholds};
 use perfloom_api::Error;
 use perfloom_api::diff::{Diff, parse_limit, parse_share};
 use pyo3::exceptions::PyValueError;
@@ -34,17 +34,22 @@ pub struct Compared {
 #[pyfunction]
 pub fn compare(
     fail_above: Option<&str>,
+    fail_on: Vec<String>,
+    strict: bool,
     min_share: &str,
     metric: Option<String>,
     jobs: usize,
 ) -> PyResult<Comparison> {
     let refused = |keyword: &str, problem: String| PyValueError::new_err(format!("{keyword}: {problem}"));
+    let target = |name: &String| GateTarget::named(name).map_err(|problem| refused("fail_on", problem));
     let thresholds = Thresholds {
         fail_above: fail_above
             .map(parse_limit)
             .transpose()
             .map_err(|problem| refused("fail_above", problem))?,
         min_share: parse_share(min_share).map_err(|problem| refused("min_share", problem))?,
+        fail_on: fail_on.iter().map(target).collect::<PyResult<_>>()?,
+        is_strict: strict,
     };
     Ok(Comparison { diff: Diff::new(thresholds, metric), spared: Spared::default(), jobs })
 }

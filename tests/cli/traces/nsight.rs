@@ -45,7 +45,9 @@ fn real_exports_give_the_figures_that_sqlite_counts() {
 fn the_diff_of_a_real_pair_names_the_kernel_that_became_shorter() {
     let Some(folder) = corpus("nsys") else { return };
     let [before, after] = ["before", "after"].map(|side| folder.join(format!("mfu_2gpu_{side}.sqlite")));
-    assert!(run("diff", &[&before, &after]).ok().stdout.contains("flash_fwd_kernel"));
+    // Each launch takes as long as before, and the second file's window has fewer of them.
+    let text = run("diff", &[&before, &after]).ok().stdout;
+    assert!(text.contains("faster   flash_fwd_kernel (68 to 60 calls)"), "{text}");
     let total = |path: &Path| {
         table("names", path)
             .iter()

@@ -18,9 +18,22 @@ pub struct Node {
     pub name: usize,
 }
 
+/// What is known of a name besides its figures. The latest run that has the name says it.
+#[derive(Clone, Default)]
+pub struct Traits {
+    /// Whether it is code that the user wrote.
+    pub is_users: bool,
+    /// Whether it waits for another rank, thread or device, or passes messages.
+    pub is_waiting: bool,
+    /// Where to look for it, such as `mesh.c:40`. It is empty if that is not known.
+    pub place: String,
+}
+
 /// The paths of all runs. The root has name 0, which nothing else has.
 pub struct Tree {
     pub names: Vec<String>,
+    /// There is one for each name.
+    pub traits: Vec<Traits>,
     pub nodes: Vec<Node>,
     /// The name that stands in for time without samples, if any run has such time.
     pub unplaced: Option<usize>,
@@ -33,6 +46,7 @@ impl Tree {
         self.name_index.get(text).copied().unwrap_or_else(|| {
             self.name_index.insert(text.to_owned(), self.names.len());
             self.names.push(text.to_owned());
+            self.traits.push(Traits::default());
             self.names.len() - 1
         })
     }
@@ -82,6 +96,19 @@ impl Tree {
         own
     }
 
+    /// By name, the inclusive sum of `own` outside of waits. A runtime may call the user's code back, which is work again.
+    pub fn work_by_name(&self, mut own: Vec<Amount>) -> Vec<Amount> {
+        let mut is_in_wait = vec![false; self.nodes.len()];
+        for (at, node) in self.nodes.iter().enumerate().skip(1) {
+            let traits = &self.traits[node.name];
+            is_in_wait[at] = traits.is_waiting || (is_in_wait[node.parent] && !traits.is_users);
+            if is_in_wait[at] {
+                own[at] = Amount::default();
+            }
+        }
+        self.outermost_by_name(&self.inclusive(own))
+    }
+
     /// By name, the sum of `amounts` over the nodes that have no other of their name above them.
     pub fn outermost_by_name(&self, amounts: &[Amount]) -> Vec<Amount> {
         enum Visit {
@@ -116,25 +143,49 @@ pub enum Source {
     Spans,
     Samples,
     Blocked,
+    Mpi,
+    /// The memory that was held at some instant.
+    Held,
+    /// The memory that was asked for, however soon it was freed.
+    Allocated,
+    Files,
+}
+
+impl Source {
+    /// Whether its figures are plain sums by name, of which none lies within another.
+    pub fn is_flat(self) -> bool {
+        !matches!(self, Self::Spans | Self::Samples | Self::Blocked)
+    }
 }
 
 /// One run's figures. Names and nodes that only later runs have are missing at the end.
 #[derive(Default)]
 pub struct Values {
-    /// `own` and `inclusive` are indexed by name.
+    /// `own`, `inclusive`, `work` and `counts` are indexed by name.
     pub own: Vec<Amount>,
     pub inclusive: Vec<Amount>,
+    /// The part of `inclusive` that is no waiting.
+    pub work: Vec<Amount>,
+    /// How many spans have the name.
+    pub counts: Vec<Amount>,
     /// The inclusive amount of each node.
     pub paths: Vec<Amount>,
     pub samples: f64,
+    /// How many tracks have spans.
+    pub tracks: usize,
 }
+
+pub type Column = fn(&Values) -> &[Amount];
 
 pub struct Breakdown {
     pub metric: String,
+    /// What a sentence calls the metric.
+    pub noun: String,
     pub unit: Unit,
     pub source: Source,
     pub tree: Tree,
-    runs: Vec<Values>,
+    /// A run that did not measure the metric has `None`.
+    runs: Vec<Option<Values>>,
 }
 
 impl Breakdown {
@@ -142,24 +193,29 @@ impl Breakdown {
         let (names, nodes) = (vec!["all".to_owned()], vec![Node { parent: ROOT, name: 0 }]);
         let tree = Tree {
             names,
+            traits: vec![Traits::default()],
             nodes,
             unplaced: None,
             name_index: HashMap::default(),
             node_index: HashMap::default(),
         };
-        Self { metric: metric.to_owned(), unit, source, tree, runs: Vec::new() }
+        Self { metric: metric.to_owned(), noun: metric.to_owned(), unit, source, tree, runs: Vec::new() }
     }
 
     pub fn set(&mut self, run: usize, values: Values) {
-        self.runs.resize_with(run + 1, Values::default);
-        self.runs[run] = values;
+        self.runs.resize_with(run + 1, || None);
+        self.runs[run] = Some(values);
     }
 
-    pub fn amount(&self, run: usize, column: fn(&Values) -> &[Amount], at: usize) -> Amount {
-        self.runs.get(run).and_then(|values| column(values).get(at)).copied().unwrap_or_default()
+    pub fn values(&self, run: usize) -> Option<&Values> {
+        self.runs.get(run)?.as_ref()
+    }
+
+    pub fn amount(&self, run: usize, column: Column, at: usize) -> Amount {
+        self.values(run).and_then(|values| column(values).get(at)).copied().unwrap_or_default()
     }
 
     pub fn samples(&self, run: usize) -> f64 {
-        self.runs.get(run).map_or(0.0, |values| values.samples)
+        self.values(run).map_or(0.0, |values| values.samples)
     }
 }

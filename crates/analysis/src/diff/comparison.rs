@@ -1,27 +1,20 @@
 //! The runs of both sides, each boiled down to its figures.
 
+use std::collections::BTreeSet;
+
 use perfloom_model::{Metric, MetricId, MetricKind, Profile};
 
 use super::breakdown::{Breakdown, Source};
 use super::noise::{Amount, Estimate, Unit, student};
 use super::totals::Totals;
-use super::{samples, spans};
+use super::{samples, spans, tallies};
 use crate::Options;
-use crate::calls::usual_metrics;
+use crate::calls::{metric_name, usual_metrics};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
     Base,
     New,
-}
-
-/// What counts as a change. Both are fractions.
-#[derive(Clone, Copy, Debug)]
-pub struct Thresholds {
-    /// What grew by more than this fails the gate.
-    pub fail_above: Option<f64>,
-    /// A part that changed by less than this share of the whole is minor.
-    pub min_share: f64,
 }
 
 pub(super) struct Run {
@@ -33,6 +26,10 @@ pub(super) struct Run {
 pub struct Comparison {
     pub(super) runs: Vec<Run>,
     pub(super) breakdowns: Vec<Breakdown>,
+    /// Whether the user chose the metric of the call paths.
+    pub(super) has_chosen_metric: bool,
+    /// The metrics of call paths that some run has, and that are not compared.
+    pub(super) other_metrics: BTreeSet<String>,
 }
 
 impl Comparison {
@@ -40,13 +37,18 @@ impl Comparison {
     pub fn add(&mut self, side: Side, profile: &Profile, metric: Option<MetricId>, options: &Options) {
         let (run, totals) = (self.runs.len(), Totals::of(profile));
         let named = self.breakdown("span time", Unit::Seconds, Source::Spans);
+        named.noun = "time".to_owned();
         let values = spans::measure(profile, options, totals.starved_in_all, &mut named.tree);
         named.set(run, values);
 
         let is_blocked = |&metric: &MetricId| profile.metrics.kind[metric] == MetricKind::BLOCKED_TIME;
         let all = usual_metrics(profile);
         let usual = [all.iter().copied().find(|id| !is_blocked(id)), all.iter().copied().find(is_blocked)];
-        for id in metric.map_or(usual, |metric| [Some(metric), None]).into_iter().flatten() {
+        let compared = metric.map_or(usual, |metric| [Some(metric), None]);
+        self.has_chosen_metric = metric.is_some();
+        let others = all.iter().filter(|&&id| !compared.contains(&Some(id)));
+        self.other_metrics.extend(others.map(|&id| metric_name(profile, id).to_owned()));
+        for id in compared.into_iter().flatten() {
             let source = if is_blocked(&id) { Source::Blocked } else { Source::Samples };
             // Tools differ in their unit of time.
             let Metric { name, quantity, unit, kind, .. } = profile.metrics.get(id);
@@ -56,8 +58,18 @@ impl Comparison {
                 None => (profile.strings[name].to_owned(), Unit::Events, 1.0),
             };
             let sampled = self.breakdown(&name, unit, source);
+            match kind {
+                MetricKind::CPU_TIME => sampled.noun = "CPU time".to_owned(),
+                MetricKind::BLOCKED_TIME => sampled.noun = "blocked time".to_owned(),
+                _ => {}
+            }
             let values = samples::measure(profile, id, scale, sampled);
             sampled.set(run, values);
+        }
+        for tally in tallies::measure(profile, &totals) {
+            let flat = self.breakdown(tally.metric, tally.unit, tally.source);
+            let values = tally.into_values(&mut flat.tree);
+            flat.set(run, values);
         }
         self.runs.push(Run { side, totals });
     }
@@ -73,6 +85,19 @@ impl Comparison {
 
     pub(super) fn runs_of(&self, side: Side) -> impl Iterator<Item = usize> + Clone {
         (0..self.runs.len()).filter(move |&run| self.runs[run].side == side)
+    }
+
+    /// The side of a run that did not measure a flat metric. Such a metric is not compared, as all of it would look new or gone.
+    pub(super) fn side_without(&self, of: &Breakdown) -> Option<Side> {
+        let run = (0..self.runs.len()).find(|&run| of.source.is_flat() && of.values(run).is_none())?;
+        Some(self.runs[run].side)
+    }
+
+    /// One of [`super::totals::FIGURES`], if every run has it.
+    pub(super) fn figure(&self, figure: usize) -> Option<Estimate> {
+        let of_run = |run: usize| self.runs[run].totals.figures[figure];
+        let is_in_all = (0..self.runs.len()).all(|run| of_run(run).is_some());
+        is_in_all.then(|| self.estimate(|run| of_run(run).unwrap_or_default()))
     }
 
     /// `amount` gives the figure of a run, by its number.

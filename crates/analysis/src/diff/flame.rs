@@ -1,14 +1,12 @@
-//! The changes as a page with a differential flame graph for each metric. It has no script: a click
-//! on a frame follows a link, and the style sheet widens the link's target.
+//! A differential flame graph. It needs no script: a click on a frame follows a link, and the style sheet widens
+//! the link's target.
 
 use std::io::{self, Write};
 
 use super::breakdown::{Breakdown, ROOT};
-use super::changes::{Change, ChangeKind, Changes, Subject, Verdict};
-use super::gate::Outcome;
-use crate::printable;
-
-const STYLE: &str = include_str!("flame.css");
+use super::row::{Change, Subject, Verdict};
+use crate::html::escaped;
+use crate::units::{count, counted};
 
 /// Browsers flatten elements that lie more than 512 deep.
 const DEEPEST: usize = 400;
@@ -20,12 +18,8 @@ const MOST_FRAMES: usize = 20_000;
 /// Growth by this much gets the strongest colour.
 const STRONGEST: f64 = 0.5;
 
-fn escaped(text: &str) -> String {
-    let text = printable(text).replace('&', "&amp;").replace('<', "&lt;");
-    text.replace('>', "&gt;").replace('"', "&quot;")
-}
-
-fn class(row: &Change) -> &'static str {
+/// The class of the style sheet that colours the row.
+pub(super) fn class(row: &Change) -> &'static str {
     match row.verdict {
         Verdict::More | Verdict::New => "more",
         Verdict::Less | Verdict::Gone => "less",
@@ -38,20 +32,74 @@ fn weight(row: &Change) -> f64 {
     row.estimate.base + row.estimate.new
 }
 
-struct Graph<'a> {
+pub(super) struct Graph<'a> {
     number: usize,
-    of: &'a Breakdown,
-    /// The row of each node, if the node is drawn.
+    pub of: &'a Breakdown,
+    /// The row of each node, if the node is drawn. The root is.
     rows: Vec<Option<&'a Change<'a>>>,
     children: Vec<Vec<usize>>,
+    /// The rows of the nodes that are not drawn.
+    left_out: Vec<&'a Change<'a>>,
 }
 
-impl Graph<'_> {
-    fn frame(&self, node: usize, around: f64, depth: usize, out: &mut impl Write) -> io::Result<()> {
-        let Some(row) = self.rows[node].filter(|_| depth <= DEEPEST) else { return Ok(()) };
-        let (id, name) = (format!("f{}-{node}", self.number), escaped(self.of.tree.title(node)));
+impl<'a> Graph<'a> {
+    /// `None` if the metric has no cost. `number` tells the graph from the others of its page.
+    pub fn new(number: usize, of: &'a Breakdown, all_rows: &'a [Change<'a>]) -> Option<Self> {
+        let mut paths: Vec<(usize, &Change)> = (all_rows.iter().filter(|row| row.is_of(of)))
+            .filter_map(|row| if let Subject::Path(_, node) = row.subject { Some((node, row)) } else { None })
+            .collect();
+        // A caller is at least as wide as its callees, and so comes before them.
+        paths.sort_by(|(a_node, a), (b_node, b)| weight(b).total_cmp(&weight(a)).then(a_node.cmp(b_node)));
+        let least = NARROWEST * weight(paths.first()?.1);
+        let mut depths = vec![0; of.tree.nodes.len()];
+        (1..depths.len()).for_each(|node| depths[node] = depths[of.tree.nodes[node].parent] + 1);
+
+        let (mut rows, mut left_out, mut drawn) = (vec![None; depths.len()], Vec::new(), 0);
+        for (node, row) in paths {
+            if drawn < MOST_FRAMES && weight(row) >= least && depths[node] <= DEEPEST {
+                rows[node] = Some(row);
+                drawn += 1;
+            } else {
+                left_out.push(row);
+            }
+        }
+        rows[ROOT].is_some().then(|| Self { number, of, rows, children: of.tree.children(), left_out })
+    }
+
+    fn id(&self, node: usize) -> String {
+        format!("f{}-{node}", self.number)
+    }
+
+    /// The id of the frame that has most of the change of `row`, which is about a name.
+    pub fn id_for(&self, row: &Change) -> Option<String> {
+        let (_, name) = row.named().filter(|_| row.is_of(self.of))?;
+        let frames = self.rows.iter().enumerate().filter(|&(node, _)| self.of.tree.nodes[node].name == name);
+        let sign = row.estimate.change().signum();
+        let changes = frames.filter_map(|(node, frame)| Some((node, sign * (*frame)?.estimate.change())));
+        changes.max_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(node, _)| self.id(node))
+    }
+
+    /// A sentence on the frames that are not drawn, if there are any.
+    pub fn omission(&self) -> Option<String> {
+        let changed = self.left_out.iter().filter(|row| row.is_marked()).count() as u64;
+        (!self.left_out.is_empty()).then(|| {
+            format!(
+                "The flame graph of {} leaves out {} under {}% of the whole, more than {DEEPEST} deep, or not among \
+                 the {} widest. {} of those changed beyond the noise.",
+                self.of.metric,
+                counted(self.left_out.len() as u64, "frame"),
+                100.0 * NARROWEST,
+                count(MOST_FRAMES as u64),
+                if changed == 0 { "None".to_owned() } else { count(changed) }
+            )
+        })
+    }
+
+    fn frame(&self, node: usize, around: Option<f64>, out: &mut impl Write) -> io::Result<()> {
+        let Some(row) = self.rows[node] else { return Ok(()) };
+        let (id, name) = (self.id(node), escaped(self.of.tree.title(node)));
         // Rounding down keeps siblings on one line.
-        let width = (1e5 * weight(row) / around).floor() / 1e3;
+        let width = around.map_or(100.0, |around| (1e5 * weight(row) / around).floor() / 1e3);
         let strength = 25.0 + 55.0 * (row.estimate.growth().abs() / STRONGEST).min(1.0);
         let label = match row.verdict {
             Verdict::More | Verdict::Less => row.growth(),
@@ -67,74 +115,20 @@ impl Graph<'_> {
         )?;
         let mut children = self.children[node].clone();
         children.sort_by_key(|&child| self.of.tree.title(child));
-        children.into_iter().try_for_each(|child| self.frame(child, weight(row), depth + 1, out))?;
+        children.into_iter().try_for_each(|child| self.frame(child, Some(weight(row)), out))?;
         write!(out, "</div>")
     }
-}
 
-impl Changes<'_> {
-    fn graph<'a>(&'a self, number: usize, of: &'a Breakdown) -> Graph<'a> {
-        let mut paths: Vec<(usize, &Change)> = (self.rows.iter().filter(|row| row.is_of(of)))
-            .filter_map(|row| if let Subject::Path(_, node) = row.subject { Some((node, row)) } else { None })
-            .collect();
-        paths.sort_by(|(a_node, a), (b_node, b)| weight(b).total_cmp(&weight(a)).then(a_node.cmp(b_node)));
-        let least = paths.first().map_or(0.0, |(_, widest)| NARROWEST * weight(widest));
-        let mut rows = vec![None; of.tree.nodes.len()];
-        for (node, row) in paths.into_iter().take(MOST_FRAMES).take_while(|(_, row)| weight(row) >= least) {
-            rows[node] = Some(row);
-        }
-        Graph { number, of, rows, children: of.tree.children() }
-    }
-
-    /// `sides` names the runs of the base, and the new ones.
-    pub fn write_page(&self, sides: [&str; 2], outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
-        let [base, new] = sides.map(escaped);
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         write!(
             out,
-            "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
-             <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-             <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-             <title>perfloom diff: {base} and {new}</title>\n<style>{STYLE}</style>\n\
-             <h1><small>base</small> {base} <small>new</small> {new}</h1>\n"
+            "<section><h2>Flame graph of {}</h2><p class=\"key\"><span class=\"more\">slower or new</span> \
+             <span class=\"less\">faster or gone</span> <span class=\"same\">within the noise, or minor</span> \
+             Widths are the mean of both sides. Click a frame to zoom in, and “all” to zoom out.</p>\
+             <figure>",
+            escaped(&self.of.metric)
         )?;
-        let (kind, lines) = match outcome {
-            Outcome::Passed(caveats) => ("Passed", &caveats[..]),
-            Outcome::Failed(culprits) => ("Failed", &culprits[..]),
-            Outcome::Undecided(_) => ("Undecided", &[][..]),
-        };
-        let headline = self.headline(outcome).map(|line| format!("{kind}: {line}"));
-        if headline.is_some() || !lines.is_empty() {
-            write!(out, "<section class=\"{kind}\">")?;
-            headline.iter().try_for_each(|line| write!(out, "<h2>{}</h2>", escaped(line)))?;
-            lines.iter().try_for_each(|line| write!(out, "<p>{}</p>", escaped(line)))?;
-            writeln!(out, "</section>")?;
-        }
-
-        for (number, of) in self.comparison.breakdowns.iter().enumerate() {
-            let graph = self.graph(number, of);
-            let Some(whole) = graph.rows[ROOT] else { continue };
-            write!(
-                out,
-                "<section><h2>{}</h2><p class=\"key\"><span class=\"more\">slower or new</span> \
-                 <span class=\"less\">faster or gone</span> <span class=\"same\">within the noise, or minor</span> \
-                 Widths are the mean of both sides. Click a frame to zoom in, and “all” to zoom out.</p>\
-                 <figure>",
-                escaped(&of.metric)
-            )?;
-            graph.frame(ROOT, weight(whole), 0, out)?;
-            writeln!(out, "</figure></section>")?;
-        }
-
-        for section in self.sections(&ChangeKind::ALL) {
-            write!(out, "<section><h2>{}</h2><table>", escaped(&section.heading))?;
-            write!(out, "<tr><th>base<th>new<th>change<th>noise<th>verdict<th>name")?;
-            for (name, row) in section.rows {
-                let [base, new, growth, noise, verdict] = row.cells();
-                write!(out, "<tr><td>{base}<td>{new}<td>{growth}<td>{noise}")?;
-                write!(out, "<td><span class=\"{}\">{verdict}</span><td>{}", class(row), escaped(&name))?;
-            }
-            writeln!(out, "</table></section>")?;
-        }
-        Ok(())
+        self.frame(ROOT, None, out)?;
+        writeln!(out, "</figure></section>")
     }
 }

@@ -2,109 +2,30 @@
 
 use arrow_array::RecordBatch;
 
-use super::changes::{Change, ChangeKind, Changes, Subject, Verdict};
+use super::breakdown::Breakdown;
+use super::changes::Changes;
 use super::noise::Unit;
-use crate::report::page::{Page, TOP};
+use super::row::{Change, ChangeKind, Subject};
+use crate::report::page::Page;
 use crate::table::Table;
-use crate::units::{bytes, count, duration};
+use crate::units::count;
 
-/// A longer path loses its start, as its end says more.
-const PATH_WIDTH: usize = 60;
+/// How many rows a ranking shows, and how many parts follow the total of a flat metric.
+const RANKED: usize = 10;
+const PARTS: usize = 3;
 
-impl ChangeKind {
-    pub const ALL: [Self; 4] = [Self::Total, Self::Span, Self::Function, Self::Path];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Total => "total",
-            Self::Span => "span",
-            Self::Function => "function",
-            Self::Path => "path",
-        }
-    }
-}
-
-impl Change<'_> {
-    fn part(&self) -> &'static str {
-        match self.subject {
-            Subject::Own(..) => "self",
-            _ if self.kind() == ChangeKind::Total => "",
-            _ => "inclusive",
-        }
-    }
-
-    pub(super) fn word(&self) -> &'static str {
-        match (self.verdict, self.unit()) {
-            (Verdict::Same, _) => "same",
-            (Verdict::Minor, _) => "minor",
-            (Verdict::Moved, _) => "moved",
-            (Verdict::More, Unit::Bytes) => "larger",
-            (Verdict::Less, Unit::Bytes) => "smaller",
-            (Verdict::More, _) => "slower",
-            (Verdict::Less, _) => "faster",
-            (Verdict::New, _) => "new",
-            (Verdict::Gone, _) => "gone",
-        }
-    }
-
-    pub(super) fn shown(&self, value: f64) -> String {
-        match self.unit() {
-            _ if value == 0.0 => "0".to_owned(),
-            Unit::Seconds => duration((value * 1e9).round() as i64),
-            Unit::Bytes => bytes(value),
-            Unit::Events if value >= 100.0 => count(value.round() as u64),
-            Unit::Events => format!("{value:.2}"),
-        }
-    }
-
-    pub(super) fn growth(&self) -> String {
-        let growth = self.estimate.growth();
-        if growth.is_finite() { format!("{:+.1}%", 100.0 * growth) } else { String::new() }
-    }
-
-    fn short_name(&self) -> String {
-        let name = self.name();
-        match name.char_indices().nth_back(PATH_WIDTH).filter(|_| self.kind() == ChangeKind::Path) {
-            Some((at, _)) => format!("...{}", name[at..].split_once(';').map_or(&name[at..], |(_, end)| end)),
-            None => name,
-        }
-    }
-
-    /// As `1.00 s to 1.25 s, +25.0%, with a noise of 40.0 ms`.
-    pub(super) fn figures(&self) -> String {
-        let [base, new, noise] = [self.estimate.base, self.estimate.new, self.noise].map(|it| self.shown(it));
-        let growth = Some(self.growth()).filter(|growth| !growth.is_empty());
-        format!("{base} to {new}, {}, with a noise of {noise}", growth.as_deref().unwrap_or("new"))
-    }
-
-    pub(super) fn sentence(&self) -> String {
-        let (kind, name) = (self.kind(), self.short_name());
-        match kind {
-            ChangeKind::Total => format!("total {name}: {}", self.figures()),
-            _ => format!("{} {name}, {} {}: {}", kind.name(), self.part(), self.metric(), self.figures()),
-        }
-    }
-
-    /// The base, the new value, the change, the noise and the verdict.
-    pub(super) fn cells(&self) -> [String; 5] {
-        let [base, new, noise] = [self.estimate.base, self.estimate.new, self.noise].map(|it| self.shown(it));
-        [base, new, self.growth(), noise, self.word().to_owned()]
-    }
-}
-
-/// The rows of one kind and metric that are worth a look.
+/// The rows of one kind that are worth a look.
 pub(super) struct Section<'a> {
     pub heading: String,
-    /// Each with its name.
-    pub rows: Vec<(String, &'a Change<'a>)>,
-    /// How many more have changed.
-    pub left_out: usize,
+    pub rows: Vec<&'a Change<'a>>,
+    /// The other rows that have changed beyond the noise.
+    pub left_out: Vec<&'a Change<'a>>,
 }
 
 impl Changes<'_> {
     pub fn table(&self, kinds: &[ChangeKind]) -> RecordBatch {
         let rows: Vec<&Change> = self.rows.iter().filter(|row| kinds.contains(&row.kind())).collect();
-        let fails = self.failing();
+        let gate = self.gate();
         Table::of(&rows)
             .text("kind", |row| row.kind().name())
             .text("metric", |row| row.metric())
@@ -120,45 +41,72 @@ impl Changes<'_> {
             .float("change_percent", |row| 100.0 * row.estimate.growth())
             .float("noise", |row| row.noise)
             .text("verdict", |row| row.word())
-            .int("fails", |row| fails.as_ref().map(|fails| u32::from(fails(row))))
+            .int("fails", |row| gate.as_ref().map(|gate| u32::from(gate.fails(row))))
             .text("name", |row| row.name())
             .finish()
     }
 
-    pub(super) fn sections(&self, kinds: &[ChangeKind]) -> Vec<Section<'_>> {
-        let totals = self
-            .rows
-            .iter()
-            .filter(|row| row.kind() == ChangeKind::Total && kinds.contains(&ChangeKind::Total));
-        let rows = totals.map(|row| (row.name(), row)).collect();
-        let mut sections = vec![Section { heading: "Totals".to_owned(), rows, left_out: 0 }];
-        for of in &self.comparison.breakdowns {
-            for &kind in ChangeKind::ALL[1..].iter().filter(|kind| kinds.contains(kind)) {
-                let is_nested = |row: &Change| match row.subject {
-                    Subject::Path(of, node) => {
-                        of.tree.lineage(node).nth(1).is_some() || kinds == [ChangeKind::Path]
-                    }
-                    _ => true,
-                };
-                let mut rows: Vec<&Change> = (self.rows.iter())
-                    .filter(|row| row.kind() == kind && row.is_of(of) && row.is_informative && is_nested(row))
-                    .collect();
-                rows.sort_by_key(|row| !row.is_marked());
-                let left_out = rows.iter().skip(TOP).filter(|row| row.is_marked()).count();
-                let named = |row: &Change| match row.subject {
-                    Subject::Inclusive(..) => format!("{} (inclusive)", row.name()),
-                    _ => row.short_name(),
-                };
-                sections.push(Section {
-                    heading: match kind {
-                        ChangeKind::Span => "Spans, by self time".to_owned(),
-                        ChangeKind::Function => format!("Functions, by self {}", of.metric),
-                        _ => format!("Call paths, by inclusive {}", of.metric),
-                    },
-                    rows: rows.into_iter().take(TOP).map(|row| (named(row), row)).collect(),
-                    left_out,
-                });
+    /// What a listing calls the row. A span that ran more or less often says so, as that may be all that changed.
+    pub(super) fn caption(&self, row: &Change) -> String {
+        let part = if matches!(row.subject, Subject::Inclusive(..)) { " (inclusive)" } else { "" };
+        let calls = match self.counts(row).map(|counts| counts.map(|mean| mean.round() as u64)) {
+            Some([base, new]) if base != new && base.min(new) > 0 => {
+                format!(" ({} to {} calls)", count(base), count(new))
             }
+            _ => String::new(),
+        };
+        format!("{}{part}{calls}", row.short_name())
+    }
+
+    fn ranking(&self, of: &Breakdown, kind: ChangeKind, has_only_paths: bool) -> Section<'_> {
+        // A path of one name would repeat that name's row.
+        let is_nested = |row: &Change| match row.subject {
+            Subject::Path(of, node) => of.tree.lineage(node).nth(1).is_some() || has_only_paths,
+            _ => true,
+        };
+        let mut rows: Vec<&Change> = (self.rows.iter())
+            .filter(|row| row.kind() == kind && row.is_of(of) && row.is_informative && is_nested(row))
+            .collect();
+        rows.sort_by_key(|row| !row.is_marked());
+        let mut left_out = rows.split_off(rows.len().min(RANKED));
+        left_out.retain(|row| row.is_marked());
+        let heading = match kind {
+            ChangeKind::Span => "Spans, by self time".to_owned(),
+            ChangeKind::Function => format!("Functions, by self {}", of.metric),
+            _ => format!("Call paths, by inclusive {}", of.metric),
+        };
+        Section { heading, rows, left_out }
+    }
+
+    /// Each metric's total, followed by its parts that changed most.
+    fn totals_with_parts(&self, kind: ChangeKind, heading: &str) -> Section<'_> {
+        let is_listed = |row: &&Change| row.kind() == kind && (row.is_whole() || row.is_marked());
+        let listed: Vec<&Change> = self.rows.iter().filter(is_listed).collect();
+        let mut section = Section { heading: heading.to_owned(), rows: Vec::new(), left_out: Vec::new() };
+        for of_metric in listed.chunk_by(|_, next| !next.is_whole()) {
+            let (shown, left_out) = of_metric.split_at(of_metric.len().min(1 + PARTS));
+            section.rows.extend(shown);
+            section.left_out.extend(left_out);
+        }
+        section
+    }
+
+    pub(super) fn sections(&self, kinds: &[ChangeKind]) -> Vec<Section<'_>> {
+        let mut sections = Vec::new();
+        if kinds.contains(&ChangeKind::Total) {
+            sections.push(self.totals_with_parts(ChangeKind::Total, "Totals"));
+        }
+        for of in self.comparison.breakdowns.iter().filter(|of| !of.source.is_flat()) {
+            let ranked = [ChangeKind::Span, ChangeKind::Function, ChangeKind::Path].into_iter();
+            let wanted = ranked.filter(|kind| kinds.contains(kind));
+            sections.extend(wanted.map(|kind| self.ranking(of, kind, kinds == [ChangeKind::Path])));
+        }
+        for (kind, heading) in [
+            (ChangeKind::Mpi, "MPI, by call and caller"),
+            (ChangeKind::Allocation, "Allocations, by function"),
+            (ChangeKind::File, "Files, by name"),
+        ] {
+            sections.extend(kinds.contains(&kind).then(|| self.totals_with_parts(kind, heading)));
         }
         sections.retain(|section| !section.rows.is_empty());
         sections
@@ -166,15 +114,23 @@ impl Changes<'_> {
 
     pub fn text(&self, kinds: &[ChangeKind]) -> String {
         let mut page = Page::default();
+        if kinds.contains(&ChangeKind::Total) {
+            page.heading(&self.lead_sentence());
+            self.cores_sentence().iter().for_each(|sentence| page.line(sentence));
+            self.statements().iter().for_each(|statement| page.line(&statement.text()));
+            self.uncompared().iter().for_each(|sentence| page.line(sentence));
+        }
         for section in self.sections(kinds) {
             page.heading(&section.heading);
-            let rows = section.rows.into_iter().map(|(name, row)| {
+            let has_wholes = section.rows[0].is_whole();
+            let rows = section.rows.into_iter().map(|row| {
                 let [base, new, growth, noise, verdict] = row.cells();
-                [base, new, growth, noise, verdict, name]
+                let indent = if has_wholes && !row.is_whole() { "  " } else { "" };
+                [base, new, growth, noise, verdict, format!("{indent}{}", self.caption(row))]
             });
             page.table(["base", "new", "change", "noise", "<verdict", "<name"], rows);
-            if section.left_out > 0 {
-                page.line(&format!("and {} more that changed; --all lists them", section.left_out));
+            if !section.left_out.is_empty() {
+                page.line(&format!("and {} more that changed; --all lists them", section.left_out.len()));
             }
         }
         page.text()

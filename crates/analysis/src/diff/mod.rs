@@ -5,16 +5,28 @@
 mod breakdown;
 mod changes;
 mod comparison;
+mod culprit;
+mod evidence;
 mod flame;
 mod gate;
 mod listing;
+mod moves;
 mod noise;
+mod outcome;
+mod page;
+mod row;
 mod samples;
 mod spans;
+mod summary;
+mod tallies;
 #[cfg(test)]
 mod tests;
+mod thresholds;
 mod totals;
+mod wording;
 
-pub use changes::{ChangeKind, Changes};
-pub use comparison::{Comparison, Side, Thresholds};
-pub use gate::Outcome;
+pub use changes::Changes;
+pub use comparison::{Comparison, Side};
+pub use outcome::Outcome;
+pub use row::ChangeKind;
+pub use thresholds::{GateTarget, Thresholds};

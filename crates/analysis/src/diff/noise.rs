@@ -5,6 +5,17 @@ use std::ops::AddAssign;
 /// How often sampling alone may make anything in one comparison look slower.
 const FALSE_ALARMS: f64 = 0.003;
 
+/// A heap has about this many samples, each of this size or more.
+const HEAP_SAMPLES: f64 = 2048.0;
+const LEAST_HEAP_SAMPLE: f64 = (16 << 10) as f64;
+
+/// A machine's speed wanders, and that slows all parts alike. So up to this much of a part's change
+/// counts as noise, as far as the rest of the run changed in the same way.
+pub const MOST_DRIFT: f64 = 0.1;
+
+/// A shared machine's speed differs between runs by about this much, and one run a side does not show it.
+pub const UNSEEN_SPREAD: f64 = 0.05;
+
 /// What a compared figure is counted in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -61,6 +72,11 @@ impl Estimate {
     pub fn noise(&self, deviations: f64, more_slack: f64) -> f64 {
         (deviations * self.deviation + self.slack + more_slack).max(self.spread)
     }
+}
+
+/// The bytes that one sample stands for in a heap of this size. Its small sums may be exact blocks, and do not tell.
+pub fn heap_period(bytes: f64) -> f64 {
+    (bytes / HEAP_SAMPLES).max(LEAST_HEAP_SAMPLE)
 }
 
 /// The 97.5th percentile of Student's distribution.

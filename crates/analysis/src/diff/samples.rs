@@ -4,19 +4,16 @@
 //! therefore taken from how each sample differs from the two before it. For code that alternates quickly
 //! this comes to the binomial variance, and for a long phase to a third of a sample squared.
 
+use perfloom_model::meaning::code::is_users_code;
 use perfloom_model::*;
 
-use super::breakdown::{Breakdown, ROOT, Source, Tree, Values};
-use super::noise::Amount;
-use super::noise::Unit;
+use super::breakdown::{Breakdown, ROOT, Source, Traits, Tree, Values};
+use super::noise::{Amount, Unit, heap_period};
+use crate::units::source_place;
 
 /// With fewer costs than this, the small ones may well be many samples each.
 const TELLING_COSTS: usize = 20;
 const LONGEST_USUAL_PERIOD: f64 = 0.01;
-
-/// A heap's small sums may be exact blocks, and say nothing of its samples. It has about this many, of this size or more.
-const HEAP_SAMPLES: f64 = 2048.0;
-const LEAST_HEAP_SAMPLE: f64 = (16 << 10) as f64;
 
 /// What a difference from the last sample adds, and one from the sample before that, in samples squared.
 /// They sum to a half, as independent samples need; a lasting move differs once and twice, and gives a sixth.
@@ -49,16 +46,27 @@ impl Moves<'_> {
     }
 }
 
+fn name_of(profile: &Profile, id: ScopeId, tree: &mut Tree) -> usize {
+    let (name, scope) = (tree.name(&profile.scope_title(id)), profile.scopes.get(id));
+    let is_waiting = scope.activity.is_waiting_for_others();
+    let is_unplaced = scope.mechanism == Mechanism::UNPLACED;
+    let is_users = is_users_code(profile, scope) && !is_waiting && !is_unplaced;
+    let place =
+        if is_users { source_place(profile.base_name(scope.file), scope.line) } else { String::new() };
+    tree.traits[name] = Traits { is_users, is_waiting, place };
+    if is_unplaced {
+        tree.unplaced = Some(name);
+    }
+    name
+}
+
 /// The node that each context's cost belongs to.
 fn nodes(profile: &Profile, tree: &mut Tree) -> Vec<usize> {
     let (mut nodes, mut names) = (Vec::<usize>::new(), vec![None; profile.scopes.len()]);
     for (context, Context { parent, scope, .. }) in profile.contexts.ids().zip(profile.contexts.rows()) {
         let mut node = parent.get().map_or(ROOT, |parent| nodes[parent.index()]);
         if profile.is_frame(context) {
-            let name = *names[scope.index()].get_or_insert_with(|| tree.name(&profile.scope_title(scope)));
-            if profile.scopes.mechanism[scope] == Mechanism::UNPLACED {
-                tree.unplaced = Some(name);
-            }
+            let name = *names[scope.index()].get_or_insert_with(|| name_of(profile, scope, tree));
             node = tree.child(node, name);
         }
         nodes.push(node);
@@ -69,11 +77,26 @@ fn nodes(profile: &Profile, tree: &mut Tree) -> Vec<usize> {
 /// What one sample is worth, where only sums are known: the smallest sums are single samples.
 fn period(mut costs: Vec<f64>, unit: Unit) -> f64 {
     if unit == Unit::Bytes {
-        return (costs.iter().sum::<f64>() / HEAP_SAMPLES).max(LEAST_HEAP_SAMPLE);
+        return heap_period(costs.iter().sum());
     }
     costs.sort_unstable_by(f64::total_cmp);
     let small = costs.get(costs.len() / TELLING_COSTS).copied().unwrap_or(1.0);
     if costs.len() < TELLING_COSTS && unit == Unit::Seconds { small.min(LONGEST_USUAL_PERIOD) } else { small }
+}
+
+/// The tracks that are compared. A library's helper thread is blocked for as long as the run lasts, which says nothing.
+/// So blocked time is only that of threads which were seen in the user's code, if any were.
+fn tracks(profile: &Profile, nodes: &[usize], of: &Breakdown) -> Vec<TrackId> {
+    let mut has_users_code = vec![false; of.tree.nodes.len()];
+    for (at, node) in of.tree.nodes.iter().enumerate().skip(1) {
+        has_users_code[at] = of.tree.traits[node.name].is_users || has_users_code[node.parent];
+    }
+    let is_users = |&track: &TrackId| {
+        profile.costs_of(track).any(|row| has_users_code[nodes[profile.costs.context[row].index()]])
+    };
+    let users =
+        Vec::from_iter(profile.shown_tracks().filter(|_| of.source == Source::Blocked).filter(is_users));
+    if users.is_empty() { profile.shown_tracks().collect() } else { users }
 }
 
 /// `scale` takes the metric's values to the unit of `into`.
@@ -82,7 +105,7 @@ pub fn measure(profile: &Profile, metric: MetricId, scale: f64, into: &mut Break
     let mut own = vec![Amount::default(); tree.nodes.len()];
     let mut moves = Moves { tree, by_node: vec![0.0; own.len()], by_name: vec![0.0; tree.names.len()] };
     let (mut samples, mut untimed) = (0.0, Vec::new());
-    for track in profile.shown_tracks() {
+    for track in tracks(profile, &nodes, into) {
         let mut last: [Option<(usize, f64)>; 2] = [None; 2];
         for sample in profile.samples_of(track).map(|row| profile.samples.get(row)) {
             let Some(context) = sample.context.get().filter(|_| sample.metric.get() == Some(metric)) else {
@@ -124,6 +147,7 @@ pub fn measure(profile: &Profile, metric: MetricId, scale: f64, into: &mut Break
     let of_moves = |&variance: &f64| Amount { variance: variance.max(0.0), ..Amount::default() };
     let mut by_name: Vec<Amount> = moves.by_name.iter().map(of_moves).collect();
     tree.nodes.iter().zip(&own).for_each(|(node, &amount)| by_name[node.name] += amount);
+    let work = tree.work_by_name(own.clone());
     let mut paths = tree.inclusive(own);
     paths.iter_mut().zip(&moves.by_node).for_each(|(path, variance)| path.variance += variance.max(0.0));
     let mut inclusive = tree.outermost_by_name(&paths);
@@ -132,5 +156,5 @@ pub fn measure(profile: &Profile, metric: MetricId, scale: f64, into: &mut Break
         let share = (amount.value / sum).clamp(0.0, 1.0);
         amount.variance += share * period * (sum * (1.0 - share) + untimed.len() as f64 * period);
     }
-    Values { own: by_name, inclusive, paths, samples }
+    Values { own: by_name, inclusive, work, paths, samples, ..Values::default() }
 }

@@ -19,9 +19,11 @@ pub const FIGURES: [(&str, Unit); 4] = [
 ];
 pub const WALL_TIME: usize = 0;
 pub const CPU_TIME: usize = 1;
+pub const PEAK_MEMORY: usize = 2;
+pub const PEAK_ALLOCATION: usize = 3;
 
 /// Starting a process, the kernel's ticks and the first and last sample blur a time by this much.
-const BLUR_SECONDS: f64 = 0.02;
+pub const BLUR_SECONDS: f64 = 0.02;
 
 /// Where libraries and stacks are placed changes from run to run, and with it the pages touched.
 const BLUR_BYTES: f64 = (2 << 20) as f64;
@@ -32,6 +34,8 @@ pub struct Totals {
     pub starved_in_all: f64,
     /// How its jobs ended, if not well.
     pub bad_endings: BTreeSet<String>,
+    /// The file names of the programs that its jobs started with.
+    pub programs: BTreeSet<String>,
 }
 
 /// Seconds that threads waited for a core.
@@ -86,6 +90,11 @@ fn bad_ending(job: &Job) -> Option<String> {
         .or_else(|| number(fact::CUT_SHORT).map(|_| "was cut short".to_owned()))
 }
 
+fn program(job: &Job) -> Option<String> {
+    let command = job.profile.fact(job.track, fact::COMMAND)?.as_text()?;
+    Some(base_name(command.split_whitespace().next()?).to_owned())
+}
+
 impl Totals {
     pub fn of(profile: &Profile) -> Self {
         let (jobs, wall) = (jobs(profile), profile.duration() as f64 / 1e9);
@@ -106,6 +115,7 @@ impl Totals {
             figures: figures.map(|(value, slack)| Some(Amount { value: value?, variance: 0.0, slack })),
             starved_in_all,
             bad_endings: jobs.iter().filter_map(bad_ending).collect(),
+            programs: jobs.iter().filter_map(program).collect(),
         }
     }
 }

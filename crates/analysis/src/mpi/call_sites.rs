@@ -61,7 +61,7 @@ impl Sums {
     }
 
     /// What the calls sent, or else what they asked to receive. A wait or a test has none.
-    fn bytes(&self) -> u64 {
+    pub fn bytes(&self) -> u64 {
         if self.sent_bytes > 0 { self.sent_bytes } else { self.posted_bytes }
     }
 
