@@ -97,3 +97,52 @@ fn a_log_that_says_its_runtime_was_a_debug_build() {
     assert!((runtime / 2.0..runtime).contains(&top.float("cost_ns")), "{top:?}");
     assert!(table("findings", &log).iter().all(|finding| finding.text("rule") != "debug-build"));
 }
+
+/// The first finding on a trace of `tests/data/cases`, as its rule and its message.
+fn verdict_on(case: &str) -> String {
+    let findings = table("findings", &project("tests/data/cases").join(case));
+    findings.first().map(|top| format!("{}: {}", top.text("rule"), top.text("message"))).unwrap_or_default()
+}
+
+#[test]
+fn traces_whose_trouble_is_known() {
+    let cases = [
+        ("pool.json", "load-imbalance", ""),
+        ("rccl", "load-imbalance", "rank 1"),
+        ("host-straggler", "idle-gpu", "rank 1"),
+        ("xla-gpu.json", "idle-gpu", ""),
+        ("ninja.json", "serial-phase", ""),
+    ];
+    for (case, rule, words) in cases {
+        let verdict = verdict_on(case);
+        assert!(verdict.starts_with(rule) && verdict.contains(words), "{case}: {verdict}");
+    }
+    assert_eq!(verdict_on("window-end.json"), "");
+    assert!(!verdict_on("waiting-thread.json").contains("threading.py"));
+    assert!(!verdict_on("ps-big.txt").contains("oversubscription"));
+}
+
+#[test]
+fn the_report_is_one_page_that_starts_with_the_shares_and_says_what_it_left_out() {
+    let [page, whole] = ["report", "report --all"].map(|command| run(command, &[&example()]).ok().stdout);
+    assert!(page.lines().count() <= 60 && whole.lines().count() > 60, "{page}");
+    let headings = |text: &str| {
+        Vec::from_iter(text.split("\n\n").map(|part| part.split([':', ',', '\n']).next().unwrap().to_owned()))
+    };
+    assert_eq!(headings(&page)[1..3], ["Where the time went", "Findings"]);
+    assert!(headings(&whole).iter().all(|heading| page.contains(heading)), "{page}");
+}
+
+#[test]
+fn a_short_run_gets_no_all_clear_and_a_failure_comes_first() {
+    let scratch = Scratch::new();
+    scratch.record("-q", "false".as_ref(), "").output().unwrap();
+    let report = scratch.report();
+    assert!(report.split("\n\n").nth(1).unwrap().starts_with("Failed: the job exited with 1"), "{report}");
+    // A loaded machine can stretch even this run.
+    let is_short = summary(&scratch.recording).float("duration_ns") < 1e9;
+    assert!(
+        !report.contains("Findings: none\n") && report.contains("too short to judge") == is_short,
+        "{report}"
+    );
+}

@@ -4,6 +4,7 @@
 //! of their own, and take turns. Each runs once: a wrong verdict is a failure.
 
 mod all_time;
+mod cases;
 #[allow(dead_code, reason = "it is shared with the other tests")]
 #[path = "../cli/programs.rs"]
 mod programs;
@@ -19,7 +20,7 @@ use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use programs::{Scratch, build};
-use support::{Outcome, PERFLOOM, announce_skip, isolated, on_path, project, python, summary, table};
+use support::{Outcome, PERFLOOM, Row, announce_skip, isolated, on_path, project, python, summary, table};
 
 static FAULTS: LazyLock<PathBuf> =
     LazyLock::new(|| build("cc", "tests/programs/faults.c", &["-fopenmp".into()]));
@@ -32,6 +33,22 @@ fn take_turn() -> Option<MutexGuard<'static, ()>> {
         return None;
     }
     Some(TURN.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// The share of the workers' time that other programs or the hypervisor took from them.
+fn disturbed_share(scratch: &Scratch) -> f64 {
+    let rows = table("activities", &scratch.recording);
+    let time = |wanted: fn(&str) -> bool| -> f64 {
+        rows.iter().filter(|row| wanted(row.text("activity"))).map(|row| row.float("time_ns")).sum()
+    };
+    time(|activity| ["queued", "unknown"].contains(&activity)) / time(|_| true)
+}
+
+/// The findings about the job, and not about the machine that the test happens to run on.
+fn own_findings(scratch: &Scratch) -> Vec<Row> {
+    let mut findings = table("findings", &scratch.recording);
+    findings.retain(|finding| finding.text("rule") != "busy-machine");
+    findings
 }
 
 /// What a case left, and what it printed.
@@ -55,8 +72,7 @@ impl Run {
 
     #[track_caller]
     fn assert_silent(&self) {
-        let findings = table("findings", &self.scratch.recording);
-        assert!(findings.is_empty(), "a healthy run got:\n{}", self.scratch.report());
+        assert!(own_findings(&self.scratch).is_empty(), "a healthy run got:\n{}", self.scratch.report());
     }
 
     /// The top finding has this rule, these words, a place, and a cost within a quarter of the true one.
@@ -66,9 +82,9 @@ impl Run {
             return announce_skip(&format!("other programs took the cores, which hides {rule}"));
         }
         let report = self.scratch.report();
-        assert!(report.contains(&format!("1. {rule}")), "wanted {rule} first, and got:\n{report}");
-        let top = &table("findings", &self.scratch.recording)[0];
-        assert_eq!(top.text("rule"), rule);
+        let findings = own_findings(&self.scratch);
+        let top = findings.first().filter(|top| top.text("rule") == rule);
+        let top = top.unwrap_or_else(|| panic!("wanted {rule} first, and got:\n{report}"));
         let error = (top.float("cost_ns") / 1e9 - self.cost).abs();
         assert!(error < self.cost / 4.0 + self.disturbance, "wanted {} s, and got:\n{report}", self.cost);
         assert!(words.iter().all(|word| top.text("message").contains(word)), "wanted {words:?} in {top:?}");
@@ -83,6 +99,9 @@ fn check(case: &str, rule: &str, words: &[&str]) {
         Run::of(|scratch| {
             let mut record = scratch.record("-q", &FAULTS, &format!("{case} {variant}"));
             record.env("OMP_WAIT_POLICY", "active");
+            if rule == "idle-cores" {
+                record.envs([("PBS_JOBID", "1"), ("NCPUS", "2")]);
+            }
             record
         })
     };
@@ -91,7 +110,7 @@ fn check(case: &str, rule: &str, words: &[&str]) {
 }
 
 #[test]
-fn one_thread_on_two_cores() {
+fn one_thread_on_two_cores_that_it_was_given() {
     check("idle-cores", "idle-cores", &["of its 2.0 cores"]);
 }
 

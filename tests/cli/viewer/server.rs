@@ -125,7 +125,7 @@ fn a_busy_port_is_refused_with_advice() {
 #[test]
 fn the_page_is_given_the_figures_of_the_tables() {
     let served = serve("-j1");
-    let (overview, report) = (served.json("overview"), run("report", &[&example()]).ok().stdout);
+    let (overview, report) = (served.json("overview"), run("report --all", &[&example()]).ok().stdout);
     let sections: Vec<&str> =
         report.split("\n\n").filter(|section| !section.starts_with("Findings")).collect();
     let headings = overview["verdict"].as_array().unwrap().iter().map(|section| section["heading"].as_str());

@@ -1,6 +1,7 @@
 //! The line of the program's own code from which a call path goes into the libraries that serve it.
 
 use perfloom_model::meaning::files::is_library_code;
+use perfloom_model::meaning::runtimes::math_library;
 use perfloom_model::*;
 
 use super::frames;
@@ -35,7 +36,13 @@ impl OwnCode {
         let ownership = |scope: Scope| {
             let is_plain_work = scope.activity == Activity::COMPUTE && scope.mechanism == Mechanism::PLAIN;
             let is_code = scope.is_system == 0 && is_plain_work;
-            is_code.then(|| if is_library_code(profile, scope) { Owner::Library } else { Owner::Program })
+            is_code.then(|| {
+                if is_library_code(profile, scope) || math_library(profile, scope).is_some() {
+                    Owner::Library
+                } else {
+                    Owner::Program
+                }
+            })
         };
         let owners = Vec::from_iter(profile.scopes.rows().map(ownership));
         let frames = frames(profile);

@@ -6,27 +6,9 @@ use perfloom_model::meaning::languages::{Language, language_of};
 use perfloom_model::meaning::openmp::LibraryRole;
 use perfloom_model::*;
 
-use super::finding::{Finding, Place};
+use super::finding::{Finding, Place, Setting};
 use super::run::Run;
 use crate::ledger::Worker;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Setting {
-    Python,
-    Cpp,
-    Fortran,
-    /// Compiled code with parallel regions.
-    OpenMp,
-    /// The workers of a rank are processes, and not threads of one.
-    Processes,
-    /// They are a runtime's processors, or devices.
-    Tasks,
-    /// Several ranks.
-    Ranks,
-}
-
-/// Advice for particular settings. The first that applies takes the place of a rule's general advice.
-pub type Fitted = &'static [(Setting, &'static str)];
 
 /// That of the code at `place`, or else of the code in which its thread or the whole run worked most.
 fn language(run: &Run, place: &Place) -> Option<Language> {

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use perfloom_model::*;
 
-use super::advice::Fitted;
 use crate::ledger::Site;
 use crate::units::{bytes, duration};
 
@@ -35,6 +34,25 @@ impl Place {
         Self { time: Some(time), ..self }
     }
 }
+
+/// The language, the runtime or the shape of a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    Python,
+    Cpp,
+    Fortran,
+    /// Compiled code with parallel regions.
+    OpenMp,
+    /// The workers of a rank are processes, and not threads of one.
+    Processes,
+    /// They are a runtime's processors, or devices.
+    Tasks,
+    /// Several ranks.
+    Ranks,
+}
+
+/// Advice for particular settings. The first that applies takes the place of a rule's general advice.
+pub type Fitted = &'static [(Setting, &'static str)];
 
 #[derive(Clone, Debug, Default)]
 pub struct Finding {

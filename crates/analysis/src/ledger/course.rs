@@ -5,10 +5,10 @@ use std::ops::Range;
 use perfloom_model::vocabulary::counter;
 use perfloom_model::*;
 
+use super::accounts::{Evidence, Ledger};
 use super::activities::{Activities, MPI, OUTSIDE_MPI, UNSEEN};
 use super::spanned::traced_intervals;
 use super::worker::Worker;
-use super::{Evidence, Ledger};
 use crate::curves::{Curve, slices_of};
 use crate::graph::{Graph, Lane, StopKind};
 use crate::running::placed_interval;

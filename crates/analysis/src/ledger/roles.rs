@@ -7,10 +7,10 @@ use foldhash::HashSet;
 use perfloom_model::vocabulary::process;
 use perfloom_model::*;
 
+use super::accounts::{Evidence, Ledger};
 use super::sampled::{Measure, Sampling};
 use super::time_use::TimeUse;
 use super::worker::{WORKER_SHARE, Worker};
-use super::{Evidence, Ledger};
 use crate::processes::is_main_thread;
 
 /// A thread that runs for this share of the busiest one's time is a worker, whatever it runs.

@@ -6,10 +6,10 @@
 use perfloom_model::*;
 use rayon::prelude::*;
 
+use super::accounts::{Evidence, Ledger};
 use super::activities::IDLE;
 use super::time_use::TimeUse;
 use super::worker::Worker;
-use super::{Evidence, Ledger};
 
 const COLUMNS: Nanos = 100;
 

@@ -3,7 +3,7 @@
 use arrow_array::RecordBatch;
 use perfloom_model::*;
 
-use super::Ledger;
+use super::accounts::Ledger;
 use super::activities::Activities;
 use super::worker::Worker;
 use crate::table::Table;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use perfloom_model::*;
 use rayon::prelude::*;
 
-use super::Ledger;
+use super::accounts::Ledger;
 use super::activities::{Activities, IDLE};
 use super::worker::{Worker, by_slot};
 

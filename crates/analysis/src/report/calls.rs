@@ -1,6 +1,7 @@
 //! The sections that say in which functions and lines the cost arose.
 
 use perfloom_model::meaning::activities::start_of_program;
+use perfloom_model::meaning::code::is_in_agent;
 use perfloom_model::vocabulary::{fact, sampler};
 use perfloom_model::*;
 
@@ -35,6 +36,11 @@ pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
     }
 }
 
+/// Whether a function is the agent's own, and does not stand in for one of the job's calls.
+fn is_probe(profile: &Profile, scope: Scope) -> bool {
+    is_in_agent(profile, scope) && scope.activity == Activity::COMPUTE
+}
+
 fn functions(profile: &Profile, metric: MetricId, totals: &Totals, page: &mut Page) {
     let (name, threads) =
         (metric_name(profile, metric), Spread::of(thread_totals(profile, metric).map(|(_, total)| total)));
@@ -52,7 +58,8 @@ fn functions(profile: &Profile, metric: MetricId, totals: &Totals, page: &mut Pa
     ));
     // Code without names is listed by its module.
     let grouping = Grouping::by(profile, |context| {
-        let Scope { kind, name, module, .. } = profile.scope_of(context);
+        let scope @ Scope { kind, name, module, .. } = profile.scope_of(context);
+        let name = if is_probe(profile, scope) { StrId::EMPTY } else { name };
         matches!(kind, ScopeKind::FUNCTION | ScopeKind::INSTRUCTION).then_some((name, module))
     });
     let groups = grouping.sums(totals);
@@ -64,10 +71,10 @@ fn functions(profile: &Profile, metric: MetricId, totals: &Totals, page: &mut Pa
     let shown = shown.max(groups.len().min(1));
     let rows = groups[..shown].iter().map(|group| {
         let scope = profile.scope_of(group.example);
-        let function = if scope.kind == ScopeKind::FUNCTION {
-            &profile.strings[scope.name]
-        } else {
-            "(code without names)"
+        let function = match scope.kind {
+            _ if is_probe(profile, scope) => "(perfloom's own measuring)",
+            ScopeKind::FUNCTION => &profile.strings[scope.name],
+            _ => "(code without names)",
         };
         let [own, whole] =
             [group.exclusive, group.inclusive].map(|value| share(percent(value, totals.total)));

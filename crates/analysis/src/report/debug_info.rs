@@ -51,7 +51,9 @@ pub fn advise(profile: &Profile, totals: &Totals, page: &mut Page) {
     let without_lines = |context| {
         let scope = profile.scope_of(context);
         let lacks_lines = scope.kind == ScopeKind::FUNCTION && scope.file == StrId::EMPTY;
-        (lacks_lines && is_in_users_binary(profile, scope)).then_some(scope.module)
+        // A runtime's lines would tell nothing about why the program waits in it.
+        (lacks_lines && scope.activity == Activity::COMPUTE && is_in_users_binary(profile, scope))
+            .then_some(scope.module)
     };
     let binaries = Grouping::by(profile, without_lines).sums(totals);
     let costly =

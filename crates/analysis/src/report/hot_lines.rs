@@ -30,7 +30,7 @@ pub fn write(profile: &Profile, metric: MetricId, totals: &Totals, page: &mut Pa
     if has_python && has_own_section {
         page.set_priority(Priority::Low);
     }
-    section.native(if has_python { "Hot lines in native code" } else { "Hot lines" }, metric, page);
+    section.native(has_python, metric, page);
 }
 
 struct Section<'a> {
@@ -70,13 +70,15 @@ impl Section<'_> {
     }
 
     /// A line is charged with the libraries that it calls, whose own lines its author cannot change.
-    fn native(&self, heading: &str, metric: MetricId, page: &mut Page) {
+    fn native(&self, has_python: bool, metric: MetricId, page: &mut Page) {
         let Self { profile, unit, total } = *self;
         let (own_code, mut sums) = (OwnCode::of(profile), BTreeMap::<(StrId, u32), f64>::new());
         for (context, value) in profile.shown_tracks().flat_map(|track| profile.costs_in(track, metric)) {
             let Some(place) = own_code.place_of(profile, context) else { continue };
             let Scope { kind, code, .. } = profile.scope_of(place.context);
-            if kind == ScopeKind::LINE && place.line > 0 && code != CodeKind::INTERPRETED {
+            // Beside a script's lines, those of its interpreter and its packages would only be noise.
+            let is_wanted = !has_python || own_code.reaches_program(context);
+            if kind == ScopeKind::LINE && place.line > 0 && code != CodeKind::INTERPRETED && is_wanted {
                 *sums.entry((place.file, place.line)).or_default() += value;
             }
         }
@@ -90,7 +92,7 @@ impl Section<'_> {
             let at = place(profile, Scope { file, line, ..Scope::default() });
             [amount(unit, cost), share(percent(cost, total)), at, sources.get(file, line).to_owned()]
         });
-        page.heading(heading);
+        page.heading(if has_python { "Hot lines in native code" } else { "Hot lines" });
         page.table(["cost", "share", "<at", "<"], rows);
         self.explain_missing_source(hottest_file, page);
     }

@@ -54,6 +54,16 @@ fn still_running(jobs: &[Job], page: &mut Page) {
     }
 }
 
+/// Names the first rank that ended itself with an error. The program's own output says why.
+fn failure(jobs: &[Job], page: &mut Page) {
+    let failed =
+        jobs.iter().filter_map(|job| Some((job, job.number(fact::EXIT_CODE).filter(|&code| code != 0.0)?)));
+    let Some((job, code)) = failed.min_by_key(|(job, _)| job.end()) else { return };
+    let who = if jobs.len() > 1 { format!("rank {}", job.rank()) } else { "the job".to_owned() };
+    let when = job.end().map(|end| format!(" after {}", duration(end))).unwrap_or_default();
+    page.alarm(&format!("Failed: {who} exited with {code}{when}"));
+}
+
 /// Says which limit, if any, ended the job.
 fn cause(job: &Job, host: &Host, reached: Option<&TimeLimit>, page: &mut Page) {
     let (oom_killed, oom_kills) = (job.number(fact::OOM_KILLED), job.number(fact::OOM_KILLS));
@@ -139,6 +149,9 @@ pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
         }
     }
     page.rest(dead.len(), JOBS_SHOWN, "jobs");
+    if dead.is_empty() {
+        failure(jobs, page);
+    }
     let watched = dead.iter().map(|(job, _)| *job).filter(|job| job.number(fact::END_NOT_WATCHED).is_none());
     last_stacks::write(profile, jobs, &watched.collect::<Vec<_>>(), page);
 }

@@ -34,6 +34,7 @@ const IO_LIBRARIES: &[&str] = &[
     "libflang",
     "libasan",
     "libtsan",
+    "libpython",
 ];
 
 /// What the paths have of headers and modules whose code is inlined into a program, or runs beside it.
@@ -46,8 +47,7 @@ const SYSTEM_DIRECTORIES: &[&str] = &["/usr/lib", "/usr/bin/", "/lib/", "/lib64/
 pub fn is_library_code(profile: &Profile, scope: Scope) -> bool {
     let paths = [&profile.strings[scope.file], &profile.strings[scope.module]];
     IO_LIBRARIES.iter().any(|library| profile.base_name(scope.module).starts_with(library))
-        || super::activities::starts_with_any(&profile.strings[scope.module], SYSTEM_DIRECTORIES)
-        || super::runtimes::math_library(profile, scope).is_some()
+        || SYSTEM_DIRECTORIES.iter().any(|directory| profile.strings[scope.module].starts_with(directory))
         || paths.iter().any(|path| {
             super::python_files::is_library(path)
                 || LIBRARY_DIRECTORIES.iter().any(|directory| path.contains(directory))

@@ -10,8 +10,7 @@ use perfloom_model::meaning::code::is_in_agent;
 use perfloom_model::vocabulary::fact;
 use perfloom_model::*;
 
-use crate::findings::advice::{Fitted, Setting};
-use crate::findings::finding::{Finding, Place};
+use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::run::{Run, format_time};
 use crate::heap::{self, Allocations, Sites};
 use crate::ledger::{MOST_NS_PER_FAULTED_BYTE, Measure, Sampling};

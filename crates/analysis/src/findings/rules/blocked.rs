@@ -1,11 +1,10 @@
 //! Workers waited for I/O or for locks.
 
-use crate::findings::advice::{Fitted, Setting};
 use crate::findings::cores::mean_count;
 use crate::findings::file_cost::time_lost;
 use crate::findings::file_use::are_small;
 use crate::findings::file_words::SlowestFile;
-use crate::findings::finding::{Finding, Place};
+use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::run::{Run, format_time, short_name};
 use crate::ledger::{TimeUse, Worker};
 use crate::openmp::{Ranks, wait_sites};

@@ -7,9 +7,8 @@ use std::collections::BTreeMap;
 use perfloom_model::TrackId;
 use perfloom_model::vocabulary::fact;
 
-use crate::findings::advice::{Fitted, Setting};
 use crate::findings::cores::Slice;
-use crate::findings::finding::{Finding, Place};
+use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::run::Run;
 use crate::ledger::Worker;
 

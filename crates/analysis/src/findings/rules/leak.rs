@@ -7,8 +7,7 @@ use perfloom_model::vocabulary::{counter, fact};
 use perfloom_model::*;
 
 use super::memory_growth;
-use crate::findings::advice::{Fitted, Setting};
-use crate::findings::finding::{Finding, Place};
+use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::run::Run;
 use crate::heap::{self, Growth, Sites, steady_growths};
 use crate::limits::Host;

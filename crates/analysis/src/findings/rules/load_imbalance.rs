@@ -4,8 +4,7 @@ use foldhash::HashMap;
 
 use super::serial_phase;
 use crate::balance::{Balance, Participant, taking_part};
-use crate::findings::advice::{Fitted, Setting};
-use crate::findings::finding::{Finding, Place};
+use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::run::{Run, format_time, short_name};
 use crate::ledger::{Evidence, Site, TimeUse, Worker};
 

@@ -1,8 +1,7 @@
 //! More threads had work to do than there were cores. The cost is how long each queued.
 
-use crate::findings::advice::{Fitted, Setting};
 use crate::findings::cores::{HostSlices, Slice};
-use crate::findings::finding::{Finding, Place};
+use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::run::{Run, format_time};
 
 /// Threads that hand work to each other overlap a little without harm.

@@ -10,9 +10,8 @@ use foldhash::HashSet;
 use perfloom_model::meaning::entries::EntryKind;
 use perfloom_model::*;
 
-use crate::findings::advice::{Fitted, Setting};
 use crate::findings::cores::{Cores, Slice};
-use crate::findings::finding::{Finding, LEAST_SHARE, Place};
+use crate::findings::finding::{Finding, Fitted, LEAST_SHARE, Place, Setting};
 use crate::findings::run::{Run, short_name};
 use crate::ledger::{Evidence, Measure, Sampling, TimeUse, Worker};
 use crate::running::placed_interval;

@@ -9,9 +9,8 @@ use perfloom_model::meaning::code::lacks_symbol;
 use perfloom_model::vocabulary::{process, thread};
 use perfloom_model::*;
 
-use crate::findings::advice::{Fitted, Setting};
 use crate::findings::cores::Cores;
-use crate::findings::finding::{Finding, Place};
+use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::levels::Levels;
 use crate::findings::run::{Run, format_time};
 use crate::ledger::{Measure, Sampling, TimeUse, Worker, working};

@@ -1,11 +1,10 @@
 //! Calls on files took time by their number: small reads and writes, opens, and metadata calls.
 
 use crate::files::CallsOnFile;
-use crate::findings::advice::{Fitted, Setting};
 use crate::findings::file_cost::time_lost;
 use crate::findings::file_use::are_small;
 use crate::findings::file_words::SlowestFile;
-use crate::findings::finding::{Finding, Place};
+use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::run::Run;
 use crate::units::counted;
 

@@ -7,8 +7,7 @@ use std::collections::BTreeMap;
 use perfloom_model::meaning::runtimes::{MathLibrary, math_library};
 use perfloom_model::*;
 
-use crate::findings::advice::{Fitted, Setting};
-use crate::findings::finding::{Finding, Place};
+use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::run::{Run, format_time, short_name};
 use crate::ledger::{Sampling, TimeUse, Worker};
 use crate::units::counted;

@@ -11,8 +11,7 @@ use perfloom_model::meaning::runtimes::is_unnamed_jit_code;
 use perfloom_model::vocabulary::{HIDDEN_WAITS, fact, thread};
 use perfloom_model::*;
 
-use crate::findings::advice::{Fitted, Setting};
-use crate::findings::finding::{Finding, Place};
+use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::run::{Run, short_name};
 use crate::last_places::{last_line, seen_lately};
 use crate::ledger::{Sampling, TimeUse, TimedCost, Worker};

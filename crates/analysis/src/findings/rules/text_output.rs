@@ -6,10 +6,9 @@ use foldhash::HashSet;
 use perfloom_model::*;
 
 use crate::calls::OwnPlace;
-use crate::findings::advice::{Fitted, Setting};
 use crate::findings::cores::mean_count;
 use crate::findings::file_words::{path_words, place_words};
-use crate::findings::finding::{Finding, Place};
+use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::run::Run;
 use crate::ledger::{Measure, Sampling, TimeUse, Worker};
 use crate::units::bytes;
