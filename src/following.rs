@@ -1,22 +1,38 @@
 //! Reads a recording again for the viewer, while its job still runs.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use perfloom_analysis::Options;
 use perfloom_api::{FrontEnd, Inputs, Loader};
 use perfloom_input::ReadOptions;
 use perfloom_model::Selection;
-use perfloom_recorder::directory::has_recorders;
+use perfloom_recorder::directory::{has_recorders, holds_recording};
 use perfloom_serve::server::Growing;
 use perfloom_serve::{Look, Viewer};
+
+use crate::console;
+
+const CHECK_PERIOD: Duration = Duration::from_millis(200);
+
+/// In front of a launcher, `record` has its directory before any rank has started, which may take minutes.
+pub fn wait_for_first_rank(paths: &[PathBuf]) {
+    for path in paths {
+        let is_starting = || has_recorders(path) && !holds_recording(path);
+        if is_starting() {
+            console::note(&format!("{}: waiting for the job's first rank to start", path.display()));
+        }
+        while is_starting() {
+            std::thread::sleep(CHECK_PERIOD);
+        }
+    }
+}
 
 pub struct Followed {
     paths: Vec<PathBuf>,
     selection: Selection,
     options: Options,
     reading: ReadOptions,
-    /// The directories in which recorders' locks were seen. Those of other hosts may not be.
-    locked: Vec<PathBuf>,
 }
 
 impl Followed {
@@ -28,7 +44,6 @@ impl Followed {
                 selection: loader.selection.clone(),
                 options: loader.options.clone(),
                 reading: loader.reading.clone(),
-                locked: paths.iter().filter(|path| path.is_dir() && has_recorders(path)).cloned().collect(),
             }) as Box<dyn Growing>
         })
     }
@@ -64,7 +79,7 @@ impl Growing for Followed {
         Viewer::load(&loader, &inputs, Look::for_inputs(&self.paths)).map_err(|error| error.to_string())
     }
 
-    fn has_ended(&self) -> bool {
-        !self.locked.is_empty() && !self.locked.iter().any(|directory| has_recorders(directory))
+    fn has_recorders(&self) -> bool {
+        self.paths.iter().any(|path| has_recorders(path))
     }
 }

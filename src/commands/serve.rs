@@ -2,7 +2,7 @@ use anyhow::Result;
 use clap::Args;
 use perfloom_serve::{Look, Viewer};
 
-use crate::following::Followed;
+use crate::following::{Followed, wait_for_first_rank};
 use crate::input::Input;
 use crate::mark_flags::MarkFlags;
 use crate::server_flags::ServerFlags;
@@ -25,6 +25,7 @@ impl Served {
         let options = self.marks.apply(self.input.flags.options())?;
         let listening = self.server.listen(default_port)?;
         let Input { paths, flags } = &self.input;
+        wait_for_first_rank(paths);
         let (inputs, loader) = (flags.find(paths)?, flags.loader(options));
         let recording = Followed::of(paths, &loader);
         let viewer = Viewer::load(&loader, &inputs, Look::for_inputs(paths))?;

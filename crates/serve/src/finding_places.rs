@@ -31,8 +31,12 @@ pub fn ranks_and_tracks(profile: &Profile, finding: &Finding) -> (Vec<u32>, Vec<
     };
     let own = place.span.map(|span| profile.spans.track[span]).or(place.track).filter(is_meant);
     if profile.ranks().len() < 2 {
+        let is_whole = |time: &std::ops::Range<Nanos>| *time == (0..profile.duration());
         // What the other workers did meanwhile is part of what a finding says of a time.
-        return (Vec::new(), Vec::from_iter(own.filter(|_| place.time.is_none()).map(|track| track.0)));
+        return (
+            Vec::new(),
+            Vec::from_iter(own.filter(|_| place.time.as_ref().is_none_or(is_whole)).map(|track| track.0)),
+        );
     }
     let peer = place.span.and_then(|span| last_to_arrive(profile, span).or_else(|| last_peer(profile, span)));
     let tracks = own.into_iter().chain(peer.map(|span| profile.spans.track[span]));

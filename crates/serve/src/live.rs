@@ -25,11 +25,6 @@ pub struct Live {
     anchors: Vec<Anchor>,
 }
 
-/// Whether the job had not ended when the profile was read.
-pub fn is_running(profile: &Profile) -> bool {
-    profile.facts_named(fact::STILL_RUNNING).next().is_some()
-}
-
 /// Threads and processes change their names, so their numbers go first.
 fn identity(profile: &Profile, track: TrackId) -> String {
     let Track { kind, rank, .. } = profile.tracks.get(track);
@@ -39,12 +34,14 @@ fn identity(profile: &Profile, track: TrackId) -> String {
 }
 
 impl Live {
-    pub fn of(profile: &Profile, reading: u32) -> Self {
+    /// `had_recorders` says that some were at work before the profile was read. Their ranks may have no data yet.
+    pub fn of(profile: &Profile, reading: u32, had_recorders: bool) -> Self {
+        let is_running = had_recorders || profile.facts_named(fact::STILL_RUNNING).next().is_some();
         let anchor = |track| Anchor {
             identity: identity(profile, track),
             first_span: profile.spans.track.partition_point(|&owner| owner < track),
             first_mark: profile.marks.track.partition_point(|&owner| owner < track),
         };
-        Self { reading, is_running: is_running(profile), anchors: profile.tracks.ids().map(anchor).collect() }
+        Self { reading, is_running, anchors: profile.tracks.ids().map(anchor).collect() }
     }
 }

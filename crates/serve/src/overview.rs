@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 
 use perfloom_analysis::calls::metric_name;
+use perfloom_analysis::charts::activities::ActivityChart;
 use perfloom_analysis::findings::{Finding, Verdict};
 use perfloom_analysis::{Options, report};
 use perfloom_model::{ContextId, Nanos, Profile};
@@ -37,12 +38,17 @@ pub struct FindingEntry<'a> {
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
 pub struct Overview<'a> {
     /// The first section is the headline.
     #[cfg_attr(test, ts(type = "Array<Section>"))]
     verdict: Vec<report::Section>,
     findings: Vec<FindingEntry<'a>>,
     notes: &'a [String],
+    doubts: Vec<&'a str>,
+    can_be_judged: bool,
+    #[cfg_attr(test, ts(type = "ActivityChart | null"))]
+    activities: Option<ActivityChart>,
 }
 
 /// The name of the function that `context` is, or lies in.
@@ -52,7 +58,12 @@ fn function_at(profile: &Profile, context: ContextId) -> String {
 }
 
 impl<'a> Overview<'a> {
-    pub fn of(profile: &'a Profile, options: &Options, verdict: &'a Verdict) -> Self {
+    pub fn of(
+        profile: &'a Profile,
+        options: &Options,
+        verdict: &'a Verdict,
+        activities: Option<ActivityChart>,
+    ) -> Self {
         let shapes = LazyCell::new(|| Shapes::of(profile));
         let entry = |finding: &'a Finding| {
             let (ranks, tracks) = ranks_and_tracks(profile, finding);
@@ -78,6 +89,9 @@ impl<'a> Overview<'a> {
             verdict: report::without_findings(profile, options, verdict),
             findings,
             notes: &profile.frame.notes,
+            doubts: verdict.doubts.iter().map(|doubt| doubt.text.as_str()).collect(),
+            can_be_judged: !profile.is_blank() && verdict.doubts.iter().all(|doubt| !doubt.is_grave),
+            activities,
         }
     }
 }

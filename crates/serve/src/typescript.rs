@@ -11,6 +11,7 @@ const HEADER: &str =
     "// Generated from crates/serve. To renew it: UPDATE_EXPECT=1 cargo test --workspace --lib typescript
 
 import type { Cell, Section } from \"./analysis\";
+import type { ActivityChart } from \"./charts\";
 ";
 
 /// By the name of the type.

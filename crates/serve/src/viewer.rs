@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use perfloom_analysis::findings::{Verdict, verdict};
+use perfloom_analysis::charts::activities::{ActivityChart, with_verdict};
+use perfloom_analysis::findings::Verdict;
 use perfloom_analysis::{Analysis, Options, TABLES};
 use perfloom_api::{Inputs, Loader, Needs, title_of};
 use perfloom_model::{Id, Nanos, Profile};
@@ -130,12 +131,12 @@ impl Viewer {
         })
     }
 
-    pub(crate) fn verdict(&self) -> Verdict {
-        verdict(&self.run.profile, &self.options)
+    pub(crate) fn verdict(&self) -> (Verdict, Option<ActivityChart>) {
+        with_verdict(&self.run.profile, &self.options)
     }
 
-    pub(crate) fn overview(&self, verdict: &Verdict) -> Vec<u8> {
-        json(&Overview::of(&self.run.profile, &self.options, verdict))
+    pub(crate) fn overview(&self, verdict: &Verdict, activities: Option<ActivityChart>) -> Vec<u8> {
+        json(&Overview::of(&self.run.profile, &self.options, verdict, activities))
     }
 
     pub(crate) fn table(&self, table: &Analysis) -> Sorted {

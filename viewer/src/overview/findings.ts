@@ -2,7 +2,7 @@
 
 import { showInCalls } from "../calls/show";
 import { link } from "../charts/page";
-import type { ChartName, Finding } from "../data/types";
+import type { ChartName, Finding, Overview } from "../data/types";
 import { type Child, h } from "../dom";
 import { duration } from "../format";
 import * as state from "../state";
@@ -21,10 +21,17 @@ function timelineLinks({ span, time, call, ranks, tracks }: Finding, context: Co
   const whose = ranks.length > 0 ? `rank ${ranks.join(" and ")}` : "it";
   const show = (title: string, place: object) =>
     link(title, () => showOnTimeline(context, { ranks, tracks, ...place }));
+  const isWhole = time?.[0] === 0 && time[1] >= context.scene.duration;
   const hasOnlyPlace = span === null && !time && ranks.length + tracks.length > 0;
   return [
     span !== null && show("Show the span", { span }),
-    time && show(`Show ${time.map(duration).join(" to ")}`, { time }),
+    time &&
+      show(
+        isWhole
+          ? `Show the whole run${ranks.length > 0 ? ` of ${whose}` : ""}`
+          : `Show ${time.map(duration).join(" to ")}`,
+        { time },
+      ),
     hasOnlyPlace && show(`Show ${whose} on the timeline`, { name: call?.function }),
   ];
 }
@@ -48,7 +55,7 @@ function links(finding: Finding, context: Context): Child[] {
   ];
 }
 
-export function findingList(findings: Finding[], context: Context): HTMLElement {
+export function findingList({ findings, doubts, canBeJudged }: Overview, context: Context): HTMLElement {
   const item = (finding: Finding) =>
     h(
       `section.card.finding.${finding.severity}`,
@@ -58,6 +65,13 @@ export function findingList(findings: Finding[], context: Context): HTMLElement 
       h("p.faint", {}, `Try: ${finding.advice}`),
       h("div.links", {}, links(finding, context)),
     );
-  const none = h("section.card.finding.none", {}, h("h2", {}, "No findings"));
-  return h("div.findings", {}, findings.length > 0 ? findings.map(item) : none);
+  const isClean = findings.length === 0 && canBeJudged;
+  const title = isClean ? "No findings" : findings.length > 0 ? "What limits this verdict" : "No verdict";
+  const rest = h(
+    isClean ? "section.card.finding.none" : "section.card.doubts",
+    {},
+    h("h2", {}, title),
+    doubts.map((text) => h("p", {}, text)),
+  );
+  return h("div.findings", {}, findings.map(item), (findings.length === 0 || doubts.length > 0) && rest);
 }

@@ -1,9 +1,11 @@
-import { CardsView, openTable } from "../charts/page";
-import { type Child, h } from "../dom";
+import { CardsView, link, openTable } from "../charts/page";
+import { type Child, fill, h, Loader } from "../dom";
+import * as state from "../state";
 import type { Context } from "../view";
 import { charts } from "./charts";
 import { keyFigures } from "./figures";
 import { findingList } from "./findings";
+import { rankPicture } from "./ranks";
 import { card } from "./verdict";
 
 export class OverviewView extends CardsView {
@@ -11,14 +13,32 @@ export class OverviewView extends CardsView {
     super(context, "overview-y");
   }
 
+  /** The verdict reads the whole run, which takes long if that is large. The curves and the timeline do not wait. */
+  private showWhatIsReady(curves: HTMLElement): void {
+    const { context } = this;
+    const toTimeline = () => {
+      state.checkpoint();
+      context.open("timeline");
+    };
+    const meanwhile = context.scene.lanes.length > 0 && link("The timeline is ready now.", toTimeline);
+    fill(this.element, h("p.notice", {}, "Working out the verdict… ", meanwhile), curves);
+  }
+
   protected async load(): Promise<Child[]> {
     const { context } = this;
     const { source } = context;
-    const [{ verdict, findings, notes }, summary, health] = await Promise.all([
-      source.overview(),
-      source.table("summary", undefined, 0),
-      source.table("health", undefined, 0),
-    ]);
+    const curves = h("div.charts", {}, charts(context));
+    if (!this.element.firstChild) this.showWhatIsReady(curves);
+    const overview = await source.overview();
+    const figures = new Loader(h("div.key-figures"));
+    void figures.show(async () => {
+      const [summary, health] = await Promise.all([
+        source.table("summary", undefined, 0),
+        source.table("health", undefined, 0),
+      ]);
+      return keyFigures(summary.rows, health.total);
+    });
+    const { verdict, notes, activities } = overview;
     const [headline, ...rest] = verdict;
     const lines = headline?.blocks.flatMap((block) => (block.kind === "line" ? [block.text] : [])) ?? [];
     return [
@@ -28,9 +48,10 @@ export class OverviewView extends CardsView {
         h("h2", {}, headline?.heading),
         [...lines, ...notes].map((line) => h("p.faint", {}, line)),
       ),
-      findingList(findings, context),
-      keyFigures(summary.rows, health.total),
-      h("div.charts", {}, charts(context)),
+      activities && rankPicture(context, activities),
+      findingList(overview, context),
+      figures.parent,
+      curves,
       h(
         "div.cards",
         {},

@@ -2,7 +2,7 @@
 
 use ts_rs::{Config, TS};
 
-use super::{files, gpus, memory, traffic};
+use super::{activities, files, gpus, memory, traffic};
 
 fn declaration<T: TS>() -> String {
     format!(
@@ -17,6 +17,9 @@ fn the_viewers_types_are_those_of_the_charts() {
     let parts = [
         "// Generated from crates/analysis. To renew it: UPDATE_EXPECT=1 cargo test --workspace --lib typescript\n"
             .to_owned(),
+        declaration::<activities::ActivityShares>(),
+        declaration::<activities::ActivityRow>(),
+        declaration::<activities::ActivityChart>(),
         declaration::<traffic::Flow>(),
         declaration::<traffic::Traffic>(),
         declaration::<memory::HeapBand>(),

@@ -68,12 +68,13 @@ fn summaries(viewer: &Viewer) -> String {
         shown.partition(|table| Verdict::TABLES.contains(&table.name));
     let table_line = |name, table: Sorted| line(&format!("table/{name}"), &table.page(0, TABLE_ROW_LIMIT));
     let judged = || {
-        let verdict = viewer.verdict();
+        let (verdict, activities) = viewer.verdict();
         let tables = of_verdict.iter().map(|table| {
             let made = verdict.table(&viewer.run.profile, table.name);
             table_line(table.name, made.map_or_else(|| viewer.table(table), Sorted::new))
         });
-        let (tables, overview): (String, _) = rayon::join(|| tables.collect(), || viewer.overview(&verdict));
+        let (tables, overview): (String, _) =
+            rayon::join(|| tables.collect(), || viewer.overview(&verdict, activities));
         tables + &line("overview", &overview) + &line("path", &viewer.drawn_path(verdict.path))
     };
     let rest = || others.par_iter().map(|table| table_line(table.name, viewer.table(table))).collect();

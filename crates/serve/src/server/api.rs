@@ -37,7 +37,12 @@ impl Server {
             }
             ("mark", id) => viewer.mark_details(item(id, profile.marks.len())?),
             ("overview", "") => self.heavy(|kept| {
-                kept.overview.get_or_insert_with(|| viewer.overview(&viewer.verdict())).clone()
+                kept.overview
+                    .get_or_insert_with(|| {
+                        let (verdict, activities) = viewer.verdict();
+                        viewer.overview(&verdict, activities)
+                    })
+                    .clone()
             }),
             ("path", "") => {
                 self.heavy(|kept| kept.critical_path.get_or_insert_with(|| viewer.critical_path()).clone())

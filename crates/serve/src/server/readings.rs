@@ -12,15 +12,15 @@ use super::pace::Pace;
 use super::protocol::Protocol;
 use super::state::Server;
 use crate::Viewer;
-use crate::live::{Live, is_running};
+use crate::live::Live;
 
 /// A recording that may still grow.
 pub trait Growing: Send + Sync {
     /// Reads it as it is now. The error is a sentence for the user.
     fn read(&self) -> Result<Viewer, String>;
 
-    /// Whether its recorders are known to have left. It must cost next to nothing.
-    fn has_ended(&self) -> bool;
+    /// Whether any recorder's lock is seen, which those of other hosts may not be. It costs next to nothing.
+    fn has_recorders(&self) -> bool;
 }
 
 /// `reading` is the newest, and `wait` the seconds until there may be another. `problem` says why the last try failed.
@@ -41,9 +41,9 @@ pub struct Equipment {
 }
 
 impl Equipment {
-    fn serve(&self, mut viewer: Viewer, reading: Option<u32>) -> Arc<Server> {
+    fn serve(&self, mut viewer: Viewer, live: Option<Live>) -> Arc<Server> {
         viewer.run.profile.frame.source_access.only_public = self.is_public;
-        viewer.look.live = reading.map(|reading| Live::of(&viewer.run.profile, reading));
+        viewer.look.live = live;
         let (pool, protocol) = (Arc::clone(&self.pool), (self.new_protocol)());
         Arc::new(Server { viewer, pool, kept: Mutex::default(), protocol })
     }
@@ -52,8 +52,8 @@ impl Equipment {
 struct Follower {
     recording: Box<dyn Growing>,
     pace: Pace,
-    /// The end of the job is worth one reading ahead of its time.
-    has_seen_end: bool,
+    /// Before the last reading. The end of the job is worth a reading ahead of its time.
+    had_recorders: bool,
     problem: Option<String>,
 }
 
@@ -85,11 +85,14 @@ fn check_room() -> Result<(), String> {
 
 impl Readings {
     pub fn new(viewer: Viewer, recording: Option<Box<dyn Growing>>, equipment: Equipment) -> Self {
-        let follower = recording.filter(|_| is_running(&viewer.run.profile)).map(|recording| {
+        let had_recorders = recording.as_ref().is_some_and(|recording| recording.has_recorders());
+        let live = recording.as_ref().map(|_| Live::of(&viewer.run.profile, 0, had_recorders));
+        let live = live.filter(|live| live.is_running);
+        let follower = recording.filter(|_| live.is_some()).map(|recording| {
             let pace = Pace::new(Instant::now(), usage::cpu_time());
-            Mutex::new(Follower { recording, pace, has_seen_end: false, problem: None })
+            Mutex::new(Follower { recording, pace, had_recorders, problem: None })
         });
-        let newest = equipment.serve(viewer, follower.is_some().then_some(0));
+        let newest = equipment.serve(viewer, live);
         Self { equipment, held: Mutex::new(Held { newest, previous: None }), follower }
     }
 
@@ -114,7 +117,8 @@ impl Readings {
         usage::return_free_memory();
         check_room()?;
         let viewer = self.equipment.pool.install(|| follower.recording.read())?;
-        let newest = self.equipment.serve(viewer, Some(number_of(&self.newest()) + 1));
+        let live = Live::of(&viewer.run.profile, number_of(&self.newest()) + 1, follower.had_recorders);
+        let newest = self.equipment.serve(viewer, Some(live));
         let mut held = self.held();
         held.previous = Some(std::mem::replace(&mut held.newest, newest));
         Ok(())
@@ -126,13 +130,14 @@ impl Readings {
         let (mut wait, mut problem) = (Duration::ZERO, None);
         if let Some(follower) = &self.follower {
             let follower = &mut *follower.lock().unwrap_or_else(PoisonError::into_inner);
-            let may_grow =
-                |newest: Arc<Server>| number_of(&newest) == shown && is_running(&newest.viewer.run.profile);
-            if may_grow(self.newest()) {
-                let has_just_ended = !follower.has_seen_end && follower.recording.has_ended();
-                follower.has_seen_end |= has_just_ended;
+            let is_behind = |live: &Live| live.reading == shown && live.is_running;
+            let may_have_grown = self.newest().viewer.look.live.as_ref().is_some_and(is_behind);
+            if may_have_grown {
+                let has_recorders = follower.recording.has_recorders();
+                let has_just_ended = follower.had_recorders && !has_recorders;
                 wait = follower.pace.wait(Instant::now(), usage::cpu_time());
                 if wait.is_zero() || insists || has_just_ended {
+                    follower.had_recorders = has_recorders;
                     follower.problem = self.read_again(follower).err();
                     follower.pace.has_read(Instant::now());
                     wait = follower.pace.wait(Instant::now(), usage::cpu_time());

@@ -1,6 +1,21 @@
 // Generated from crates/analysis. To renew it: UPDATE_EXPECT=1 cargo test --workspace --lib typescript
 
 /**
+ * `time` is the workers' time in one activity, and `percent` its share of each column.
+ */
+export type ActivityShares = { activity: string, time: number, percent: Array<number>, };
+
+/**
+ * `ranks` are the first and the last. A row without them is a worker of the only rank, on `track`.
+ */
+export type ActivityRow = { title: string, ranks: [number, number] | null, track: number, shares: Array<ActivityShares>, };
+
+/**
+ * `all` is the sum of `rows`. Those of `unusual` are within sums of `rows` too.
+ */
+export type ActivityChart = { length: number, all: ActivityRow, rows: Array<ActivityRow>, unusual: Array<ActivityRow>, };
+
+/**
  * `from` and `to` are positions in the list of ranks.
  */
 export type Flow = { from: number, to: number, count: number, bytes: number, };

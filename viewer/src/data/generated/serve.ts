@@ -1,6 +1,7 @@
 // Generated from crates/serve. To renew it: UPDATE_EXPECT=1 cargo test --workspace --lib typescript
 
 import type { Cell, Section } from "./analysis";
+import type { ActivityChart } from "./charts";
 
 export const BUCKETS = 256;
 export const ITEM = 0;
@@ -102,7 +103,7 @@ export type Overview = {
 /**
  * The first section is the headline.
  */
-verdict: Array<Section>, findings: Array<Finding>, notes: Array<string>, };
+verdict: Array<Section>, findings: Array<Finding>, notes: Array<string>, doubts: Array<string>, canBeJudged: boolean, activities: ActivityChart | null, };
 
 export type Polyline = {
 /**
