@@ -52,7 +52,7 @@ fn nested_spans() {
 
     let served = Served::start(&mut command("serve --port 0", &[&store]));
     let lanes = served.json("scene")["lanes"].as_array().unwrap().len();
-    let range = served.json(&format!("range?start=0&end={}&first=0&past={lanes}", 2 * DEPTH));
+    let range = served.json(&format!("range?start=0&end={}&lanes=0,{lanes}", 2 * DEPTH));
     assert_eq!(range["spans"][DEPTH as usize - 1]["total"], 2);
     assert_eq!(served.json("span/0")["items"][0]["children"][0][2], 2 * DEPTH - 2);
 }

@@ -2,7 +2,7 @@ import { button, h } from "./dom";
 
 const GESTURES: [string, string][] = [
   ["Wheel, or W and S", "Zoom in and out"],
-  ["Drag, Shift + wheel, or A and D", "Pan; the arrow keys do too"],
+  ["Drag, Shift + wheel, or A and D", "Pan; the arrow keys do too while nothing is selected"],
   ["Wheel over the names", "Scroll through the tracks"],
   ["Double-click, or F", "Zoom to an item or a range"],
   ["Double-click beside items, or 0", "Show the whole run"],
@@ -11,7 +11,9 @@ const GESTURES: [string, string][] = [
   ["Drag along the ruler", "Select a range on all tracks"],
   ["/, then Enter or Shift + Enter", "Search, and step through the hits"],
   ["C, then [ and ]", "Show the critical path, and step along it"],
-  ["Escape", "Clear the selection"],
+  ["Enter, then the arrow keys", "Select an item, and move to its neighbours, parent and children"],
+  ["M", "Show or hide the arrows of messages"],
+  ["Escape", "Clear the selection, and then the search"],
   ["Double-click in a flame graph", "Widen a frame; its callers lead back"],
 ];
 

@@ -1,5 +1,6 @@
 //! Time per span name. Durations are as logged.
 
+mod nesting;
 mod sums;
 
 use std::cmp::Reverse;
@@ -9,6 +10,7 @@ use foldhash::HashMap;
 use perfloom_model::*;
 
 use crate::table::Table;
+pub use nesting::Nesting;
 pub use sums::{Sums, Totals};
 
 /// The totals of `sums` that have spans, by falling self time.
@@ -18,18 +20,27 @@ pub fn ranked(sums: impl Iterator<Item = (LabelId, Sums)>) -> Vec<Totals> {
     groups
 }
 
-/// The totals of the shown spans, with labels that read alike taken together.
+/// The totals of the shown spans, with labels that read alike taken together. A span that lies within
+/// another of its group adds nothing to the total, as a recursive call adds nothing to a function's.
 pub fn totals(profile: &Profile) -> Vec<Totals> {
     let (mut groups, mut by_text) = (Vec::<(LabelId, Sums)>::new(), HashMap::default());
+    let mut group_of_label = vec![0; profile.labels.len()];
     // A label without spans must not lend its role to the others that read as it does.
     let all = profile.labels.ids().zip(Sums::by_label(profile));
     for (label, sums) in all.filter(|(label, sums)| sums.totals(*label).is_some()) {
         let Label { name, variant, category, .. } = profile.labels.get(label);
         let group = *by_text.entry((name, variant, category)).or_insert(groups.len());
+        group_of_label[label.index()] = group;
         match groups.get_mut(group) {
             Some((_, earlier)) => earlier.add(sums),
             None => groups.push((label, sums)),
         }
+    }
+    let spans = &profile.spans;
+    let mut nesting = Nesting::new(profile, &group_of_label);
+    for span in profile.shown_spans().filter(|&span| nesting.is_nested(span)) {
+        let (_, sums) = &mut groups[group_of_label[spans.label[span].index()]];
+        sums.leave_out_of_total(spans.end[span] - spans.start[span]);
     }
     ranked(groups.into_iter())
 }
@@ -54,6 +65,17 @@ pub fn table(profile: &Profile) -> RecordBatch {
 mod tests {
     use super::*;
     use crate::sketch::{Sketch, lines};
+
+    #[test]
+    fn a_name_within_itself_counts_once_but_one_that_only_overlaps_itself_twice() {
+        let mut run = Sketch::of(
+            "t0: a#1 0..90, b 10..60, a#2 20..50, a#3 100..130; p1: c#1 0..50, c#2 10..30, c#3 15..25",
+        );
+        run.nest("b", "a#1").nest("a#2", "b").nest("c#3", "c#2");
+        let profile = run.finish();
+        let figures = totals(&profile).into_iter().map(|row| (row.count, row.total, row.mean().round()));
+        assert_eq!(figures.collect::<Vec<_>>(), [(3, 120, 50.0), (3, 70, 27.0), (1, 50, 50.0)]);
+    }
 
     #[test]
     fn self_time_leaves_out_children_and_waits() {

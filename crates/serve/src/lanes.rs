@@ -21,6 +21,11 @@ pub enum Plan {
     Stacks(TrackId),
     /// They share a unit.
     Counters(Vec<Counter>),
+    /// Numbers of bytes that were read at some times, in order of time.
+    Sizes {
+        caption: &'static str,
+        points: Vec<(Nanos, f64)>,
+    },
     Group(Group),
 }
 
@@ -69,9 +74,24 @@ pub struct LaneInfo {
     /// Its bars are code that ran, and so count in the statistics of a range.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub executes: bool,
-    /// Folded, it shows the curve of its first lane.
-    #[serde(default, rename = "isRank", skip_serializing_if = "std::ops::Not::not")]
+    /// It heads the lanes of one rank, or of one of a rank's processes.
+    #[serde(skip)]
     pub is_rank: bool,
+    /// The number of that rank.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub rank: Option<u32>,
+    /// The track whose lanes it heads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub track: Option<u32>,
+    /// While it is folded, it shows in one row the lane that lies this many positions further on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub lead: Option<u32>,
+    /// It stays in sight while its rank is folded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pinned: bool,
     pub rows: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
@@ -114,9 +134,14 @@ impl Lane {
                     .collect();
                 (LaneKind::Curves, None, Content::Curves(curves))
             }
+            Plan::Sizes { caption, points } => {
+                scale.unit = "bytes".to_owned();
+                scale.curves = vec![(caption.to_owned(), Joining::Line)];
+                (LaneKind::Curves, None, Content::Curves(vec![Curve::of_points(points, Joining::Line)]))
+            }
             Plan::Group(group) if group.kind == TrackKind::MEMORY => {
                 let (levels, room) = group.bytes_held(profile);
-                let curve = Curve::of_levels(levels);
+                let curve = Curve::of_points(levels, Joining::Hold);
                 let (_, peak) = curve.bounds();
                 about.note = format!("peak {:.1}% full", perfloom_analysis::units::percent(peak, room));
                 (scale.unit, scale.curves) =
@@ -146,6 +171,10 @@ impl Lane {
             && track.is_some_and(|track| !matches!(profile.tracks.kind[track], TrackKind::MEMORY));
         (about.kind, about.scale) = (kind, (!scale.curves.is_empty()).then_some(scale));
         Self { about, content, track }
+    }
+
+    pub fn is_counter(&self) -> bool {
+        self.about.kind == LaneKind::Curves
     }
 
     pub fn bands(&self) -> u32 {

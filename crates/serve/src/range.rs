@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::Viewer;
 use crate::lanes::LaneKind;
-use crate::tiles::json;
+use crate::tiles::{Layer, json};
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -29,19 +29,29 @@ pub struct Trees<'a> {
     stacks: Vec<Branch<'a>>,
 }
 
+#[derive(Default)]
+struct FrameTimes {
+    total: Nanos,
+    waiting: Nanos,
+}
+
 impl Viewer {
-    pub(crate) fn range(&self, window: &Range<Nanos>, lanes: Range<usize>) -> Vec<u8> {
+    /// `lanes` are runs of positions, which exist. The waiting of a sampled frame is the time in which it was the
+    /// innermost, and no sample says that it ran.
+    pub(crate) fn range(&self, window: &Range<Nanos>, lanes: &[Range<usize>]) -> Vec<u8> {
         let run = &self.run;
         let profile = &self.run.profile;
         let mut spans = Breakdown::default();
-        let mut on_stack = BTreeMap::<u32, Nanos>::new();
-        for lane in self.lanes[lanes].iter().filter(|lane| lane.about.executes) {
+        let mut on_stack = BTreeMap::<u32, FrameTimes>::new();
+        let lanes = lanes.iter().flat_map(|positions| &self.lanes[positions.clone()]);
+        for lane in lanes.filter(|lane| lane.about.executes) {
             match (lane.about.kind, lane.track, lane.bars()) {
                 (LaneKind::Spans, Some(track), _) => {
                     spans.add_spans(profile, &run.rows[track.index()], window)
                 }
                 (LaneKind::Stacks, _, Some(bars)) => bars.scan(run, window, &mut |bar| {
-                    let time = on_stack.entry(bar.id).or_default();
+                    let times = on_stack.entry(bar.id).or_default();
+                    let time = if bar.layer == Layer::Item { &mut times.total } else { &mut times.waiting };
                     *time = time.saturating_add(bar.end - bar.start);
                 }),
                 _ => {}
@@ -55,10 +65,10 @@ impl Viewer {
             waiting: branch.waiting,
         });
         let ids: Vec<u32> = on_stack.keys().copied().collect();
-        let stacks = on_stack.into_iter().map(|(id, total)| {
+        let stacks = on_stack.into_iter().map(|(id, FrameTimes { total, waiting })| {
             let top = &run.stacks.tops[id as usize];
             let parent = top.caller.and_then(|caller| ids.binary_search(&caller).ok());
-            Branch { parent, name: profile.scope_title(top.scope), count: 0, total, waiting: 0 }
+            Branch { parent, name: profile.scope_title(top.scope), count: 0, total, waiting }
         });
         json(&Trees { spans: spans.collect(), stacks: stacks.collect() })
     }

@@ -12,7 +12,7 @@ use crate::Viewer;
 use crate::lanes::LaneKind;
 use crate::tiles::{Layer, json};
 
-const HITS_LISTED: usize = 500;
+pub const HITS_PER_PAGE: usize = 500;
 
 /// The order of the fields puts the longest first.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -28,11 +28,11 @@ pub struct Hit {
     name: String,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Found {
     total: u64,
-    /// The longest, in order of time.
+    /// One page of them. The longest comes first.
     hits: Vec<Hit>,
 }
 
@@ -50,10 +50,11 @@ fn spans_with_attribute(profile: &Profile, query: &str) -> HashSet<SpanId> {
 }
 
 impl Viewer {
-    /// Upper and lower case are alike.
-    pub(crate) fn search(&self, query: &str, in_attributes: bool) -> Vec<u8> {
+    /// Upper and lower case are alike. The `skipped` longest hits are counted, and not listed.
+    pub(crate) fn search(&self, query: &str, in_attributes: bool, skipped: usize) -> Vec<u8> {
         let run = &self.run;
         let query = query.to_lowercase();
+        let wanted = skipped.saturating_add(HITS_PER_PAGE);
         let by_attribute =
             if in_attributes { spans_with_attribute(&run.profile, &query) } else { HashSet::default() };
         let of_lanes = self.lanes.par_iter().enumerate().filter_map(|(position, lane)| {
@@ -72,23 +73,20 @@ impl Viewer {
                     return;
                 }
                 total += 1;
-                let shortness = Reverse(bar.end - bar.start);
-                if longest.len() < HITS_LISTED
-                    || longest.peek().is_some_and(|last: &Hit| shortness < last.shortness)
-                {
-                    let name = source.name(run, key).into_owned();
-                    longest.push(Hit {
-                        shortness,
-                        start: bar.start,
-                        lane: position,
-                        row: bar.row,
-                        id: bar.id,
-                        end: bar.end,
-                        name,
-                    });
-                }
-                if longest.len() > HITS_LISTED {
-                    longest.pop();
+                // Only the hits that are sent get their names.
+                let hit = Hit {
+                    shortness: Reverse(bar.end - bar.start),
+                    start: bar.start,
+                    lane: position,
+                    row: bar.row,
+                    id: bar.id,
+                    end: bar.end,
+                    name: String::new(),
+                };
+                if longest.len() < wanted {
+                    longest.push(hit);
+                } else if let Some(mut last) = longest.peek_mut().filter(|last| hit < **last) {
+                    *last = hit;
                 }
             });
             Some(Found { total, hits: longest.into_vec() })
@@ -96,11 +94,17 @@ impl Viewer {
         let join = |mut found: Found, more: Found| {
             found.hits.extend(more.hits);
             found.hits.sort();
-            found.hits.truncate(HITS_LISTED);
+            found.hits.truncate(wanted);
             Found { total: found.total + more.total, ..found }
         };
-        let mut found = of_lanes.reduce(|| Found { total: 0, hits: Vec::new() }, join);
-        found.hits.sort_by_key(|hit| (hit.start, hit.lane, hit.row));
+        let mut found = of_lanes.reduce(Found::default, join);
+        found.hits.sort();
+        found.hits.drain(..skipped.min(found.hits.len()));
+        for hit in &mut found.hits {
+            if let Some(source) = self.lanes[hit.lane].bars() {
+                hit.name = source.name(run, source.name_key(run, hit.id)).into_owned();
+            }
+        }
         json(&found)
     }
 }

@@ -41,6 +41,7 @@ fn the_viewers_types_are_those_of_the_answers() {
     types.visit::<tiles::WireBars>();
     types.visit::<tiles::CurveTile>();
     types.visit::<details::Details>();
+    types.visit::<details::WaitPage>();
     types.visit::<search::Found>();
     types.visit::<range::Trees>();
     types.visit::<tables::TableRows>();
@@ -56,6 +57,8 @@ fn the_viewers_types_are_those_of_the_answers() {
         ("WAITING", Layer::Waiting as usize),
         ("READY", Layer::Ready as usize),
         ("ROWS_PER_PAGE", tables::ROWS_PER_PAGE),
+        ("HITS_PER_PAGE", search::HITS_PER_PAGE),
+        ("WAITS_PER_PAGE", details::WAITS_PER_PAGE),
         ("ITEMS_PER_LINE", page::ITEMS_PER_LINE),
         ("NODES_PER_LINE", page::NODES_PER_LINE),
     ];

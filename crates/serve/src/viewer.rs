@@ -1,9 +1,11 @@
 //! A profile made ready for the page.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use perfloom_analysis::charts::activities::{ActivityChart, with_verdict};
 use perfloom_analysis::findings::Verdict;
+use perfloom_analysis::view::CallWaits;
 use perfloom_analysis::{Analysis, Options, TABLES};
 use perfloom_api::{Inputs, Loader, Needs, title_of};
 use perfloom_model::{Id, Nanos, Profile};
@@ -51,6 +53,7 @@ pub struct Viewer {
     pub(crate) span_lanes: Vec<Option<u32>>,
     pub(crate) mark_lanes: Vec<Option<u32>>,
     pub(crate) charts: Vec<Chart>,
+    pub(crate) call_waits: OnceLock<CallWaits>,
     options: Options,
 }
 
@@ -76,6 +79,7 @@ pub struct Scene<'a> {
     rows_per_band: u32,
     lanes: Vec<&'a LaneInfo>,
     has_waits: bool,
+    has_messages: bool,
     has_critical_path: bool,
     metrics: Vec<MetricEntry<'a>>,
     tables: Vec<TableEntry>,
@@ -96,7 +100,7 @@ impl Viewer {
             by_track
         });
         let charts = Chart::all_of(&run.profile);
-        Self { run, look, lanes, span_lanes, mark_lanes, charts, options }
+        Self { run, look, lanes, span_lanes, mark_lanes, charts, call_waits: OnceLock::new(), options }
     }
 
     /// Loads all of `inputs` for a server, which may run for hours.
@@ -123,6 +127,7 @@ impl Viewer {
             rows_per_band: ROWS_PER_BAND,
             lanes: self.lanes.iter().map(|lane| &lane.about).collect(),
             has_waits: !self.run.profile.waits.is_empty(),
+            has_messages: self.run.messages.has_arrows(&self.run.profile),
             has_critical_path: self.has_critical_path(),
             metrics: calls::metric_entries(&self.run.profile),
             tables: TABLES.iter().map(entry).collect(),

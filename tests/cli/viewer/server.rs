@@ -59,11 +59,11 @@ fn other_sites_may_read_only_if_they_are_allowed() {
 #[test]
 fn a_malformed_request_gets_a_4xx_and_the_server_goes_on() {
     let served = serve("");
-    let paths = "nothing ../../etc/passwd %2e%2e/x api/ api/span/ api/span/-1 api/span/99999999 api/span/0?near=x \
+    let paths = "nothing ../../etc/passwd %2e%2e/x api/ api/span/ api/span/-1 api/span/99999999 api/waits/0?page=x \
                  api/mark/0 api/tiles api/tiles?keys= api/tiles?keys=1.2.3 api/tiles?keys=999999.0.0.0 \
                  api/tiles?keys=1.9.0.0 api/tiles?keys=1.0.64.0 api/tiles?keys=1.0.0.18446744073709551615 \
-                 api/search?text=%ff api/range?start=5&end=1&first=0&past=1 api/range?start=0&end=9&first=3&past=2 \
-                 api/range?start=-9223372036854775808&end=9&first=0&past=1 api/range?start=0&end=9&first=0&past=9999 \
+                 api/search?text=%ff api/range?start=5&end=1&lanes=0,1 api/range?start=0&end=9&lanes=3,2 \
+                 api/range?start=-9223372036854775808&end=9&lanes=0,1 api/range?start=0&end=9&lanes=0,9999 \
                  api/calls/x api/calls/tree?metric=0 api/calls/source?file=/etc/passwd \
                  api/table/nope api/table/names?sort=99 api/table/names?offset=-1 slot_tile/1_0_0/0_9 \
                  slot_tile/x/0_9?full=true slot_tile/1_0_0/9_0?full=true slot_tile/1_0_0/5_5?full=true \

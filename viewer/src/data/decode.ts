@@ -2,15 +2,21 @@
 
 import type {
   Bar,
+  Call,
   Field,
   Item,
+  Message,
   Point,
   Tile,
   TileKey,
+  Wait,
+  WireArrow,
   WireBars,
+  WireCall,
   WireCurves,
   WireDetails,
   WireField,
+  WireWait,
 } from "./types";
 
 export type WireTile = WireBars | WireCurves;
@@ -29,6 +35,7 @@ export function halves(key: TileKey): TileKey[] {
 
 function decodeBars(wire: WireBars): Bar[] {
   let [start, id] = [0, 0];
+  const unfinished = new Set(wire.unfinished);
   return wire.row.map((row, at) => {
     const count = wire.count[at] ?? 1;
     const unit = count > 1 ? wire.grain : 1;
@@ -45,12 +52,31 @@ function decodeBars(wire: WireBars): Bar[] {
       count,
       busy: (wire.busy[at] ?? 0) / 100,
       parent: toParent ? id - toParent : undefined,
+      unfinished: unfinished.has(at),
     };
   });
 }
 
+function decodeMessages(arrows: WireArrow[]): Message[] {
+  let [id, sent] = [0, 0];
+  return arrows.map(([idStep, timeStep, flight, isSent, row, otherTrack, otherRow]) => {
+    id += idStep;
+    sent += timeStep;
+    return { id, sent, received: sent + flight, isSent: isSent === 1, row, otherTrack, otherRow };
+  });
+}
+
 export function decodeTile(wire: WireTile): Tile {
-  if ("row" in wire) return { exact: wire.exact, bars: decodeBars(wire), curves: [] };
+  if ("row" in wire) {
+    const { arrows = [], crowded: isCrowded = false } = wire.messages ?? {};
+    return {
+      exact: wire.exact,
+      bars: decodeBars(wire),
+      curves: [],
+      messages: decodeMessages(arrows),
+      isCrowded,
+    };
+  }
   const curves = wire.curves.map(({ time: steps, value }): Point[] => {
     let time = 0;
     return steps.map((step, at) => {
@@ -58,38 +84,72 @@ export function decodeTile(wire: WireTile): Tile {
       return { time, value: value[at] ?? 0 };
     });
   });
-  return { exact: wire.exact, bars: [], curves };
+  return { exact: wire.exact, bars: [], curves, messages: [], isCrowded: false };
+}
+
+function decodeFields(fields: WireField[], texts: string[]): Field[] {
+  return fields.map(([key, value, tone, link]) => ({
+    key: texts[key] ?? "",
+    text: texts[value] ?? "",
+    tone,
+    link: link ?? undefined,
+  }));
+}
+
+/** `origin` is the start of their span. */
+export function decodeWaits(
+  { waits, texts }: { waits: WireWait[]; texts: string[] },
+  origin: number,
+): Wait[] {
+  return waits.map(([start, ready, end, fields]) => ({
+    start: origin + start,
+    ready: origin + ready,
+    end: origin + end,
+    fields: decodeFields(fields, texts),
+  }));
+}
+
+function decodeCall(wire: WireCall, text: (position: number) => string): Call {
+  const { wait } = wire;
+  return {
+    function: text(wire.function),
+    place: text(wire.place),
+    wait: wait && {
+      ...wait,
+      kind: text(wait.kind),
+      late: wait.late && { ...wait.late, name: text(wait.late.name) },
+      causeFunction: text(wait.causeFunction),
+    },
+    messages: wire.messages.map(([isSent, span, rank, size, tag]) => ({
+      isSent: isSent === 1,
+      span,
+      rank,
+      size,
+      tag,
+    })),
+  };
 }
 
 export function decodeItem({ first, items, texts }: WireDetails, id: number): Item {
   const wire = items[id - first];
   if (!wire) throw new Error("There is no such item.");
   const text = (position: number) => texts[position] ?? "";
-  const field = ([key, value, tone, link]: WireField): Field => ({
-    key: text(key),
-    text: text(value),
-    tone,
-    link: link ?? undefined,
-  });
   return {
     ...wire,
     title: text(wire.title),
     name: text(wire.name),
     category: text(wire.category),
     end: wire.start + wire.length,
-    fields: wire.fields.map(field),
-    waits: (wire.waits ?? []).map(([start, ready, end, fields]) => ({
-      start: wire.start + start,
-      ready: wire.start + ready,
-      end: wire.start + end,
-      fields: fields.map(field),
-    })),
+    fields: decodeFields(wire.fields, texts),
+    waits: decodeWaits({ waits: wire.waits ?? [], texts }, wire.start),
+    waitPages: (wire.waitPages ?? []).map((start) => wire.start + start),
     children: (wire.children ?? []).map(([name, count, total, first]) => ({
       name: text(name),
       count,
       total,
       first,
     })),
-    moreChildren: wire.moreChildren ?? false,
+    unfinished: wire.unfinished ?? false,
+    call: wire.call && decodeCall(wire.call, text),
   };
 }

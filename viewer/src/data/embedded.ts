@@ -1,5 +1,5 @@
 import { Answers } from "./answers";
-import { decodeItem } from "./decode";
+import { decodeItem, decodeWaits } from "./decode";
 import { csv, sorted } from "./rows";
 import { breakdown, search } from "./scan";
 import {
@@ -25,8 +25,9 @@ export function embedded(text: string): Source {
     tiles: (keys) => Promise.all(keys.map((key) => answers.tile(key))),
     item: async (kind, id) =>
       decodeItem(await answers.read(`${kind}/${Math.floor(id / ITEMS_PER_LINE)}`), id),
-    search: async (text, deep) => search(answers, await scene, text, deep),
-    breakdown: async (area) => breakdown(answers, await scene, area),
+    waits: async (span, page, start) => decodeWaits(await answers.read(`waits/${span}.${page}`), start),
+    search: async (text, deep, skipped) => search(answers, await scene, text, deep, skipped),
+    breakdown: async (range, lanes) => breakdown(answers, await scene, range, lanes),
     async table(name, sorting, offset) {
       const { columns, total, rows } = await answers.read<TablePage>(`table/${name}`);
       return {

@@ -2,19 +2,19 @@
 
 import type { Answers, Leaf } from "./answers";
 import {
-  type Area,
   type Bar,
   type Branch,
   type Breakdown,
   type Found,
+  HITS_PER_PAGE,
   type Hit,
+  type Interval,
   ITEM,
   ITEMS_PER_LINE,
+  type LaneRun,
   type Scene,
   type WireDetails,
 } from "./types";
-
-const HITS_LISTED = 500;
 
 /** Each bar once, in order of start. A sampled frame is cut at the edges of tiles, and is joined again. */
 function wholeBars(leaves: Leaf[]): Bar[] {
@@ -46,7 +46,13 @@ async function spansWithAttribute(answers: Answers, text: string): Promise<Set<n
   return spans;
 }
 
-export async function search(answers: Answers, scene: Scene, query: string, deep: boolean): Promise<Found> {
+export async function search(
+  answers: Answers,
+  scene: Scene,
+  query: string,
+  deep: boolean,
+  skipped: number,
+): Promise<Found> {
   const text = query.toLowerCase();
   const byAttribute = deep ? await spansWithAttribute(answers, text) : new Set();
   const hits: Hit[] = [];
@@ -56,16 +62,16 @@ export async function search(answers: Answers, scene: Scene, query: string, deep
       if (matches && bar.layer === ITEM) hits.push({ ...bar, lane });
     }
   }
-  const inOrder = (a: Hit, b: Hit) => a.start - b.start || a.lane - b.lane || a.row - b.row;
+  const inOrder = (a: Hit, b: Hit) => a.start - b.start || a.lane - b.lane || a.row - b.row || a.id - b.id;
   hits.sort((a, b) => b.end - b.start - (a.end - a.start) || inOrder(a, b));
-  return { total: hits.length, hits: hits.slice(0, HITS_LISTED).sort(inOrder) };
+  return { total: hits.length, hits: hits.slice(skipped, skipped + HITS_PER_PAGE) };
 }
 
 class Tree {
   readonly branches: Branch[] = [];
   private readonly positions = new Map<string, number>();
 
-  add(bars: Bar[], area: Area): void {
+  add(bars: Bar[], area: Interval): void {
     const clip = (time: number) => Math.min(area.end, Math.max(area.start, time));
     const branchOf = new Map<number | undefined, number>();
     for (const bar of bars) {
@@ -87,9 +93,17 @@ class Tree {
   }
 }
 
-export async function breakdown(answers: Answers, scene: Scene, area: Area): Promise<Breakdown> {
+export async function breakdown(
+  answers: Answers,
+  scene: Scene,
+  area: Interval,
+  lanes: LaneRun[],
+): Promise<Breakdown> {
   const [spans, stacks] = [new Tree(), new Tree()];
-  for (let lane = area.first; lane < area.past; lane++) {
+  const positions = lanes.flatMap(({ first, past }) =>
+    Array.from({ length: past - first }, (_, at) => first + at),
+  );
+  for (const lane of positions) {
     if (!scene.lanes[lane]?.executes) continue;
     const leaves = await answers.leaves(scene, lane, area);
     if (leaves.some((leaf) => !leaf.tile.exact)) {

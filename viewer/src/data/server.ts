@@ -1,4 +1,4 @@
-import { decodeItem, decodeTile, tileName, type WireTile } from "./decode";
+import { decodeItem, decodeTile, decodeWaits, tileName, type WireTile } from "./decode";
 import type { News, Scene, Source } from "./types";
 
 type Parameters = Record<string, string | number | boolean>;
@@ -44,9 +44,11 @@ export const server: Source = {
   criticalPath: () => json("path"),
   tiles: async (keys) =>
     (await json<WireTile[]>("tiles", { keys: keys.map(tileName).join() })).map(decodeTile),
-  item: async (kind, id, near) => decodeItem(await json(`${kind}/${id}`, { near: Math.round(near) }), id),
-  search: (text, deep) => json("search", { text, deep }),
-  breakdown: (area) => json("range", { ...area }),
+  item: async (kind, id) => decodeItem(await json(`${kind}/${id}`), id),
+  waits: async (span, page, start) => decodeWaits(await json(`waits/${span}`, { page }), start),
+  search: (text, deep, skip) => json("search", { text, deep, skip }),
+  breakdown: ({ start, end }, lanes) =>
+    json("range", { start, end, lanes: lanes.flatMap(({ first, past }) => [first, past]).join() }),
   table: (name, sorting, offset) =>
     json(`table/${name}`, {
       offset,

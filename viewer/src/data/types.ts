@@ -44,6 +44,19 @@ export interface Bar extends Interval {
   busy: number;
   /** In an exact tile. */
   parent: number | undefined;
+  /** Its end is only that of its process or of the input. */
+  unfinished: boolean;
+}
+
+/** A message that a span of a tile sent or received. */
+export interface Message {
+  id: number;
+  sent: number;
+  received: number;
+  isSent: boolean;
+  row: number;
+  otherTrack: number;
+  otherRow: number;
 }
 
 export interface Point {
@@ -57,6 +70,9 @@ export interface Tile {
   /** By row, then layer, then time. */
   bars: Bar[];
   curves: Point[][];
+  messages: Message[];
+  /** It has too many messages to list them. */
+  isCrowded: boolean;
 }
 
 export interface Field {
@@ -72,6 +88,32 @@ export interface Wait extends Interval {
   fields: Field[];
 }
 
+/** The first part of an MPI call, in which its partner had not yet come. */
+export interface CallWait {
+  time: number;
+  kind: string;
+  /** The partner's call. */
+  late: { span: number; name: string; rank: number | null; lane: number | null; row: number } | null;
+  causeRank: number | null;
+  causeFunction: string;
+}
+
+export interface CallMessage {
+  isSent: boolean;
+  /** The call and the rank at the other end. */
+  span: number | null;
+  rank: number | null;
+  size: number | null;
+  tag: number | null;
+}
+
+export interface Call {
+  function: string;
+  place: string;
+  wait: CallWait | null;
+  messages: CallMessage[];
+}
+
 export type ItemKind = "span" | "mark";
 
 export interface Item extends Interval {
@@ -84,10 +126,14 @@ export interface Item extends Interval {
   fields: Field[];
   /** How many of the first fields are as logged. */
   logged: number;
+  /** The first page of them. */
   waits: Wait[];
+  /** When each later page begins. */
+  waitPages: number[];
   waitCount: number;
   children: { name: string; count: number; total: number; first: number }[];
-  moreChildren: boolean;
+  unfinished: boolean;
+  call: Call | undefined;
 }
 
 export interface Place extends Interval {
@@ -95,11 +141,13 @@ export interface Place extends Interval {
   row: number;
 }
 
-/** A stretch of time on the lanes from `first` up to `past`. */
-export interface Area extends Interval {
+/** The lanes from `first` up to `past`. */
+export interface LaneRun {
   first: number;
   past: number;
 }
+
+export interface Area extends Interval, LaneRun {}
 
 export interface Sorting {
   column: number;
@@ -152,10 +200,12 @@ export interface Source {
   criticalPath(): Promise<CriticalPath>;
   /** It may give a coarser tile that covers the one asked for. */
   tiles(keys: TileKey[]): Promise<Tile[]>;
-  /** Of many waits, those around the time `near` are listed. */
-  item(kind: ItemKind, id: number, near: number): Promise<Item>;
-  search(text: string, inAttributes: boolean): Promise<Found>;
-  breakdown(area: Area): Promise<Breakdown>;
+  item(kind: ItemKind, id: number): Promise<Item>;
+  /** A later page of the waits of the span that begins at `start`. */
+  waits(span: number, page: number, start: number): Promise<Wait[]>;
+  /** A page of the hits, after the `skipped` longest. */
+  search(text: string, inAttributes: boolean, skipped: number): Promise<Found>;
+  breakdown(range: Interval, lanes: LaneRun[]): Promise<Breakdown>;
   table(name: string, sorting: Sorting | undefined, offset: number): Promise<TablePage>;
   csv(name: string): Promise<Blob>;
   calls: CallSource;

@@ -23,13 +23,11 @@ function trackIdentities(scene: Scene): string[] {
 function laneIdentities(scene: Scene): string[] {
   const tracks: (string | undefined)[] = trackIdentities(scene);
   const above: string[] = [];
-  const identities = (scene.lanes as (Scene["lanes"][0] & { track?: number })[]).map(
-    ({ name, depth, track = -1 }) => {
-      const identity = tracks[track] ?? `${above[depth - 1] ?? ""}\n${name}`;
-      [tracks[track], above[depth]] = [undefined, identity];
-      return identity;
-    },
-  );
+  const identities = scene.lanes.map(({ name, depth, track = -1 }) => {
+    const identity = tracks[track] ?? `${above[depth - 1] ?? ""}\n${name}`;
+    [tracks[track], above[depth]] = [undefined, identity];
+    return identity;
+  });
   return distinct(identities);
 }
 

@@ -15,7 +15,9 @@ const CHARTS = 4;
 export function charts(context: Context): HTMLElement[] {
   const { scene } = context;
   // A job's CPU and memory say more than the share of its threads that are in spans.
-  const ofJob = scene.lanes.findIndex((lane, at) => lane.kind === "curves" && scene.lanes[at - 1]?.isRank);
+  const ofJob = scene.lanes.findIndex(
+    (lane, at) => lane.kind === "curves" && scene.lanes[at - 1]?.rank !== undefined,
+  );
   const first = ofJob >= 0 ? ofJob : scene.lanes.findIndex((lane) => lane.scale);
   const isApart = (lane: Lane, position: number) =>
     position > first && (!lane.scale || lane.depth < (scene.lanes[first]?.depth ?? 0));

@@ -4,6 +4,7 @@
 import { pixelColor } from "../color";
 import { type Bar, ITEM, type Lane, WAITING } from "../data/types";
 import type { Canvas } from "./canvas";
+import { caption } from "./captions";
 import type { Box } from "./layout";
 import type { Piece } from "./tile-cache";
 
@@ -11,6 +12,10 @@ import type { Piece } from "./tile-cache";
 export const OPACITY = { waiting: 0.2, ready: 0.55, unmatched: 0.16 };
 
 const NARROWEST_LABEL = 22;
+
+/** An unfinished span breaks up into stripes over its last pixels. */
+const FRAYED_END = 42;
+const STRIPE = 6;
 
 export interface Emphasis {
   dark: boolean;
@@ -32,6 +37,8 @@ interface Label {
 
 interface Row extends Box {
   labels: Label[];
+  /** Where many rows share the line: the bar that is in front at each pixel. */
+  fronts?: (Bar | undefined)[];
 }
 
 export class BarPainter {
@@ -66,16 +73,37 @@ export class BarPainter {
   }
 
   /** `boxes` are where the rows from `firstRow` on go. */
-  add({ viewport }: Canvas, lane: Lane, pieces: Piece[], firstRow: number, boxes: Box[]): void {
-    const [{ width }, { pixels, rows }, firstLine] = [this.image, this, this.rows.length];
-    for (const box of boxes) rows.push({ ...box, labels: [] });
+  add(canvas: Canvas, lane: Lane, pieces: Piece[], firstRow: number, boxes: Box[]): void {
+    const firstLine = this.rows.length;
+    for (const box of boxes) this.rows.push({ ...box, labels: [] });
+    this.draw(canvas, lane, pieces, (row) => (row < firstRow ? Infinity : firstLine + row - firstRow));
+  }
+
+  /** All rows go into one box, each in front of those above it. */
+  addFlat(canvas: Canvas, lane: Lane, pieces: Piece[], box: Box): void {
+    const fronts = new Array<Bar | undefined>(this.image.width);
+    const row: Row = { ...box, labels: [], fronts };
+    const line = this.rows.push(row) - 1;
+    this.draw(canvas, lane, pieces, () => line);
+    const ratio = this.image.width / canvas.viewport.width;
+    for (let left = 0, right = 1; right <= fronts.length; right++) {
+      const bar = fronts[left];
+      if (right < fronts.length && fronts[right]?.id === bar?.id) continue;
+      if (bar?.count === 1) row.labels.push({ bar, left: left / ratio, right: right / ratio });
+      left = right;
+    }
+  }
+
+  private draw({ viewport }: Canvas, lane: Lane, pieces: Piece[], lineOf: (row: number) => number): void {
+    const [{ width }, { pixels, rows }] = [this.image, this];
     const [perTime, ratio] = [width / viewport.length, width / viewport.width];
     const thinnest = Math.round(ratio * (lane.kind === "marks" ? 3 : 1));
     for (const piece of pieces) {
       const [from, to] = [Math.max(piece.start, viewport.start), Math.min(piece.end, viewport.end)];
       for (const bar of piece.tile.bars) {
-        const line = firstLine + bar.row - firstRow;
-        if (bar.end < from || bar.start >= to || bar.row < firstRow || line >= rows.length) continue;
+        if (bar.end < from || bar.start >= to) continue;
+        const line = lineOf(bar.row);
+        if (line >= rows.length) continue;
         if (bar.layer === ITEM && isHidden(bar, lane, this.emphasis.hideUpTo)) continue;
         const exactLeft = (Math.max(bar.start, from) - viewport.start) * perTime;
         const exactRight = (Math.min(bar.end, to) - viewport.start) * perTime;
@@ -93,10 +121,20 @@ export class BarPainter {
         if (isWide && bar.end < to) right--;
         const color = this.color(bar.name);
         for (let at = offset + left; at < offset + right; at++) pixels[at] = color;
+        if (bar.unfinished && isWide && bar.end < to)
+          fray(
+            pixels,
+            offset + Math.max(left, right - Math.round(FRAYED_END * ratio)),
+            offset + right,
+            ratio,
+          );
+        const fronts = rows[line]?.fronts;
+        fronts?.fill(bar, left, right);
         if (bar.count > 1 && lane.kind !== "marks")
           fade(pixels, offset + left, offset + right, 0.5 + bar.busy / 2);
         else if (lane.kind === "marks") this.labelMark(rows[line], bar, left / ratio, viewport.width);
-        else if (isWide || bar.end >= to) this.label(rows[line], bar, left / ratio, right / ratio);
+        else if (!fronts && (isWide || bar.end >= to))
+          this.label(rows[line], bar, left / ratio, right / ratio);
       }
     }
   }
@@ -127,7 +165,9 @@ export class BarPainter {
       for (const { bar, left, right } of labels) {
         if (right - left < NARROWEST_LABEL) continue;
         pen.globalAlpha = this.color(bar.name) >>> 24 === 255 ? 1 : 0.4;
-        pen.fillText(shortened(pen, bar.name, right - left - 7), left + 4, top + height / 2);
+        const text = bar.unfinished ? `${bar.name} – unfinished` : bar.name;
+        const room = right - left - 7;
+        pen.fillText(caption(pen, text, room), left + 4, top + height / 2, room);
       }
     }
     pen.globalAlpha = 1;
@@ -141,11 +181,10 @@ function fade(pixels: Uint32Array, from: number, to: number, factor: number): vo
   }
 }
 
-const textWidths = new Map<string, number>();
-
-function shortened(pen: CanvasRenderingContext2D, text: string, room: number): string {
-  const width = textWidths.get(text) ?? pen.measureText(text).width;
-  textWidths.set(text, width);
-  const kept = Math.floor((text.length * room) / width - 1.5);
-  return width <= room ? text : kept > 1 ? `${text.slice(0, kept)}…` : "";
+/** Cuts gaps into a bar, and fades it towards its end. */
+function fray(pixels: Uint32Array, from: number, to: number, ratio: number): void {
+  for (let at = from; at < to; at++) {
+    const isGap = ((to - at) / ratio) % STRIPE >= STRIPE / 2;
+    fade(pixels, at, at + 1, isGap ? 0 : 0.45 + (0.55 * (to - at)) / (to - from));
+  }
 }

@@ -1,12 +1,19 @@
 // The statistics and the flame graph of a selected range.
 
 import { csv } from "../data/rows";
-import type { Area, Branch, Breakdown, Cell } from "../data/types";
-import { button, type Child, fill, h, notice } from "../dom";
+import type { Bar, Branch, Cell, Interval, LaneRun } from "../data/types";
+import { button, type Child, fill, h, notice, reason } from "../dom";
 import { count, duration, instant, percent } from "../format";
+import type { Context } from "../view";
 import { type Frame, flameGraph } from "../widgets/flame";
+import { functionLink } from "../widgets/function-link";
 import { type Column, download, localGrid } from "../widgets/grid";
+import { splitter } from "../widgets/splitter";
 import { swatch } from "../widgets/tooltip";
+import { abridged } from "./fields";
+import { trackName } from "./filter";
+
+const ROWS_AT_ONCE = 500;
 
 interface Node extends Frame<Node>, Branch {}
 
@@ -22,6 +29,18 @@ function nodes(branches: Branch[]): Node[] {
     parent.children.push(node);
     if (parent === root) root.total += node.total;
     else parent.own = Math.max(0, parent.own - node.total);
+  }
+  return all;
+}
+
+/** The waiting of a sampled frame is time for which there is no sample, so it counts in no total. */
+function withoutPauses(branches: Branch[]): Branch[] {
+  const all = branches.map((branch) => ({ ...branch }));
+  for (const branch of all.toReversed()) {
+    const parent = all[branch.parent ?? -1];
+    if (parent) parent.waiting += branch.waiting;
+    branch.total -= branch.waiting;
+    branch.waiting = 0;
   }
   return all;
 }
@@ -45,14 +64,15 @@ function statistics(root: Node): Cell[][] {
   return [...sums].map(([name, { own, total, count }]) => [name, own, total, count]);
 }
 
-function treeView(branches: Branch[], isSampled: boolean): Child[] {
-  const [root] = nodes(branches);
+function treeView(context: Context, branches: Branch[], isSampled: boolean): Child[] {
+  const [root] = nodes(isSampled ? withoutPauses(branches) : branches);
   if (!root) return [];
   const rows = statistics(root).map((row) => row.slice(0, isSampled ? 3 : 4));
   const running = rows.reduce((sum, row) => sum + Number(row[1]), 0);
   const time = (cell: Cell) => duration(Number(cell));
+  const named = (name: string) => [swatch(name), isSampled ? functionLink(context, name) : abridged(name)];
   const columns: Column[] = [
-    { title: "Name", isNumeric: false, show: (name: Cell) => [swatch(String(name)), String(name)] },
+    { title: "Name", isNumeric: false, show: (name: Cell) => named(String(name)) },
     {
       title: "Self",
       isNumeric: true,
@@ -61,16 +81,48 @@ function treeView(branches: Branch[], isSampled: boolean): Child[] {
     { title: "Total", isNumeric: true, show: time },
     { title: "Count", isNumeric: true, show: (cell: Cell) => count(Number(cell)) },
   ].slice(0, isSampled ? 3 : 4);
-  const table = localGrid(columns, rows, { column: 1, descending: true });
+  let inOrder = rows;
+  const table = localGrid(columns, rows, { column: 1, descending: true }, ROWS_AT_ONCE, (sorted) => {
+    inOrder = sorted;
+  });
   const save = () =>
-    download(csv(["name", "self_ns", "total_ns", "count"].slice(0, columns.length), rows), "range.csv");
+    download(csv(["name", "self_ns", "total_ns", "count"].slice(0, columns.length), inOrder), "range.csv");
   const graph = h("div.scroll");
   const widen = (path: Node[]) => fill(graph, flameGraph({ path, format: duration, widen }));
   widen([root]);
-  return [h("div.listing", {}, table, button("Download CSV", "Save these statistics", save)), graph];
+  const listing = h("div.listing", {}, table, button("Download CSV", "Save these statistics", save));
+  return [
+    listing,
+    splitter(listing, { edge: "right", key: "range-pane", label: "Width of the table" }),
+    graph,
+  ];
 }
 
-export function areaDetails(area: Area, { spans, stacks }: Breakdown): Child[] {
+function ends({ start, end }: Interval): string {
+  return [start, end].map((time) => instant(time, (end - start) / 1000, end)).join(" to ");
+}
+
+export async function frameDetails(context: Context, frame: Bar, lane: number): Promise<Child[]> {
+  const body = await context.source.breakdown(frame, [{ first: lane, past: lane + 1 }]).then(
+    ({ stacks }) => treeView(context, stacks, true),
+    (error) => notice(reason(error)),
+  );
+  const where = `${ends(frame)} on ${trackName(context.scene.lanes, lane)}`;
+  return [
+    h(
+      "h2",
+      {},
+      swatch(frame.name),
+      h("span.name", {}, functionLink(context, frame.name)),
+      h("span.faint", {}, `on the stack for ${duration(frame.end - frame.start)}, ${where}`),
+    ),
+    h("div.halves", {}, body),
+  ];
+}
+
+export async function areaDetails(context: Context, area: Interval, lanes: LaneRun[]): Promise<Child[]> {
+  const { spans, stacks } =
+    lanes.length > 0 ? await context.source.breakdown(area, lanes) : { spans: [], stacks: [] };
   const body = h("div.halves");
   const trees = [
     { title: "Spans", branches: spans, isSampled: false },
@@ -80,7 +132,9 @@ export function areaDetails(area: Area, { spans, stacks }: Breakdown): Child[] {
     const tree = trees[chosen];
     fill(
       body,
-      tree ? treeView(tree.branches, tree.isSampled) : notice("Nothing ran on these tracks in this range."),
+      tree
+        ? treeView(context, tree.branches, tree.isSampled)
+        : notice("Nothing ran on these tracks in this range."),
     );
     choices.forEach((choice, at) => {
       choice.ariaPressed = String(at === chosen);
@@ -90,14 +144,12 @@ export function areaDetails(area: Area, { spans, stacks }: Breakdown): Child[] {
     button(title, `Sum the ${title.toLowerCase()}`, () => show(at)),
   );
   show(0);
-  const length = area.end - area.start;
-  const ends = [area.start, area.end].map((time) => instant(time, length / 1000, area.end)).join(" to ");
   return [
     h(
       "h2",
       {},
-      `Range of ${duration(length)}`,
-      h("span.faint", {}, ends),
+      `Range of ${duration(area.end - area.start)}`,
+      h("span.faint", {}, ends(area)),
       choices.length > 1 && h("span.choices", {}, choices),
     ),
     body,

@@ -12,6 +12,7 @@ const ZOOM_PER_KEY = 1.5;
 export interface Reactions {
   hover(at?: PointerEvent): void;
   click(target: Target | undefined): void;
+  doubleClick(target: Target | undefined): void;
   selectArea(area: Area): void;
 }
 
@@ -71,10 +72,7 @@ export function listen(stage: Stage, reactions: Reactions): void {
   }
   plot.addEventListener("pointermove", (at) => at.buttons === 0 && reactions.hover(at));
   plot.addEventListener("pointerleave", () => reactions.hover());
-  plot.addEventListener("dblclick", (at) => {
-    viewport.frame(stage.target(at)?.bar ?? viewport.whole, 0.8);
-    stage.moved();
-  });
+  plot.addEventListener("dblclick", (at) => reactions.doubleClick(stage.target(at)));
 }
 
 /** Whether the key moves the view. */

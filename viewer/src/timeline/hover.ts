@@ -6,10 +6,14 @@ import { count, duration, instant, percent, quantity } from "../format";
 import type { Context } from "../view";
 import { hideTooltip, pairs, showTooltip, swatch } from "../widgets/tooltip";
 import { valueAt } from "./curves";
+import { abridged } from "./fields";
+import { causeOf } from "./mpi-call";
 import type { Stage, Target } from "./stage";
 
 /** A pointer that only passes over a span does not ask for its details. */
 const DETAILS_DELAY_MS = 60;
+
+const CHILDREN_SHOWN = 6;
 
 export class Hover {
   private timer: number | undefined;
@@ -32,59 +36,70 @@ export class Hover {
     else hideTooltip();
   }
 
-  private fetchDetails(id: number, time: number): void {
+  private fetchDetails(id: number): void {
     const arrived = (item: Item) => {
       this.known = { id, item };
       this.show(this.latest);
     };
     // Without the details, the tile's own figures stay.
     this.timer = setTimeout(
-      () => this.context.source.item("span", id, time).then(arrived, () => {}),
+      () => this.context.source.item("span", id).then(arrived, () => {}),
       DETAILS_DELAY_MS,
     );
   }
 
   private ofBar({ place, time, wait }: Target, bar: Bar): HTMLElement[] {
-    const title = (text: string) => h("h3", {}, swatch(bar.name), text);
-    const { kind } = place.lane;
+    const title = (text: string) => h("h3", {}, swatch(bar.name), abridged(text));
+    const { kind } = place.content;
     if (bar.count > 1) {
       const covered =
         kind !== "marks" && `${Math.round(100 * bar.busy)}% of ${duration(bar.end - bar.start)}`;
       return [
         title(`${count(bar.count)} items`),
-        pairs([[covered ? "Longest" : "First", bar.name], covered !== false && ["Covering", covered]]),
+        pairs([
+          [covered ? "Longest" : "First", abridged(bar.name)],
+          covered !== false && ["Covering", covered],
+        ]),
       ];
     }
     if (kind === "marks")
       return [title(bar.name), pairs([["At", instant(bar.start, this.stage.viewport.perPixel)]])];
     if (kind === "stacks")
-      return [title(bar.name), pairs([["On the stack at", instant(time, this.stage.viewport.perPixel)]])];
+      return [
+        title(bar.name),
+        pairs([[wait ? "Off its core at" : "On the stack at", instant(time, this.stage.viewport.perPixel)]]),
+      ];
 
     const item = this.known?.id === bar.id ? this.known.item : undefined;
-    if (!item) this.fetchDetails(bar.id, time);
+    if (!item) this.fetchDetails(bar.id);
     const figure = (part: number) =>
       `${duration(part)} (${percent(part, this.context.scene.duration)} of the run)`;
     const parent = item?.fields.find((field) => field.key === "Caller");
-    const children = item?.children.map((child) =>
-      h("div", {}, `${count(child.count)} × ${child.name}, ${duration(child.total)}`),
-    );
+    const children = (item?.children ?? [])
+      .slice(0, CHILDREN_SHOWN)
+      .map((child) =>
+        h("div", {}, `${count(child.count)} × ${abridged(child.name)}, ${duration(child.total)}`),
+      );
+    const unlisted = (item?.children.length ?? 0) - children.length;
+    const callWait = item?.call?.wait ?? undefined;
     return [
       title(item?.title ?? bar.name),
       pairs([
-        ["Total", figure(bar.end - bar.start)],
+        ["Total", `${bar.unfinished ? "unfinished after " : ""}${figure(bar.end - bar.start)}`],
         item && ["Self", figure(item.own)],
         wait && [wait.layer === WAITING ? "Waiting here" : "Ready here", duration(wait.end - wait.start)],
-        parent && ["Parent", parent.text],
-        children && children.length > 0 && ["Children", [...children, item?.moreChildren && "and more"]],
+        callWait && ["Waited", duration(callWait.time)],
+        callWait && callWait.causeRank !== null && ["Cause", causeOf(callWait, abridged)],
+        parent && ["Parent", abridged(parent.text)],
+        children.length > 0 && ["Children", [...children, unlisted > 0 && `and ${count(unlisted)} more`]],
       ]),
     ];
   }
 
   private ofCurves({ place, time }: Target): HTMLElement[] | undefined {
-    const { layout, tiles, viewport } = this.stage;
-    const position = layout.curvesOf(place) ?? -1;
-    const lane = layout.lanes[position];
-    if (!lane?.scale) return undefined;
+    const { tiles, viewport } = this.stage;
+    const { source: position, content: lane } = place;
+    if (!lane.scale) return undefined;
     const { unit, curves } = lane.scale;
     const tile = tiles.cover(position, 0, viewport).find((piece) => time < piece.end)?.tile;
     const values = curves.map(([name, joining], at): [string, string] | false => {

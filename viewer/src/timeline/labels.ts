@@ -3,7 +3,10 @@
 import { h } from "../dom";
 import type { Placed } from "./layout";
 
-const INDENT = 13;
+/** Deeper levels are indented less and less, so that their names keep most of the room. */
+function indent(depth: number): number {
+  return 6 + 13 * Math.min(depth, 3) + 6 * Math.max(0, Math.min(depth, 8) - 3);
+}
 
 export class Labels {
   readonly element = h("div.labels", { role: "tree", ariaLabel: "Tracks" });
@@ -29,33 +32,31 @@ export class Labels {
     this.made = kept;
   }
 
-  private label({ lane, position, top, height, isFolded, rows }: Placed): HTMLElement {
+  private label({ lane, position, top, height, isFolded, rows, content, holder }: Placed): HTMLElement {
     const folds = isFolded !== undefined;
     const stretch = (click: Event) => {
       click.stopPropagation();
       this.stretch(position);
     };
-    const title = rows.isSqueezed ? "Show all rows at full height" : "Make the lower rows thin";
+    const isSqueezed = rows.fit === "squeezed";
+    const depth = holder ? holder.lane.depth + 1 : lane.depth;
+    const title = isSqueezed ? "Show all rows at full height" : "Make the lower rows thin";
     const label = h(
       `div.label.${lane.kind}`,
       {
         role: "treeitem",
-        ariaLevel: String(lane.depth + 1),
+        ariaLevel: String(depth + 1),
         ariaExpanded: folds ? String(!isFolded) : null,
-        title: lane.name,
-        style: `top:${top}px;height:${height}px;padding-left:${6 + Math.min(lane.depth, 10) * INDENT}px`,
+        title: content === lane ? lane.name : `${lane.name}, folded to ${content.name}`,
+        style: `top:${top}px;height:${height}px;padding-left:${indent(depth)}px`,
       },
       h(
         "span.caption",
         {},
         h("span.name", {}, lane.name),
         lane.note && h("span.note", {}, lane.note),
-        rows.isSqueezed !== undefined &&
-          h(
-            "button.link.note",
-            { title, onclick: stretch },
-            `${lane.rows} rows ${rows.isSqueezed ? "+" : "−"}`,
-          ),
+        (isSqueezed || rows.fit === "stretched") &&
+          h("button.link.note", { title, onclick: stretch }, `${lane.rows} rows ${isSqueezed ? "+" : "−"}`),
       ),
     );
     if (folds) {

@@ -2,17 +2,32 @@
 
 import type { Area, Interval, Place, Scene, Step } from "../data/types";
 import { duration } from "../format";
+import { drawArrows, MessagePainter } from "./arrows";
 import { BarPainter, type Emphasis } from "./bars";
 import type { Canvas } from "./canvas";
 import { paintCurves } from "./curves";
 import { type Box, type Layout, type Placed, THINNEST_ROW } from "./layout";
 import { ticks } from "./ruler";
-import type { TileCache } from "./tile-cache";
+import type { Piece, TileCache } from "./tile-cache";
 import type { Viewport } from "./viewport";
+
+/** A folded rank shows no rows below these bands. */
+const FLAT_BANDS = 2;
+
+export interface Selected extends Place {
+  id: number;
+}
+
+/** The part of the selected span that is a wait, and the row of the call that ended it. */
+export interface CallWaiting extends Place {
+  cause?: { lane: number; row: number } | undefined;
+}
 
 /** What is drawn over the lanes. */
 export interface Overlays {
-  selected: Place | undefined;
+  selected: Selected | undefined;
+  waiting: CallWaiting | undefined;
+  showsMessages: boolean;
   area: Area | undefined;
   path: Step[];
   step: Step | undefined;
@@ -45,14 +60,21 @@ function extent(viewport: Viewport, { start, end }: Interval): [number, number] 
 export class Painter {
   private readonly bars = new BarPainter();
 
+  private readonly messages: MessagePainter;
+
   constructor(
     private readonly scene: Scene,
     private readonly layout: Layout,
     private readonly tiles: TileCache,
-  ) {}
+  ) {
+    this.messages = new MessagePainter(scene.lanes, layout, tiles);
+  }
 
-  /** `screen` is the part of the layout that the canvas shows. */
-  paint(canvas: Canvas, screen: Box, emphasis: Emphasis, overlays: Overlays): void {
+  /**
+   * `screen` is the part of the layout that the canvas shows.
+   * It returns how many messages it drew, or nothing if there were too many.
+   */
+  paint(canvas: Canvas, screen: Box, emphasis: Emphasis, overlays: Overlays): number | undefined {
     const { pen, viewport, inks } = canvas;
     const places = this.layout.within(screen);
     pen.fillStyle = inks.grid;
@@ -60,7 +82,7 @@ export class Painter {
     pen.translate(0, -screen.top);
     this.bars.begin(pen.canvas.width, Math.ceil(screen.height / THINNEST_ROW) + 4, emphasis);
     for (const place of places) {
-      const isHeading = place.lane.kind === "heading";
+      const isHeading = place.content.kind === "heading";
       pen.fillStyle = isHeading ? inks.shade : inks.grid;
       pen.fillRect(
         0,
@@ -68,15 +90,38 @@ export class Painter {
         viewport.width,
         isHeading ? place.height : 1,
       );
-      const curves = this.layout.curvesOf(place) ?? -1;
-      const shown = this.scene.lanes[curves];
-      if (shown) paintCurves(canvas, place, shown, this.tiles.cover(curves, 0, viewport));
+      const { content, source, rows } = place;
+      if (content.scale) paintCurves(canvas, place, content, this.tiles.cover(source, 0, viewport));
+      else if (rows.fit === "flat") this.addFlatBars(canvas, place);
       else this.addBars(canvas, place, screen);
     }
     this.bars.finish(canvas);
+    const arrowCount = overlays.showsMessages ? this.messages.paint(canvas, places, overlays.selected) : 0;
     this.paintPath(canvas, overlays);
     if (overlays.selected) this.outline(canvas, overlays.selected, inks.text);
+    if (overlays.waiting) this.paintWaiting(canvas, overlays.waiting);
     if (overlays.area) this.paintArea(canvas, overlays.area, screen);
+    return arrowCount;
+  }
+
+  /** The pieces that a place with all its rows on one line is drawn from, the upper rows first. */
+  flatPieces({ source, content }: Placed, viewport: Viewport): Piece[] {
+    const length = Math.min(FLAT_BANDS, Math.ceil(content.rows / this.scene.rowsPerBand));
+    return Array.from({ length }, (_, band) => this.tiles.cover(source, band, viewport)).flat();
+  }
+
+  private addFlatBars(canvas: Canvas, place: Placed): void {
+    const box = place.rows.box(place.top, 0);
+    this.bars.addFlat(canvas, place.content, this.flatPieces(place, canvas.viewport), box);
+  }
+
+  private paintWaiting(canvas: Canvas, waiting: CallWaiting): void {
+    const { pen, inks } = canvas;
+    this.outline(canvas, waiting, inks.second);
+    if (!waiting.cause) return;
+    const time = waiting.end;
+    pen.fillStyle = inks.second;
+    drawArrows(canvas, this.layout, [{ from: { ...waiting.cause, time }, to: { ...waiting, time } }]);
   }
 
   private addBars(canvas: Canvas, { lane, position, top, rows }: Placed, screen: Box): void {
@@ -129,11 +174,11 @@ export class Painter {
   }
 
   private paintArea({ pen, viewport, inks }: Canvas, area: Area, screen: Box): void {
-    const [first, last] = [this.layout.place(area.first), this.layout.place(area.past - 1)];
-    if (!first || !last) return;
+    const box = this.layout.lanesBox(area.first, area.past);
+    if (!box) return;
     const [left, width] = extent(viewport, area);
-    const top = Math.max(first.top, screen.top - 2);
-    const height = Math.min(last.top + last.height, screen.top + screen.height + 2) - top;
+    const top = Math.max(box.top, screen.top - 2);
+    const height = Math.min(box.top + box.height, screen.top + screen.height + 2) - top;
     if (height <= 0) return;
     [pen.fillStyle, pen.strokeStyle, pen.lineWidth, pen.globalAlpha] = [inks.accent, inks.accent, 1, 0.14];
     pen.fillRect(left, top, width, height);

@@ -21,10 +21,10 @@ export interface Piece extends Interval {
 }
 
 /** It is capped, so that the tiles of one screen always fit. */
-function weightOf({ bars, curves }: Tile): number {
+function weightOf({ bars, curves, messages }: Tile): number {
   return Math.min(
     4 * BUCKETS,
-    curves.reduce((size, curve) => size + curve.length, bars.length + 16),
+    curves.reduce((size, curve) => size + curve.length, bars.length + messages.length + 16),
   );
 }
 

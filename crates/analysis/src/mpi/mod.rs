@@ -1,6 +1,7 @@
 //! What a run's measured MPI calls say: who waited for whom, why, and what the transfers cost.
 
 pub mod call_sites;
+pub mod call_waits;
 mod communication;
 mod delays;
 mod functions;

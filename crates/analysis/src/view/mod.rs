@@ -6,14 +6,17 @@ mod fields;
 mod groups;
 mod load;
 mod rows;
+mod turns;
 
 pub use breakdown::{Branch, Breakdown};
 pub use fields::{Describer, Field, Tone, Worded, title};
 pub use groups::{Group, groups};
 pub use load::{Cells, busy};
 pub use rows::{Cursor, Packer, Placer, TrackRows};
+pub use turns::{Turn, turns};
 
-pub use crate::critical_path::{Step, steps as critical_path};
+pub use crate::critical_path::{State, Step, steps as critical_path};
+pub use crate::mpi::call_waits::{CallWait, CallWaits};
 pub use crate::running::{Gap, Pause, busy_intervals, gaps};
 
 use perfloom_model::{Profile, TrackId};

@@ -171,7 +171,8 @@ impl MonitorLog {
                     storage_read,
                     storage_written,
                 ];
-                self.sample(now, cpu, values, processes > 0);
+                // A process that is dying is still listed for a moment after its memory has gone.
+                self.sample(now, cpu, values, processes > 0 && rss > 0);
             }
             Record::Process { pid, parent, name } => {
                 let process = self.processes.entry(pid).or_default();

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::lines::{fill, line};
 use crate::Viewer;
+use crate::details::WAITS_PER_PAGE;
 use crate::tables::Sorted;
 use crate::tiles::{Tile, TileKey};
 
@@ -114,16 +115,24 @@ pub fn collect(viewer: &Viewer, budget: usize) -> (String, Vec<String>) {
             (line(&format!("mark/{number}"), &viewer.mark_details(marks.clone())), marks.len())
         },
     );
+    viewer.call_waits();
     let describer = || Describer::new(profile);
     let spans =
         fill(&mut lines, budget, &in_lines(profile.spans.len()), describer, |describer, (number, spans)| {
-            (line(&format!("span/{number}"), &viewer.span_details(describer, spans.clone(), 0)), spans.len())
+            (line(&format!("span/{number}"), &viewer.span_details(describer, spans.clone())), spans.len())
         });
     let all = profile.spans.len() + profile.marks.len();
     let kept = marks.iter().chain(&spans).sum::<usize>();
     if kept < all {
         let [lacking, all] = [all - kept, all].map(|items| count(items as u64));
         omissions.push(format!("The details of {lacking} of {all} items are left out."));
+    }
+    let pages = viewer.later_wait_pages();
+    let kept_pages = fill(&mut lines, budget, &pages, describer, |describer, &(span, page)| {
+        (line(&format!("waits/{}.{page}", span.0), &viewer.wait_page(describer, span, page)), ())
+    });
+    if kept_pages.len() < pages.len() {
+        omissions.push(format!("Of some spans, only the first {WAITS_PER_PAGE} waits have their details."));
     }
     lines += &line("scene", &viewer.scene(TABLE_ROW_LIMIT, &omissions));
     (lines, omissions)

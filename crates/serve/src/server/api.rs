@@ -1,11 +1,13 @@
 //! The page's questions. They are private to the page that this same program serves.
 
+use std::ops::Range;
+
 use axum::http::StatusCode;
 use perfloom_analysis::charts::traffic::Square;
 use perfloom_analysis::view::Describer;
 use perfloom_analysis::{Style, print};
 use perfloom_api::table_named;
-use perfloom_model::{Nanos, Rank};
+use perfloom_model::{Id, Nanos, Rank, SpanId};
 
 use super::answer::{Answer, Query, Refusal, absent, failed, malformed};
 use super::state::Server;
@@ -17,11 +19,22 @@ use crate::tiles::TileKey;
 const EXACT_LIMIT: usize = 512;
 
 const TILES_PER_REQUEST: usize = 256;
+
+/// A search keeps all the hits that it skips in memory.
+const MOST_HITS_SKIPPED: usize = 1_000_000;
+
 const TABLE_ROW_LIMIT: usize = 3_000_000;
 
 /// The one item of `count` that `id` names.
-fn item(id: &str, count: usize) -> Result<std::ops::Range<usize>, Refusal> {
+fn item(id: &str, count: usize) -> Result<Range<usize>, Refusal> {
     id.parse().ok().filter(|&id| id < count).map(|id| id..id + 1).ok_or_else(absent)
+}
+
+/// The runs of lanes in a list of their first and past positions, if they ascend and end by `count`.
+fn runs_of_lanes(list: &str, count: usize) -> Option<Vec<Range<usize>>> {
+    let edges: Vec<usize> = list.split(',').map(|edge| edge.parse().ok()).collect::<Option<_>>()?;
+    let is_valid = edges.len().is_multiple_of(2) && edges.is_sorted() && edges.last() <= Some(&count);
+    is_valid.then(|| edges.chunks(2).map(|pair| pair[0]..pair[1]).collect())
 }
 
 impl Server {
@@ -32,8 +45,15 @@ impl Server {
             ("scene", "") => viewer.scene(TABLE_ROW_LIMIT, &[]),
             ("tiles", "") => self.tiles(&query.required::<String>("keys")?)?,
             ("span", id) => {
-                let near = query.optional("near")?.unwrap_or(0);
-                viewer.span_details(&Describer::new(profile), item(id, profile.spans.len())?, near)
+                let wanted = item(id, profile.spans.len())?;
+                if viewer.lacks_call_waits_for(SpanId::new(wanted.start)) {
+                    self.heavy(|_| viewer.call_waits());
+                }
+                viewer.span_details(&Describer::new(profile), wanted)
+            }
+            ("waits", id) => {
+                let span = SpanId::new(item(id, profile.spans.len())?.start);
+                viewer.wait_page(&Describer::new(profile), span, query.required("page")?)
             }
             ("mark", id) => viewer.mark_details(item(id, profile.marks.len())?),
             ("overview", "") => self.heavy(|kept| {
@@ -50,15 +70,21 @@ impl Server {
             ("search", "") => {
                 let text = query.required::<String>("text")?;
                 let in_attributes = query.required("deep")?;
-                self.heavy(|_| viewer.search(&text, in_attributes))
+                let skipped = query.optional("skip")?.unwrap_or(0);
+                if skipped > MOST_HITS_SKIPPED {
+                    return Err(malformed(format!(
+                        "only the {MOST_HITS_SKIPPED} longest hits can be listed"
+                    )));
+                }
+                self.heavy(|_| viewer.search(&text, in_attributes, skipped))
             }
             ("range", "") => {
                 let window = query.required::<Nanos>("start")?..query.required("end")?;
-                let lanes = query.required::<usize>("first")?..query.required("past")?;
-                if window.start < 0 || window.is_empty() || viewer.lanes.get(lanes.clone()).is_none() {
+                let lanes = runs_of_lanes(&query.required::<String>("lanes")?, viewer.lanes.len());
+                let Some(lanes) = lanes.filter(|_| window.start >= 0 && !window.is_empty()) else {
                     return Err(malformed("the range is empty or lies outside the profile"));
-                }
-                self.heavy(|_| viewer.range(&window, lanes))
+                };
+                self.heavy(|_| viewer.range(&window, &lanes))
             }
             ("calls", question) => self.answer_calls(question, query)?,
             ("chart", name) => self.chart(name, query)?,

@@ -7,6 +7,7 @@ use std::ops::Range;
 use perfloom_model::Nanos;
 use serde::Serialize;
 
+use super::messages::Arrows;
 use super::run::Run;
 use super::tile::{Tile, TileKey, json};
 use crate::texts::Texts;
@@ -53,6 +54,15 @@ pub trait BarSource: Send + Sync {
     fn parent(&self, _run: &Run, _id: u32) -> Option<u32> {
         None
     }
+
+    /// Whether the bar was still open when its process or the input ended.
+    fn is_unfinished(&self, _run: &Run, _id: u32) -> bool {
+        false
+    }
+
+    fn arrows(&self, _run: &Run, _window: &Range<Nanos>, _is_exact: bool) -> Option<Arrows> {
+        None
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -91,6 +101,13 @@ pub struct WireBars<'a> {
     parent: Vec<i64>,
     /// Times count in this many nanoseconds for merged bars, whose ends need no more digits.
     grain: Nanos,
+    /// The positions of the bars whose end is only that of the input.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unfinished: Vec<usize>,
+    /// The first band has the messages of all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    messages: Option<Arrows>,
 }
 
 impl Bars {
@@ -139,6 +156,9 @@ impl Bars {
     pub fn tile(&self, run: &Run, source: &dyn BarSource, band: u32) -> Tile {
         let grain = 1 << self.key.shift.saturating_sub(2);
         let mut wire = WireBars { exact: self.is_exact, grain, ..WireBars::default() };
+        if band == 0 {
+            wire.messages = source.arrows(run, &self.key.window(), self.is_exact);
+        }
         let mut last_start = 0;
         let mut last_id = 0;
         let mut strips = self.strips.chunks(ROWS_PER_BAND as usize * LAYERS);
@@ -146,6 +166,9 @@ impl Bars {
             let unit = if count > 1 { grain } else { 1 };
             let step = (bar.start - last_start).div_euclid(unit);
             let length = (bar.end - bar.start + unit - 1) / unit;
+            if count == 1 && bar.layer == Layer::Item && source.is_unfinished(run, bar.id) {
+                wire.unfinished.push(wire.row.len());
+            }
             wire.row.push(bar.row);
             wire.layer.push(bar.layer as u8);
             wire.start.push(step);

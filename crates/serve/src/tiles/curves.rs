@@ -26,7 +26,7 @@ pub enum Joining {
 
 enum Values {
     Logged { points: Points, rows: Range<usize>, placer: Placer, shape: Shape },
-    Levels(Vec<(Nanos, f64)>),
+    Placed(Vec<(Nanos, f64)>, Joining),
 }
 
 /// The positions of the lowest and of the highest point.
@@ -93,8 +93,9 @@ impl Curve {
         })
     }
 
-    pub fn of_levels(levels: Vec<(Nanos, f64)>) -> Self {
-        Self::new(Values::Levels(levels))
+    /// `points` are in order of time.
+    pub fn of_points(points: Vec<(Nanos, f64)>, joining: Joining) -> Self {
+        Self::new(Values::Placed(points, joining))
     }
 
     fn new(values: Values) -> Self {
@@ -114,27 +115,28 @@ impl Curve {
         match self.values {
             Values::Logged { shape: Shape::SAMPLED, .. } => Joining::Line,
             Values::Logged { shape: Shape::RATE | Shape::TOTAL, .. } => Joining::Step,
-            _ => Joining::Hold,
+            Values::Logged { .. } => Joining::Hold,
+            Values::Placed(_, joining) => joining,
         }
     }
 
     fn len(&self) -> usize {
         match &self.values {
             Values::Logged { rows, .. } => rows.len(),
-            Values::Levels(levels) => levels.len(),
+            Values::Placed(points, _) => points.len(),
         }
     }
 
     fn time(&self, at: usize) -> Nanos {
         match &self.values {
             Values::Logged { points, rows, placer, .. } => placer.at(points.time[rows.start + at]),
-            Values::Levels(levels) => levels[at].0,
+            Values::Placed(points, _) => points[at].0,
         }
     }
 
     fn value(&self, at: usize) -> f64 {
         let value = match &self.values {
-            Values::Levels(levels) => levels[at].1,
+            Values::Placed(points, _) => points[at].1,
             Values::Logged { points, rows, shape, .. } => {
                 let next = (rows.start + at + 1).min(rows.end - 1);
                 match *shape {
@@ -187,8 +189,8 @@ impl Curve {
                 let found = placer.within(&points.time, rows.clone(), window);
                 found.start - rows.start..found.end - rows.start
             }
-            Values::Levels(levels) => {
-                let first_from = |time| levels.partition_point(|level| level.0 < time);
+            Values::Placed(points, _) => {
+                let first_from = |time| points.partition_point(|point| point.0 < time);
                 first_from(window.start)..first_from(window.end)
             }
         }

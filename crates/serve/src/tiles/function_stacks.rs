@@ -42,7 +42,8 @@ impl Stacks {
         stacks
     }
 
-    pub fn sampled(&self, profile: &Profile, sample: usize) -> Option<u32> {
-        self.by_context[profile.samples.context[sample].get()?.index()]
+    /// The position in `tops` of the stack that `context` lies in.
+    pub fn top_at(&self, context: ContextId) -> Option<u32> {
+        self.by_context[context.index()]
     }
 }

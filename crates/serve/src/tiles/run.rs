@@ -5,6 +5,7 @@ use perfloom_model::{Id, Nanos, Profile, TrackId};
 use rayon::prelude::*;
 
 use super::function_stacks::Stacks;
+use super::messages::MessageIndex;
 use super::tile::{BUCKET_BITS, TileKey};
 
 /// A profile with the rows of its tracks.
@@ -13,6 +14,7 @@ pub struct Run {
     /// By track.
     pub rows: Vec<TrackRows>,
     pub stacks: Stacks,
+    pub messages: MessageIndex,
     pub duration: Nanos,
 }
 
@@ -20,8 +22,9 @@ impl Run {
     pub fn new(profile: Profile) -> Self {
         let tracks = (0..profile.tracks.len()).into_par_iter();
         let rows = || tracks.map(|track| TrackRows::new(&profile, TrackId::new(track))).collect();
-        let (rows, (stacks, duration)) = rayon::join(rows, || (Stacks::of(&profile), profile.duration()));
-        Self { profile, rows, stacks, duration }
+        let others = || (Stacks::of(&profile), MessageIndex::of(&profile), profile.duration());
+        let (rows, (stacks, messages, duration)) = rayon::join(rows, others);
+        Self { profile, rows, stacks, messages, duration }
     }
 
     /// The one tile that holds the whole run.

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use perfloom_analysis::view::TrackRows;
+use perfloom_model::vocabulary::UNFINISHED;
 use perfloom_model::*;
 
+use super::messages::Arrows;
 use super::run::Run;
 use super::{Bar, BarSource, Layer};
 
@@ -72,5 +74,13 @@ impl BarSource for SpanBars {
 
     fn parent(&self, run: &Run, id: u32) -> Option<u32> {
         run.profile.spans.parent[SpanId(id)].get().map(|parent| parent.0)
+    }
+
+    fn is_unfinished(&self, run: &Run, id: u32) -> bool {
+        run.profile.attribute_row(SpanId(id), UNFINISHED).is_some()
+    }
+
+    fn arrows(&self, run: &Run, window: &Range<Nanos>, is_exact: bool) -> Option<Arrows> {
+        run.messages.arrows(&run.profile, &run.rows[self.0.index()], window, is_exact)
     }
 }

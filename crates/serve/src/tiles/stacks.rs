@@ -3,32 +3,50 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use perfloom_analysis::view::Placer;
+use perfloom_analysis::view::{Turn, turns};
 use perfloom_model::*;
 
 use super::function_stacks::StackTop;
 use super::run::Run;
 use super::{Bar, BarSource, Layer};
 
-/// A sample is taken to start up to this many bars.
-const BARS_PER_SAMPLE: usize = 4;
+/// A change of the stack is taken to start up to this many bars.
+const BARS_PER_CHANGE: usize = 4;
+
+/// The stack from one time until the next change.
+#[derive(Clone, Copy)]
+struct Change {
+    start: Nanos,
+    top: Maybe<u32>,
+    is_pause: bool,
+}
 
 pub struct StackBars {
-    placer: Placer,
-    samples: Range<usize>,
+    /// These are in order of time, and the last has no stack.
+    changes: Vec<Change>,
     rows: u32,
 }
 
 impl StackBars {
-    pub fn new(Run { profile, stacks, .. }: &Run, track: TrackId) -> Self {
-        let samples = profile.samples_of(track);
-        let tops = samples.clone().filter_map(|sample| stacks.sampled(profile, sample));
+    pub fn new(Run { profile, stacks, duration, .. }: &Run, track: TrackId) -> Self {
+        let mut changes: Vec<Change> = Vec::new();
+        turns(profile, track, *duration, |Turn { start, context, is_pause }| {
+            let top = context.and_then(|context| stacks.top_at(context));
+            if changes.last().is_none_or(|last| (last.top.get(), last.is_pause) != (top, is_pause)) {
+                changes.push(Change { start, top: top.into(), is_pause });
+            }
+        });
+        changes.shrink_to_fit();
+        let tops = changes.iter().filter_map(|change| change.top.get());
         let rows = tops.map(|top| stacks.tops[top as usize].depth + 1).max().unwrap_or(0);
-        Self { placer: Placer::of(profile, track), samples, rows }
+        Self { changes, rows }
     }
 
-    fn within(&self, run: &Run, window: &Range<Nanos>) -> Range<usize> {
-        self.placer.within(&run.profile.samples.time, self.samples.clone(), window)
+    /// The changes that hold within `window`, and the one that ends the last of them.
+    fn around(&self, window: &Range<Nanos>) -> &[Change] {
+        let first_from = |time| self.changes.partition_point(|change| change.start < time);
+        let past = self.changes.len().min(first_from(window.end) + 1);
+        &self.changes[first_from(window.start).saturating_sub(1)..past]
     }
 }
 
@@ -37,28 +55,27 @@ impl BarSource for StackBars {
         self.rows
     }
 
-    fn weight(&self, run: &Run, window: &Range<Nanos>, _: usize) -> usize {
-        self.within(run, window).len() * BARS_PER_SAMPLE
+    fn weight(&self, _: &Run, window: &Range<Nanos>, _: usize) -> usize {
+        self.around(window).len() * BARS_PER_CHANGE
     }
 
-    /// Bars are cut to the window, as their true starts may lie any number of samples back.
-    fn scan(&self, run: &Run, window: &Range<Nanos>, visit: &mut dyn FnMut(Bar)) {
+    /// Bars are cut to the window, as their true starts may lie any number of samples back. A pause is a wait of the
+    /// innermost frame.
+    fn scan(&self, Run { stacks, .. }: &Run, window: &Range<Nanos>, visit: &mut dyn FnMut(Bar)) {
         /// A frame of the stack, with the time since which it has been there.
         struct Frame {
             id: u32,
             start: Nanos,
         }
-        let Run { profile, stacks, .. } = run;
-        let inside = self.within(run, window);
+        let changes = self.around(window);
+        let clipped = |change: &Change| change.start.clamp(window.start, window.end);
         let mut open: Vec<Frame> = Vec::new();
         let mut entered = Vec::new();
-        for sample in
-            inside.start.saturating_sub(1).max(self.samples.start)..self.samples.end.min(inside.end + 1)
-        {
-            let now = self.placer.at(profile.samples.time[sample]).clamp(window.start, window.end);
-            // Nothing says how long the last sample holds.
-            let is_last = sample == inside.end || sample + 1 == self.samples.end;
-            let mut next = stacks.sampled(profile, sample).filter(|_| !is_last);
+        for (position, change) in changes.iter().enumerate() {
+            let now = clipped(change);
+            let end = changes.get(position + 1).map(clipped);
+            let top = change.top.get().filter(|_| end.is_some());
+            let mut next = top;
             let mut kept = 0;
             while let Some(id) = next {
                 let StackTop { caller, depth, .. } = stacks.tops[id as usize];
@@ -75,6 +92,15 @@ impl BarSource for StackBars {
                 visit(Bar { row, layer: Layer::Item, start, end: now, id });
             }
             open.extend(entered.drain(..).rev());
+            if let Some((id, end)) = top.zip(end).filter(|&(_, end)| change.is_pause && now < end) {
+                visit(Bar {
+                    row: stacks.tops[id as usize].depth,
+                    layer: Layer::Waiting,
+                    start: now,
+                    end,
+                    id,
+                });
+            }
         }
     }
 

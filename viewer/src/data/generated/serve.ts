@@ -8,6 +8,8 @@ export const ITEM = 0;
 export const WAITING = 1;
 export const READY = 2;
 export const ROWS_PER_PAGE = 200;
+export const HITS_PER_PAGE = 500;
+export const WAITS_PER_PAGE = 100;
 export const ITEMS_PER_LINE = 512;
 export const NODES_PER_LINE = 128;
 
@@ -56,7 +58,7 @@ export type Finding = { rule: string, severity: string, headline: string, messag
 
 export type Found = { total: number,
 /**
- * The longest, in order of time.
+ * One page of them. The longest comes first.
  */
 hits: Array<Hit>, };
 
@@ -79,9 +81,21 @@ export type Lane = { name: string, depth: number, kind: LaneKind, note?: string,
  */
 executes?: boolean,
 /**
- * Folded, it shows the curve of its first lane.
+ * The number of that rank.
  */
-isRank?: boolean, rows: number, scale?: Scale, };
+rank?: number,
+/**
+ * The track whose lanes it heads.
+ */
+track?: number,
+/**
+ * While it is folded, it shows in one row the lane that lies this many positions further on.
+ */
+lead?: number,
+/**
+ * It stays in sight while its rank is folded.
+ */
+pinned?: boolean, rows: number, scale?: Scale, };
 
 export type LaneKind = "heading" | "spans" | "marks" | "stacks" | "curves" | "usage";
 
@@ -120,7 +134,7 @@ band: number | null, curves: Array<[string, Joining]>, };
 /**
  * What the page needs before it can draw anything.
  */
-export type Scene = { formats: Array<string>, duration: number, rootShift: number, rowsPerBand: number, lanes: Array<Lane>, hasWaits: boolean, hasCriticalPath: boolean, metrics: Array<Metric>, tables: Array<TableEntry>, charts: Array<ChartName>,
+export type Scene = { formats: Array<string>, duration: number, rootShift: number, rowsPerBand: number, lanes: Array<Lane>, hasWaits: boolean, hasMessages: boolean, hasCriticalPath: boolean, metrics: Array<Metric>, tables: Array<TableEntry>, charts: Array<ChartName>,
 /**
  * What this page lacks of the profile, a sentence each.
  */
@@ -159,6 +173,12 @@ export type TableRows = { columns: Array<string>, total: number, rows: Array<Arr
 export type Thread = { name: string, rank: number | null, };
 
 /**
+ * Its message and the time of sending, both as differences from the arrow before; how long it was under way; 1 if
+ * the tile's track sent it and else 0; the row on that track; and the other track, with the row there.
+ */
+export type WireArrow = [number, number, number, number, number, number, number];
+
+/**
  * Columns, to keep it short. `start` and `id` are differences from the bar before.
  */
 export type WireBars = { exact: boolean, names: Array<string>, row: Array<number>, layer: Array<number>, start: Array<number>, length: Array<number>, id: Array<number>, name: Array<number>, count: Array<number>,
@@ -173,7 +193,26 @@ parent: Array<number>,
 /**
  * Times count in this many nanoseconds for merged bars, whose ends need no more digits.
  */
-grain: number, };
+grain: number,
+/**
+ * The positions of the bars whose end is only that of the input.
+ */
+unfinished?: Array<number>,
+/**
+ * The first band has the messages of all.
+ */
+messages?: WireMessages, };
+
+/**
+ * A text is given by its position in the answer's `texts`, and is empty if it is not known.
+ */
+export type WireCall = { function: number,
+/**
+ * The file and the line of the call.
+ */
+place: number, wait: WireCallWait | null, messages: Array<WireMessage>, };
+
+export type WireCallWait = { time: number, kind: number, late: WireLateCall | null, causeRank: number | null, causeFunction: number, };
 
 /**
  * The children that have one name: that name, their count and total time, and the first of them.
@@ -196,13 +235,38 @@ export type WireItem = { title: number, name: number, category: number, lane: nu
 /**
  * How many of the first fields are as logged, and not worked out.
  */
-logged: number, waits?: Array<WireWait>, waitCount: number, children?: Array<WireChildren>,
+logged: number, waits?: Array<WireWait>, waitCount: number,
 /**
- * There are other children than those listed, or may be.
+ * For each later page of waits, when its first begins, from the span's start.
  */
-moreChildren?: boolean, };
+waitPages?: Array<number>, children?: Array<WireChildren>,
+/**
+ * Its end is only that of its process or of the input.
+ */
+unfinished?: boolean, call?: WireCall, };
+
+/**
+ * The call whose start ended a wait. Its row is its depth, as on every thread.
+ */
+export type WireLateCall = { span: number, name: number, rank: number | null, lane: number | null, row: number, };
+
+/**
+ * 1 if the call sent it and else 0, the call and the rank at its other end, its bytes, and its tag.
+ */
+export type WireMessage = [number, number | null, number | null, number | null, number | null];
+
+export type WireMessages = { arrows: Array<WireArrow>,
+/**
+ * There are too many to list. Finer tiles have them.
+ */
+crowded: boolean, };
 
 /**
  * Its start, when it was ready, and its end, all from the span's start; and its fields.
  */
 export type WireWait = [number, number, number, Array<WireField>];
+
+/**
+ * One page of a span's waits.
+ */
+export type WireWaits = { waits: Array<WireWait>, texts: Array<string>, };

@@ -1,28 +1,19 @@
 //! Lays the tracks of a profile out as a tree of lanes.
 
+mod ranks;
+mod resources;
+
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use foldhash::HashMap;
 use perfloom_analysis::view::{Group, fill_factors, groups};
-use perfloom_model::vocabulary::{counter, fact, thread};
+use perfloom_model::vocabulary::{counter, gpu, thread};
 use perfloom_model::*;
 use rayon::prelude::*;
 
-use crate::lanes::{Counter, Lane, LaneInfo, Plan, Scale};
+use crate::lanes::{Counter, Lane, LaneInfo, Plan};
 use crate::tiles::Run;
-
-/// With more ranks than this, only the first starts unfolded.
-const UNFOLDED_RANKS: usize = 8;
-
-/// The curves that a job shows at once, each with its counters and their captions.
-const RESOURCES: [(&str, &[(&str, &str)]); 5] = [
-    ("CPU", &[(counter::CPU, "CPU")]),
-    ("Memory", &[(counter::RSS, "resident")]),
-    ("Thread count", &[(counter::THREADS, "all"), (counter::ACTIVE_THREADS, "active")]),
-    ("I/O", &[(counter::READ, "read"), (counter::WRITTEN, "written")]),
-    ("Storage I/O", &[(counter::STORAGE_READ, "read"), (counter::STORAGE_WRITTEN, "written")]),
-];
 
 struct Layout<'a> {
     run: &'a Run,
@@ -31,8 +22,9 @@ struct Layout<'a> {
     children: Vec<Vec<TrackId>>,
     fill_factors: HashMap<TrackId, f64>,
     rank_count: usize,
-    ranks_seen: usize,
     plans: Vec<(LaneInfo, Plan)>,
+    /// The positions in `plans` of each run's lanes, and the number of its ranks.
+    runs: Vec<(Range<usize>, usize)>,
 }
 
 /// By rank, and sampled threads by their numbers.
@@ -56,8 +48,8 @@ pub fn lanes(run: &Run, parts: &[(String, Range<usize>)]) -> Vec<Lane> {
         children: vec![Vec::new(); profile.tracks.len()],
         fill_factors: fill_factors(profile).into_iter().collect(),
         rank_count: 0,
-        ranks_seen: 0,
         plans: Vec::new(),
+        runs: Vec::new(),
     };
     let mut roots = Vec::new();
     for track in profile.tracks.ids().rev().filter(|&track| profile.tracks.hidden[track] == 0) {
@@ -78,7 +70,12 @@ pub fn lanes(run: &Run, parts: &[(String, Range<usize>)]) -> Vec<Lane> {
         layout.add(name, 0, Plan::Heading);
         layout.add_run(&roots, tracks.clone(), 1);
     }
-    layout.plans.into_par_iter().with_max_len(1).map(|(about, plan)| Lane::new(run, about, plan)).collect()
+    let plans = layout.plans.into_par_iter().with_max_len(1);
+    let mut lanes: Vec<Lane> = plans.map(|(about, plan)| Lane::new(run, about, plan)).collect();
+    for (positions, rank_count) in layout.runs {
+        ranks::fold(run, &mut lanes[positions], rank_count);
+    }
+    lanes
 }
 
 impl Layout<'_> {
@@ -86,9 +83,16 @@ impl Layout<'_> {
         !self.run.rows[track.index()].spans.is_empty()
     }
 
-    /// It takes two samples to make a stretch of time.
+    /// It takes two samples to make a stretch of time, or one that has a length.
     fn has_stacks(&self, track: TrackId) -> bool {
-        self.profile.samples_of(track).len() > 1
+        let Profile { samples, metrics, .. } = self.profile;
+        let is_wait = |sample: usize| {
+            samples.metric[sample]
+                .get()
+                .is_some_and(|metric| metrics.kind[metric] == MetricKind::BLOCKED_TIME)
+        };
+        let mut own = self.profile.samples_of(track);
+        own.len() > 1 || own.any(is_wait)
     }
 
     fn has_bars(&self, track: TrackId) -> bool {
@@ -119,7 +123,6 @@ impl Layout<'_> {
         let shown = profile.shown_tracks().filter(|track| tracks.contains(&track.index()));
         let ranks = shown.clone().filter(|&track| profile.tracks.kind[track].is_rank());
         self.rank_count = ranks.map(|track| profile.tracks.rank[track]).collect::<BTreeSet<_>>().len();
-        self.ranks_seen = 0;
         let mut all = self.active_groups(shown);
         all.retain(|group| group.kind.executes());
         if self.rank_count > 1 && !all.is_empty() {
@@ -137,7 +140,9 @@ impl Layout<'_> {
         {
             roots = self.children[host.index()].clone();
         }
+        let first = self.plans.len();
         self.add_tracks(&roots, depth);
+        self.runs.push((first..self.plans.len(), self.rank_count));
     }
 
     fn add_tracks(&mut self, tracks: &[TrackId], depth: u32) {
@@ -175,28 +180,43 @@ impl Layout<'_> {
         let name = profile.track_name(track);
         let kind = profile.tracks.kind[track];
         let mut counters = counters_of(profile, track);
-        let children = std::mem::take(&mut self.children[track.index()]);
+        let mut children = std::mem::take(&mut self.children[track.index()]);
         if let ([only], [], false, false) =
             (&counters[..], &children[..], self.has_bars(track), kind.is_rank())
         {
-            return self.add_counter(name, *only, depth);
+            self.add_counter(name, *only, depth).track = Some(track.0);
+            return;
         }
 
         let has_own_lane = self.has_spans(track) || kind == TrackKind::PROCESSOR;
         let parent_kind = profile.tracks.parent[track].get().map(|parent| profile.tracks.kind[parent]);
         let is_rank = kind.is_rank() && !parent_kind.is_some_and(TrackKind::is_rank);
-        self.ranks_seen += usize::from(is_rank);
-        let collapsed = is_rank && self.rank_count > UNFOLDED_RANKS && self.ranks_seen > 1;
-        let rank = profile.tracks.rank[track].get().filter(|_| kind == TrackKind::JOB && self.rank_count > 1);
+        let rank = profile.tracks.rank[track].get();
         let mut stacks = self.has_stacks(track).then_some(Plan::Stacks(track));
         let own = has_own_lane.then_some(Plan::Spans(track)).or_else(|| stacks.take());
+        let is_numbered = rank.is_some_and(|rank| name.ends_with(&format!(" {rank}")));
+        let tells_rank = self.rank_count > 1 && (kind == TrackKind::JOB || is_rank && !is_numbered);
         let about = self.add(name, depth, own.unwrap_or(Plan::Heading));
         about.is_rank = is_rank;
-        (about.collapsed, about.note) =
-            (collapsed, rank.map(|rank| format!("rank {rank}")).unwrap_or_default());
+        about.rank = rank.filter(|_| is_rank).map(|rank| rank.0);
+        about.track = Some(track.0);
+        about.note = rank.filter(|_| tells_rank).map(|rank| format!("rank {rank}")).unwrap_or_default();
 
+        if kind == TrackKind::GPU {
+            // A host may have many GPUs that have nothing to do with the job. Folded, one shows how busy it was.
+            about.collapsed = [gpu::HELD, gpu::GRANTED].iter().all(|key| profile.fact(track, key).is_none());
+            about.lead = (!counters.is_empty()).then_some(1);
+            self.add_gpu_curves(track, &mut counters, depth + 1);
+        }
         if kind == TrackKind::JOB {
-            self.add_resources(track, &mut counters, depth + 1);
+            self.add_job_curves(track, &mut counters, depth + 1);
+            let is_gpu = |child: &TrackId| profile.tracks.kind[*child] == TrackKind::GPU;
+            let gpus: Vec<TrackId>;
+            (gpus, children) = children.into_iter().partition(is_gpu);
+            gpus.into_iter().for_each(|gpu| self.add_track(gpu, depth + 1));
+        }
+        if kind.is_rank() {
+            self.add_stamped_memory(track, &children, depth + 1);
         }
         if profile.marks_of(track).next().is_some() {
             self.add("Marks", depth + 1, Plan::Marks(track));
@@ -211,7 +231,9 @@ impl Layout<'_> {
         };
         let (monitored, own): (Vec<SeriesId>, Vec<SeriesId>) = counters.into_iter().partition(is_monitored);
         let name_of = |series| &profile.strings[profile.series.name[series]];
-        own.into_iter().for_each(|series| self.add_counter(name_of(series), series, depth + 1));
+        for series in own {
+            self.add_counter(name_of(series), series, depth + 1);
+        }
         if depth < DEEPEST {
             self.add_tracks(&children, depth + 1);
         }
@@ -222,35 +244,14 @@ impl Layout<'_> {
                 Plan::Heading,
             )
             .collapsed = true;
-            monitored.into_iter().for_each(|series| self.add_counter(name_of(series), series, depth + 2));
+            for series in monitored {
+                self.add_counter(name_of(series), series, depth + 2);
+            }
         }
     }
 
-    fn add_counter(&mut self, title: &str, series: SeriesId, depth: u32) {
+    fn add_counter(&mut self, title: &str, series: SeriesId, depth: u32) -> &mut LaneInfo {
         let name = self.profile.strings[self.profile.series.name[series]].to_owned();
-        self.add(title, depth, Plan::Counters(vec![Counter { caption: name, series }]));
-    }
-
-    /// Takes the counters that it shows out of `counters`.
-    fn add_resources(&mut self, job: TrackId, counters: &mut Vec<SeriesId>, depth: u32) {
-        let profile = self.profile;
-        for (title, wanted) in RESOURCES {
-            let found = wanted.iter().filter_map(|&(name, caption)| {
-                Some(Counter { caption: caption.to_owned(), series: profile.counter(job, name)? })
-            });
-            let found: Vec<Counter> = found.collect();
-            let is_second_io = title == "Storage I/O" && profile.counter(job, counter::READ).is_some();
-            if found.is_empty() || is_second_io {
-                continue;
-            }
-            counters.retain(|series| found.iter().all(|shown| shown.series != *series));
-            let fill = self.fill_factors.get(&job).copied();
-            let about = self.add(title, depth, Plan::Counters(found));
-            if title == "CPU" {
-                let band = profile.fact(job, fact::CORES).and_then(Value::as_f64).map(|cores| 100.0 * cores);
-                about.scale = Some(Scale { band, max: band.unwrap_or(0.0), ..Scale::default() });
-                about.note = fill.map(|fill| format!("fill factor {fill:.1}%")).unwrap_or_default();
-            }
-        }
+        self.add(title, depth, Plan::Counters(vec![Counter { caption: name, series }]))
     }
 }

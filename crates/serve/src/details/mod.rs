@@ -1,26 +1,27 @@
 //! All that is known of spans and marks, for hovering and for the pane of details.
 
+mod children;
+mod mpi;
+
 use std::borrow::Cow;
-use std::cmp::Reverse;
 use std::ops::Range;
 
-use foldhash::HashMap;
 use perfloom_analysis::units::{bytes, duration};
 use perfloom_analysis::view::{Describer, Field, Placer, Worded, title};
+use perfloom_model::vocabulary::UNFINISHED;
 use perfloom_model::*;
 use serde::Serialize;
 
+use self::children::{Children, families};
+use self::mpi::Call;
 use crate::Viewer;
 use crate::texts::Texts;
 use crate::tiles::json;
 
-const WAITS_SHOWN: usize = 24;
-const CHILD_NAMES_SHOWN: usize = 6;
+/// A span's details have its first page of waits. The others are answers of their own.
+pub const WAITS_PER_PAGE: usize = 100;
 
-/// Children are sought among so many of the spans that follow.
-const CHILD_SEARCH_SPANS: usize = 50_000;
-
-// A page holds millions of the next three, so they travel as lists and not as records. A text is given by its
+// A page holds millions of the next two, so they travel as lists and not as records. A text is given by its
 // position in the answer's `texts`.
 
 /// Key, text and tone, and the span that it links to.
@@ -32,11 +33,6 @@ pub struct Line(u32, u32, u8, Option<u32>);
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "WireWait"))]
 pub struct WaitDetails(Nanos, Nanos, Nanos, Vec<Line>);
-
-/// The children that have one name: that name, their count and total time, and the first of them.
-#[derive(Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "WireChildren"))]
-pub struct Children(u32, u32, Nanos, u32);
 
 #[derive(Default, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "WireItem"))]
@@ -56,11 +52,26 @@ pub struct Item {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     waits: Vec<WaitDetails>,
     wait_count: usize,
+    /// For each later page of waits, when its first begins, from the span's start.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    wait_pages: Vec<Nanos>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     children: Vec<Children>,
-    /// There are other children than those listed, or may be.
+    /// Its end is only that of its process or of the input.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    more_children: bool,
+    unfinished: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    call: Option<Call>,
+}
+
+/// One page of a span's waits.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "WireWaits"))]
+pub struct WaitPage<'a> {
+    waits: Vec<WaitDetails>,
+    #[cfg_attr(test, ts(type = "Array<string>"))]
+    texts: Texts<'a>,
 }
 
 /// `items` are those from id `first` on.
@@ -88,102 +99,56 @@ fn lines<'a>(texts: &mut Texts<'a>, fields: Vec<Field<'a>>) -> Vec<Line> {
     lines.collect()
 }
 
-/// The children of one span that have one name.
-struct Siblings {
-    count: u32,
-    total: Nanos,
-    first: u32,
-}
-
-/// The children of one span, by name.
-#[derive(Default)]
-struct Family {
-    by_name: HashMap<StrId, Siblings>,
-    time: Nanos,
-}
-
-/// The families of some `parents` of one track, from one pass. Also the logged time from which that
-/// pass has not looked, if it stopped short.
-fn families(profile: &Profile, parents: Range<usize>, track_end: usize) -> (Vec<Family>, Option<Logged>) {
-    let spans = &profile.spans;
-    let mut families: Vec<Family> = parents.clone().map(|_| Family::default()).collect();
-    let last_end = ids::<SpanId>(parents.clone()).map(|span| spans.end[span]).max();
-    let mut later =
-        ids::<SpanId>(parents.start..track_end).take_while(|&next| Some(spans.start[next]) <= last_end);
-    for next in later.by_ref().take(parents.len() + CHILD_SEARCH_SPANS) {
-        let parent = spans.parent[next].get().and_then(|parent| parent.index().checked_sub(parents.start));
-        let Some(family) = parent.and_then(|parent| families.get_mut(parent)) else { continue };
-        let name = profile.labels.name[spans.label[next]];
-        let time = spans.end[next] - spans.start[next];
-        let siblings = family.by_name.entry(name).or_insert(Siblings { count: 0, total: 0, first: next.0 });
-        siblings.count += 1;
-        siblings.total = siblings.total.saturating_add(time);
-        family.time = family.time.saturating_add(time);
-    }
-    (families, later.next().map(|next| spans.start[next]))
-}
-
-impl Family {
-    /// The names with the most time, and whether `span` has other children or may have.
-    fn listed<'a>(
-        self,
-        profile: &'a Profile,
-        span: SpanId,
-        unseen: Option<Logged>,
-        texts: &mut Texts<'a>,
-    ) -> (Vec<Children>, bool) {
-        let own = profile.spans.get(span);
-        let waits = ids::<WaitId>(profile.waits_of(span))
-            .map(|wait| profile.waits.end[wait] - profile.waits.start[wait]);
-        let is_explained =
-            waits.fold(self.time, Nanos::saturating_add) >= own.end - own.start - own.self_time;
-        let mut found: Vec<(StrId, Siblings)> = self.by_name.into_iter().collect();
-        found.sort_by_key(|(_, siblings)| (Reverse(siblings.total), siblings.first));
-        let has_more =
-            found.len() > CHILD_NAMES_SHOWN || (!is_explained && unseen.is_some_and(|from| from <= own.end));
-        let named = |(name, Siblings { count, total, first })| {
-            Children(texts.add(&profile.strings[name]), count, total, first)
-        };
-        (found.into_iter().take(CHILD_NAMES_SHOWN).map(named).collect(), has_more)
-    }
+/// The waits on one page of those of `span`.
+fn waits_on_page<'a>(
+    profile: &'a Profile,
+    describer: &Describer<'a>,
+    span: SpanId,
+    page: usize,
+    texts: &mut Texts<'a>,
+) -> Vec<WaitDetails> {
+    let placer = Placer::of(profile, profile.spans.track[span]);
+    let span_start = placer.at(profile.spans.start[span]);
+    let waits = profile.waits_of(span).skip(page.saturating_mul(WAITS_PER_PAGE)).take(WAITS_PER_PAGE);
+    let described = |id: WaitId| {
+        let wait = profile.waits.get(id);
+        let [start, ready, end] = [wait.start, wait.ready, wait.end].map(|time| placer.at(time) - span_start);
+        WaitDetails(start, ready, end, lines(texts, [describer.blocked(id), describer.queued(id)].concat()))
+    };
+    waits.map(WaitId::new).map(described).collect()
 }
 
 impl Viewer {
-    /// Of many waits, those around the time `near` are listed.
-    pub(crate) fn span_details<'a>(
-        &'a self,
-        describer: &Describer<'a>,
-        wanted: Range<usize>,
-        near: Nanos,
-    ) -> Vec<u8> {
+    /// The span and the number of each page of waits that the details of spans leave out.
+    pub(crate) fn later_wait_pages(&self) -> Vec<(SpanId, usize)> {
+        let of_spans = self.run.profile.waits.span.chunk_by(|a, b| a == b);
+        of_spans
+            .flat_map(|waits| (1..waits.len().div_ceil(WAITS_PER_PAGE)).map(move |page| (waits[0], page)))
+            .collect()
+    }
+
+    pub(crate) fn wait_page<'a>(&'a self, describer: &Describer<'a>, span: SpanId, page: usize) -> Vec<u8> {
+        let mut texts = Texts::default();
+        let waits = waits_on_page(&self.run.profile, describer, span, page, &mut texts);
+        json(&WaitPage { waits, texts })
+    }
+
+    pub(crate) fn span_details<'a>(&'a self, describer: &Describer<'a>, wanted: Range<usize>) -> Vec<u8> {
         let profile = &self.run.profile;
         let mut details = Details { first: wanted.start, items: Vec::new(), texts: Texts::default() };
         let Details { items, texts, .. } = &mut details;
         while let Some(next) = wanted.clone().nth(items.len()) {
             let rows = &self.run.rows[profile.spans.track[SpanId::new(next)].index()];
-            let (families, unseen) = families(profile, next..wanted.end.min(rows.spans.end), rows.spans.end);
+            let families = families(profile, next..wanted.end.min(rows.spans.end), rows.spans.end);
             for (family, (span, row)) in families.into_iter().zip(rows.cursor(profile, next)) {
                 let ((start, end), label) =
                     (Placer::span(profile, span), profile.labels.get(profile.spans.label[span]));
-                let all = profile.waits_of(span);
-                let nearest = rows.placer.within(&profile.waits.start, all.clone(), &(0..near)).end;
-                let first = nearest
-                    .saturating_sub(WAITS_SHOWN / 2)
-                    .min(all.end.saturating_sub(WAITS_SHOWN))
-                    .max(all.start);
-                let waits = ids::<WaitId>(first..all.end).take(WAITS_SHOWN).map(|id| {
-                    let wait = profile.waits.get(id);
-                    let [from, ready, to] =
-                        [wait.start, wait.ready, wait.end].map(|time| rows.placer.at(time) - start);
-                    WaitDetails(
-                        from,
-                        ready,
-                        to,
-                        lines(texts, [describer.blocked(id), describer.queued(id)].concat()),
-                    )
-                });
-                let waits = waits.collect();
-                let (children, more_children) = family.listed(profile, span, unseen, texts);
+                let all_waits = profile.waits_of(span);
+                let later_pages = all_waits.clone().step_by(WAITS_PER_PAGE).skip(1).map(WaitId::new);
+                let waits = match all_waits.is_empty() {
+                    true => Vec::new(),
+                    false => waits_on_page(profile, describer, span, 0, texts),
+                };
                 items.push(Item {
                     title: texts.add(title(profile, span)),
                     name: texts.add(&profile.strings[label.name]),
@@ -196,9 +161,13 @@ impl Viewer {
                     fields: lines(texts, describer.span(span)),
                     logged: profile.attributes_of(span).count(),
                     waits,
-                    wait_count: all.len(),
-                    children,
-                    more_children,
+                    wait_count: all_waits.len(),
+                    wait_pages: later_pages
+                        .map(|wait| rows.placer.at(profile.waits.start[wait]) - start)
+                        .collect(),
+                    children: family.listed(profile, texts),
+                    unfinished: profile.attribute_row(span, UNFINISHED).is_some(),
+                    call: self.call(span, texts),
                 });
             }
         }
