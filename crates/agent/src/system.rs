@@ -35,7 +35,10 @@ pub fn map(
     descriptor: libc::c_int,
     offset: usize,
 ) -> io::Result<NonNull<u8>> {
-    let rights = libc::PROT_READ | libc::PROT_WRITE;
+    // What may be written may be read too, on every processor that we run on. No program's own memory lacks the
+    // right to read, so by that the recorder tells the agent's from the job's.
+    let is_anonymous = flags & libc::MAP_ANONYMOUS != 0;
+    let rights = if is_anonymous { libc::PROT_WRITE } else { libc::PROT_READ | libc::PROT_WRITE };
     // SAFETY: a new mapping, at an address that the kernel chooses, changes no existing memory.
     let start = unsafe {
         let [rights, flags, descriptor] = [rights, flags, descriptor].map(i64::from);

@@ -280,7 +280,7 @@ impl Observer for Recorder {
         }
 
         // Slurm counts a shared page in each process, and its kill takes the recorder too.
-        let counted: u64 = monitor.processes().map(|process| process.memory.sizes.resident()).sum();
+        let counted: u64 = monitor.processes().map(|process| process.memory.with_agent.resident()).sum();
         let has_grown = counted > std::mem::replace(&mut self.counted_memory, counted);
         let is_kill_near = has_grown && self.slurm_memory_share.is_some_and(|share| counted > share / 2);
         self.has_run |=

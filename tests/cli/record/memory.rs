@@ -114,3 +114,14 @@ fn memory_is_followed_after_the_main_thread_has_left() {
 fn a_peak_between_samples_is_kept() {
     assert_size(summary(&recorded("rest=100 heap=60 free rest=100").recording).float("peak_rss_bytes"), 60.0);
 }
+
+#[test]
+fn the_agents_own_pages_are_not_the_jobs() {
+    let [with, without] = ["-q", "-q --no-agent"].map(|flags| {
+        let scratch = Scratch::new();
+        Outcome::of(&mut scratch.record(flags, "sleep".as_ref(), "0.7")).ok();
+        summary(&scratch.recording).float("peak_rss_bytes")
+    });
+    // The agent takes over a mebibyte. It also has the program touch a few more pages of the C library.
+    assert!((with - without).abs() < 700e3, "{with} bytes with the agent, and {without} without");
+}

@@ -182,12 +182,12 @@ impl Process {
             self.threads.refresh(&self.directory, hints, retire);
         }
 
-        let rss_before = self.memory.sizes.resident();
+        let rss_before = self.memory.with_agent.resident();
         if has_run || self.stat.rss != before.rss {
             let may_have_changed_size = is_new || self.stat.is_zombie || self.stat.differs_in_memory(&before);
             self.refresh_memory(may_have_changed_size, look.thorough);
         }
-        self.is_changed = is_new || cpu_used > 0 || self.memory.sizes.resident() != rss_before;
+        self.is_changed = is_new || cpu_used > 0 || self.memory.with_agent.resident() != rss_before;
         let has_executed = !is_new && !self.stat.is_zombie && !self.stat.runs_same_program(&before);
         if has_executed {
             self.memory.note_exec();
@@ -206,7 +206,7 @@ impl Process {
 
     /// It may have grown between being read and forking. What the child inherited would then seem its own.
     pub(super) fn catch_up_with_fork(&mut self) {
-        if let Some(sizes) = self.memory_files.sizes().filter(|it| it.anonymous > self.memory.sizes.anonymous)
+        if let Some(sizes) = self.memory_files.sizes().filter(|it| it.anonymous > self.memory.with_agent.anonymous)
         {
             self.memory.resize(sizes, self.stat.own_faults);
             self.is_changed = true;
@@ -214,7 +214,7 @@ impl Process {
     }
 
     fn refresh_memory(&mut self, may_have_changed_size: bool, thorough: bool) {
-        let before = self.memory.sizes;
+        let before = self.memory.with_agent;
         let sizes = if may_have_changed_size || thorough { self.sizes() } else { before };
         self.memory.resize(sizes, self.stat.own_faults);
         // A peak between two samples shows only in the kernel's high-water mark.

@@ -85,3 +85,31 @@ impl Budget {
         due.into_iter().take_while(is_affordable).collect()
     }
 }
+
+/// The CPU time that counting the agent's pages may take.
+pub struct AgentBudget {
+    credit: f64,
+    accrued_at: Option<u64>,
+}
+
+impl AgentBudget {
+    const SHARE_OF_A_CORE: f64 = 0.001;
+    const FIRST_CREDIT: f64 = 5e6;
+
+    pub fn new() -> Self {
+        Self { credit: Self::FIRST_CREDIT, accrued_at: None }
+    }
+
+    pub fn accrue(&mut self, now: u64) {
+        let elapsed = now - self.accrued_at.replace(now).unwrap_or(now);
+        self.credit = (self.credit + elapsed as f64 * Self::SHARE_OF_A_CORE).min(Self::FIRST_CREDIT);
+    }
+
+    pub fn has_credit(&self) -> bool {
+        self.credit > 0.0
+    }
+
+    pub fn spend(&mut self, cpu_ns: u64) {
+        self.credit -= cpu_ns as f64;
+    }
+}

@@ -1,5 +1,6 @@
 //! What is known of one process's memory, and how far that can be trusted.
 
+use super::agent::AgentMemory;
 use super::rollup::Rollup;
 use crate::monitor::stat::PAGE_BYTES;
 
@@ -19,10 +20,24 @@ impl Sizes {
     }
 }
 
+/// The monotonic times at which the agent's pages were first and last counted, and the resident size at the last.
+#[derive(Clone, Copy)]
+pub(super) struct AgentReading {
+    pub first_at: u64,
+    pub at: u64,
+    pub resident: u64,
+}
+
 /// All sizes are bytes.
 #[derive(Default)]
 pub struct Footprint {
+    /// These are without the agent's pages.
     pub sizes: Sizes,
+    /// As the kernel counts them.
+    pub with_agent: Sizes,
+    pub(super) agent: AgentMemory,
+
+    pub(super) agent_read: Option<AgentReading>,
     /// Its part of the job's memory. A page that a fork has shared counts for the oldest process that has it.
     pub charge: u64,
     /// The highest charge so far, between samples too.
@@ -68,7 +83,13 @@ pub struct Footprint {
 
 impl Footprint {
     /// `faults` is the running count of its own page faults.
-    pub fn resize(&mut self, sizes: Sizes, faults: u64) {
+    pub fn resize(&mut self, with_agent: Sizes, faults: u64) {
+        self.with_agent = with_agent;
+        let sizes = Sizes {
+            anonymous: with_agent.anonymous.saturating_sub(self.agent.anonymous),
+            mapped: with_agent.mapped.saturating_sub(self.agent.mapped()),
+            ..with_agent
+        };
         let before = std::mem::replace(&mut self.sizes, sizes);
         let faulted = faults.saturating_sub(std::mem::replace(&mut self.faults, faults)) * *PAGE_BYTES;
         let grown = sizes.anonymous.saturating_sub(before.anonymous);
@@ -82,11 +103,19 @@ impl Footprint {
         self.mapped_growth += sizes.mapped.saturating_sub(before.mapped);
         self.mapped_change += sizes.mapped.abs_diff(before.mapped);
         self.mapped_change_since_asked += sizes.mapped.abs_diff(before.mapped);
-        self.mapped_part = self.mapped_part.saturating_sub(before.mapped.saturating_sub(sizes.mapped));
+        let shrunk = before.mapped.saturating_sub(sizes.mapped);
+        let never_charged = shrunk.min(self.mapped_growth);
+        self.mapped_growth -= never_charged;
+        self.mapped_part = self.mapped_part.saturating_sub(shrunk - never_charged);
+    }
+
+    pub(super) fn set_agent(&mut self, agent: AgentMemory) {
+        self.agent = agent;
+        self.resize(self.with_agent, self.faults);
     }
 
     pub fn note_exec(&mut self) {
-        self.epoch += 1;
+        (self.epoch, self.agent_read) = (self.epoch + 1, None);
         (self.family, self.shared, self.shared_part) = (None, 0, None);
         (self.mapped_part, self.mapped_paid_by_others) = (0, 0);
         (self.mapped_growth, self.mapped_change) = (self.sizes.mapped, self.sizes.mapped);
@@ -104,7 +133,7 @@ impl Footprint {
 
     pub(super) fn set_charge(&mut self, charge: u64) {
         self.charge = charge;
-        self.most_uncharged = self.most_uncharged.max(self.sizes.resident().saturating_sub(charge));
+        self.most_uncharged = self.most_uncharged.max(self.with_agent.resident().saturating_sub(charge));
         let peak = self.peak_with(self.high_water).max(charge);
         self.is_at_new_peak = peak > self.peak;
         self.peak = peak;

@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::budget::Budget;
-use super::footprint::Footprint;
+use super::agent::AgentMemory;
+use super::budget::{AgentBudget, Budget};
+use super::footprint::{AgentReading, Footprint};
 use super::rollup::{Reader, Reading, Request, Rollup};
+use crate::limits::own_cpu_time;
 use crate::monitor::process::Process;
 
 /// Smaller changes in files and shared memory are told once they add up to this.
@@ -37,6 +39,9 @@ pub struct Ledger {
     ranks_on_host: u64,
     families: u64,
     budget: Budget,
+    agent_budget: AgentBudget,
+    /// The first count of the agent's pages in some process. It stands in where there is no time for one.
+    usual_agent: AgentMemory,
     reader: Option<Reader>,
     unanswered: usize,
     /// The readings that the next update takes in.
@@ -58,6 +63,8 @@ impl Ledger {
             ranks_on_host: ranks_on_host.max(1).into(),
             families: 0,
             budget: Budget::new(),
+            agent_budget: AgentBudget::new(),
+            usual_agent: AgentMemory::default(),
             reader: None,
             unanswered: 0,
             arrived: Vec::new(),
@@ -89,6 +96,7 @@ impl Ledger {
 
     /// Brings every charge up to date. Parents come before their children in `processes`.
     pub fn update(&mut self, processes: &mut [Process], now: u64) {
+        self.take_off_agent(processes, now);
         for at in 0..processes.len() {
             if processes[at].memory.family.is_none() {
                 self.admit(processes, at, now);
@@ -104,10 +112,37 @@ impl Ledger {
                 self.untold_growth += growth;
             }
         }
-        self.take_readings(processes);
+        self.take_readings(processes, sharers);
         self.charge(processes);
         self.mapped_news = self.has_ranks_beside().then(|| self.tell_of_mapped(processes, sharers)).flatten();
         self.ask_for_readings(processes, now);
+    }
+
+    /// The agent's pages are mostly touched early, so they are counted ever more seldom.
+    fn take_off_agent(&mut self, processes: &mut [Process], now: u64) {
+        self.agent_budget.accrue(now);
+        for process in processes {
+            let (last, resident) = (process.memory.agent_read, process.memory.with_agent.resident());
+            let is_due = |last: AgentReading| last.resident != resident && now - last.at >= (now - last.first_at) / 8;
+            if resident == 0 || !last.is_none_or(is_due) {
+                continue;
+            }
+            if !self.agent_budget.has_credit() {
+                if last.is_none() {
+                    process.memory.set_agent(self.usual_agent);
+                }
+                continue;
+            }
+            let before = own_cpu_time();
+            if let Some(agent) = AgentMemory::read(process.memory_directory()) {
+                process.memory.set_agent(agent);
+                if self.usual_agent.tables == 0 {
+                    self.usual_agent = agent;
+                }
+            }
+            self.agent_budget.spend(own_cpu_time() - before);
+            process.memory.agent_read = Some(AgentReading { first_at: last.map_or(now, |it| it.first_at), at: now, resident });
+        }
     }
 
     /// `None` if nothing notable has changed.
@@ -150,7 +185,7 @@ impl Ledger {
         }
     }
 
-    fn take_readings(&mut self, processes: &mut [Process]) {
+    fn take_readings(&mut self, processes: &mut [Process], sharers: u64) {
         for reading in std::mem::take(&mut self.arrived) {
             self.unanswered -= 1;
             self.budget.spend(reading.cpu_ns);
@@ -159,6 +194,7 @@ impl Ledger {
             };
             let Some(at) = processes.iter().position(is_its) else { continue };
             if let Some(rollup) = reading.rollup {
+                let rollup = rollup.without(processes[at].memory.agent, sharers);
                 correct_anonymous(processes, at, &rollup);
                 correct_mapped(processes, at, &rollup);
             }
@@ -196,7 +232,7 @@ impl Ledger {
             self.total += charge;
         }
         let footprints = || processes.iter().map(|process| &process.memory);
-        let largest = footprints().map(|memory| memory.sizes.resident()).max().unwrap_or(0);
+        let largest = footprints().map(|memory| memory.with_agent.resident()).max().unwrap_or(0);
         self.most_uncharged = self.most_uncharged.max(largest.saturating_sub(self.total));
         self.raise_peak(footprints().map(Footprint::high_water).max().unwrap_or(0));
     }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
+use super::agent::AgentMemory;
 use crate::limits::own_cpu_time;
 use crate::procfs::keyed_number;
 
@@ -55,6 +56,17 @@ impl Rollup {
         let file = open("smaps_rollup").or_else(|_| open("smaps")).ok()?;
         let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
         Self::parse(lines.map(|line| String::from_utf8_lossy(&line).into_owned()))
+    }
+
+    /// Takes off the agent's pages. Its code is shared by `sharers` processes, and its tables with the recorder.
+    pub fn without(self, agent: AgentMemory, sharers: u64) -> Self {
+        Self {
+            anonymous: self.anonymous.saturating_sub(agent.anonymous),
+            anonymous_part: self.anonymous_part.saturating_sub(agent.anonymous),
+            mapped: self.mapped.saturating_sub(agent.mapped()),
+            mapped_part: self.mapped_part.saturating_sub(agent.code / sharers.max(1) + agent.tables / 2),
+            private: self.private.saturating_sub(agent.anonymous),
+        }
     }
 
     /// The kernel does not say of which kind the private pages are, but mapped ones count fully in their part.
