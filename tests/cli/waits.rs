@@ -82,7 +82,8 @@ fn a_slow_rank_that_changes_is_found_with_its_function_and_its_cost() {
     assert_eq!(cells(&summary(&store), "load_balance serialization_efficiency"), "1 0.625");
     let report = run("report", &[&store]).ok().stdout;
     assert!(
-        report.contains("goes back to compute") && report.contains("MPI: 320 ms in 20 calls"),
+        findings[0].text("message").contains("goes back to compute")
+            && report.contains("MPI: 320 ms in 20 calls"),
         "{report}"
     );
 }

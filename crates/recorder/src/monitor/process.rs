@@ -206,7 +206,8 @@ impl Process {
 
     /// It may have grown between being read and forking. What the child inherited would then seem its own.
     pub(super) fn catch_up_with_fork(&mut self) {
-        if let Some(sizes) = self.memory_files.sizes().filter(|it| it.anonymous > self.memory.with_agent.anonymous)
+        if let Some(sizes) =
+            self.memory_files.sizes().filter(|it| it.anonymous > self.memory.with_agent.anonymous)
         {
             self.memory.resize(sizes, self.stat.own_faults);
             self.is_changed = true;

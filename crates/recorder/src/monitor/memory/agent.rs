@@ -51,7 +51,8 @@ fn own_mappings(lines: impl Iterator<Item = String>) -> Vec<Mapping> {
         let name = path.rsplit('/').next().unwrap_or_default();
         let is_library = name.starts_with(LIBRARY);
         let follows_library = std::mem::replace(&mut library_end, is_library.then_some(end)) == Some(start);
-        let is_table = name.starts_with(SHARED_TABLES) || (rights == "rw-s" && naming::owner(name.as_ref()).is_some());
+        let is_table =
+            name.starts_with(SHARED_TABLES) || (rights == "rw-s" && naming::owner(name.as_ref()).is_some());
         let end = match path.is_empty() {
             true if rights == OWN_RIGHTS => end,
             true if follows_library => end.min(start + MOST_ZEROED_DATA),
@@ -76,7 +77,8 @@ impl AgentMemory {
     /// `None` if the process is gone, or is not ours to look into.
     pub fn read(directory: &str) -> Option<Self> {
         let lines = BufReader::new(File::open(format!("{directory}/maps")).ok()?).split(b'\n');
-        let mappings = own_mappings(lines.map_while(Result::ok).map(|line| String::from_utf8_lossy(&line).into()));
+        let mappings =
+            own_mappings(lines.map_while(Result::ok).map(|line| String::from_utf8_lossy(&line).into()));
         let (pagemap, mut sums) = (File::open(format!("{directory}/pagemap")).ok()?, Self::default());
         let mut entries = [0; 32 << 10];
         for Mapping { addresses, is_library } in mappings {

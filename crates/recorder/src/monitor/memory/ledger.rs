@@ -123,7 +123,8 @@ impl Ledger {
         self.agent_budget.accrue(now);
         for process in processes {
             let (last, resident) = (process.memory.agent_read, process.memory.with_agent.resident());
-            let is_due = |last: AgentReading| last.resident != resident && now - last.at >= (now - last.first_at) / 8;
+            let is_due =
+                |last: AgentReading| last.resident != resident && now - last.at >= (now - last.first_at) / 8;
             if resident == 0 || !last.is_none_or(is_due) {
                 continue;
             }
@@ -141,7 +142,8 @@ impl Ledger {
                 }
             }
             self.agent_budget.spend(own_cpu_time() - before);
-            process.memory.agent_read = Some(AgentReading { first_at: last.map_or(now, |it| it.first_at), at: now, resident });
+            process.memory.agent_read =
+                Some(AgentReading { first_at: last.map_or(now, |it| it.first_at), at: now, resident });
         }
     }
 
