@@ -41,6 +41,8 @@ pub mod fact {
     pub const CORES: &str = "cores";
     /// How many cores a scheduler set aside for it. A job that just runs on a machine has none.
     pub const GIVEN_CORES: &str = "given_cores";
+    /// For how much of the run the cores that it may use ran no process at all, in percent.
+    pub const IDLE_PERCENT: &str = "cores_idle_percent";
     /// The command line that started it.
     pub const COMMAND: &str = "command";
     /// Present if it was running before the recording began.

@@ -7,6 +7,7 @@ pub mod directory;
 mod ending;
 pub mod gpus;
 pub mod hardware;
+mod idle_cores;
 mod job;
 pub mod last_resort;
 pub mod limits;

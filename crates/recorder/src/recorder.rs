@@ -15,6 +15,7 @@ use perfloom_recording_codec::{Record, chunk, exit, file_header, naming, stop};
 use crate::cgroup::Cgroups;
 use crate::ending::Ending;
 use crate::gpus::GpuHelper;
+use crate::idle_cores::CoreTicks;
 use crate::limits::{address_space_limit, wall_clock_error_ns};
 use crate::monitor::{CpuSet, Departure, Monitor, Process, Sample};
 use crate::procfs::keyed_number;
@@ -43,6 +44,8 @@ pub struct Recorder {
     facts: BTreeMap<&'static str, String>,
     /// Whether the job has done anything since its affinity was last worked out.
     has_run: bool,
+    /// Those at the start. Under a quota there are none, as the job may then queue while cores are idle.
+    first_ticks: Option<CoreTicks>,
     /// The sum of the processes' resident sizes at the last sample.
     counted_memory: u64,
     /// This rank's even share of a memory limit that only Slurm knows.
@@ -71,6 +74,7 @@ impl Recorder {
             chunks: 0,
             facts: BTreeMap::new(),
             has_run: false,
+            first_ticks: cgroups.cpu_limit().is_none().then(CoreTicks::now),
             counted_memory: 0,
             slurm_memory_share: None,
             inquiry: None,
@@ -292,6 +296,14 @@ impl Observer for Recorder {
         if next.saturating_sub(self.flushed) > FLUSH_PERIOD_NS || self.chunks < 2 {
             let affinity = std::mem::take(&mut self.has_run).then(|| monitor.affinity());
             if let Some(affinity) = affinity.filter(|cpus| !cpus.is_empty()) {
+                // Only a job that queues needs the answer, which is costly on a host with many cores.
+                let first_ticks =
+                    self.first_ticks.as_ref().filter(|_| sample.queued > sample.totals.cpu / 20);
+                if let Some(idle) =
+                    first_ticks.and_then(|first| CoreTicks::now().idle_percent(first, &affinity))
+                {
+                    self.fact("cores_idle_percent", idle);
+                }
                 self.fact("cpu_affinity", affinity);
             }
             if let Some(limit) =

@@ -1,5 +1,6 @@
 //! The line of the program's own code from which a call path goes into the libraries that serve it.
 
+use perfloom_model::meaning::code::lacks_symbol;
 use perfloom_model::meaning::files::is_library_code;
 use perfloom_model::meaning::runtimes::math_library;
 use perfloom_model::*;
@@ -21,6 +22,8 @@ pub struct OwnPlace {
 /// A library's line is given only where no caller is the program's, as in an application that is an installed package.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Owner {
+    /// A function without a symbol says less than any caller that has one.
+    Nameless,
     Library,
     Program,
 }
@@ -36,12 +39,11 @@ impl OwnCode {
         let ownership = |scope: Scope| {
             let is_plain_work = scope.activity == Activity::COMPUTE && scope.mechanism == Mechanism::PLAIN;
             let is_code = scope.is_system == 0 && is_plain_work;
-            is_code.then(|| {
-                if is_library_code(profile, scope) || math_library(profile, scope).is_some() {
-                    Owner::Library
-                } else {
-                    Owner::Program
-                }
+            let is_library = || is_library_code(profile, scope) || math_library(profile, scope).is_some();
+            is_code.then(|| match lacks_symbol(profile, scope) && scope.file == StrId::EMPTY {
+                true => Owner::Nameless,
+                false if is_library() => Owner::Library,
+                false => Owner::Program,
             })
         };
         let owners = Vec::from_iter(profile.scopes.rows().map(ownership));
@@ -57,8 +59,9 @@ impl OwnCode {
                 let Scope { code, file, .. } = profile.scope_of(frame);
                 code == CodeKind::NATIVE && file == StrId::EMPTY
             };
-            let owner = owner
-                .map(|it| if is_below_script && frame.is_some_and(is_opaque) { Owner::Library } else { it });
+            let owner = owner.map(|it| {
+                if is_below_script && frame.is_some_and(is_opaque) { it.min(Owner::Library) } else { it }
+            });
             // A context's id is higher than those of its callers.
             nearest.push(above.max(owner.map(|owner| (owner, context))));
         }

@@ -57,9 +57,15 @@ fn queueing(cores: f64, threads: u64) -> Recording {
 
 #[test]
 fn queueing_is_the_machines_fault_unless_the_job_has_more_threads_than_cores() {
-    queueing(2.0, 2).assert_finds("busy-machine", 2000.0, &["work for 2.0 and got 1.0"]);
-    queueing(64.0, 1).assert_finds("busy-machine", 2000.0, &["work for 1.0 and got 0.5"]);
+    queueing(2.0, 2).assert_finds("busy-machine", 2000.0, &["work for 2.0 cores and got 1.0"]);
+    queueing(64.0, 1).assert_finds("busy-machine", 2000.0, &["work for 1.0 cores and got 0.5"]);
     queueing(2.0, 4).assert_finds("oversubscription", 2000.0, &["4.0 busy threads shared 2.0 cores"]);
+
+    for (idle_percent, rule) in [(0, "busy-machine"), (50, "oversubscription")] {
+        let mut run = queueing(2.0, 2);
+        run.fact(run.job, fact::IDLE_PERCENT, idle_percent);
+        run.assert_finds(rule, 2000.0, &[]);
+    }
 }
 
 #[test]
@@ -93,4 +99,18 @@ fn a_run_is_called_healthy_only_if_a_fault_would_have_shown() {
     let mut run = Recording::on_cores(2.0);
     run.thread("app", [1, 1], &[Run(7, SOLVE), Run(3, "(unplaced)@[unplaced]")]);
     assert!(doubts(run.finish(SUCCESS)).contains("30% of the workers' time"));
+}
+
+#[test]
+fn imports_before_a_pool_are_no_serial_phase() {
+    let with_start = |start: &str| {
+        let mut run = Recording::on_cores(2.0);
+        run.thread("python", [1, 1], &[Run(900, start), Wait(LENGTH, "main@job.py;sem_wait@libc.so.6")]);
+        for tid in [2, 3] {
+            run.thread("python", [1, tid], &[Absent(900), Run(LENGTH, "solve@job.py")]);
+        }
+        run
+    };
+    with_start("main@job.py;prepare@job.py").assert_finds("serial-phase", 450.0, &["prepare"]);
+    with_start("main@job.py;_find_and_load@<frozen importlib._bootstrap>").assert_lacks("serial-phase");
 }

@@ -9,9 +9,6 @@ use super::run::{LEAST_SAMPLED_COST, Run, format_time};
 use crate::ledger::{Activities, Evidence, MPI, Measure, TimeUse};
 use crate::units::{counted, percent};
 
-/// Workers that queue for a core for this share of their time make others wait as a fault would.
-const DISTURBED_SHARE: f64 = 0.1;
-
 /// A fault of the least size could hide twice in this share of the workers' time.
 const UNKNOWN_SHARE: f64 = 2.0 * LEAST_SHARE;
 
@@ -47,14 +44,10 @@ fn too_short(run: &Run) -> Option<String> {
     }
 }
 
-fn too_disturbed(run: &Run, all: &Activities) -> Option<String> {
-    (all[Activity::QUEUED] > DISTURBED_SHARE * all.total() && run.explained_by(&["oversubscription"]) == 0.0).then(|| {
-        format!(
-            "The run is too disturbed to judge in full: its workers waited for a core for {:.0}% of their time, which \
-             hides waits between them. Record it again on cores that nothing else uses.",
-            percent(all[Activity::QUEUED], all.total())
-        )
-    })
+fn too_disturbed(run: &Run) -> Option<String> {
+    let text =
+        "The run is too disturbed to judge in full: a wait for a core can hide the waits between workers.";
+    (run.explained_by(&["busy-machine"]) > 0.0).then(|| text.to_owned())
 }
 
 /// Why the measurements are too thin, if they are.
@@ -111,7 +104,7 @@ pub fn of(run: &Run) -> Vec<Doubt> {
     // A short run has few samples too, which is no news.
     let thin = thinness(run, &all).filter(|_| short.is_none());
     let thin = thin.map(|cause| format!("The run is too thinly measured to judge in full: {cause}."));
-    let grave = [short, too_disturbed(run, &all), thin].into_iter().flatten();
+    let grave = [short, too_disturbed(run), thin].into_iter().flatten();
     let mut doubts: Vec<Doubt> = grave.map(|text| Doubt { text, is_grave: true }).collect();
     if doubts.is_empty() && run.found.is_empty() {
         doubts.extend(unchecked(run).map(|text| Doubt { text, is_grave: false }));

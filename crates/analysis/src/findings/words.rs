@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use perfloom_model::meaning::code::lacks_symbol;
 use perfloom_model::meaning::openmp::enclosing_function;
+use perfloom_model::vocabulary::function::WITHOUT_SYMBOL;
 use perfloom_model::*;
 
 use super::run::{Run, format_time, short_name};
@@ -59,6 +61,7 @@ impl Run<'_> {
         // What started an interpreter says nothing about its script.
         let is_native = |context| self.profile.scope_of(context).code == CodeKind::NATIVE;
         let caller = caller.filter(|&caller| is_native(context) || !is_native(caller));
+        let caller = caller.filter(|&caller| !lacks_symbol(self.profile, self.profile.scope_of(caller)));
         let (callee, line) = (name(context), self.hottest_line(|frame| frame == context));
         match caller.map(name) {
             Some(caller) if caller != callee => format!("{callee}{line} (called from {caller})"),
@@ -86,8 +89,8 @@ impl Run<'_> {
     pub fn call_site(&self, site: &Site) -> String {
         let strings = &self.profile.strings;
         let call = short_name(&strings[site.call]);
-        let function =
-            (site.function != StrId::EMPTY).then(|| format!(" from {}", short_name(&strings[site.function])));
+        let is_named = site.function != StrId::EMPTY && !strings[site.function].starts_with(WITHOUT_SYMBOL);
+        let function = is_named.then(|| format!(" from {}", short_name(&strings[site.function])));
         match function.unwrap_or_default() + &self.at_line(site.file, site.line) {
             place if place.is_empty() => call,
             place => format!("{call} (called{place})"),

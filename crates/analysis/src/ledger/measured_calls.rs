@@ -56,10 +56,13 @@ pub(super) fn correct(profile: &Profile, mpi: &MpiRun, threads: &mut [Worker]) {
 /// `in_calls` is the thread's own part of its rank's time.
 fn apply(thread: &mut Worker, of_rank: &CallTime, in_calls: f64) {
     let Worker { activities, times, .. } = thread;
+    let all_time = activities.total();
     // A thread may have queued for a core within a call, which is not communication. Its samples say how much did.
-    let unseen = activities.sum_of(&UNSEEN);
-    let seen = activities.total() - unseen;
-    let in_mpi = activities.sum_of(&MPI).min(in_calls).max(in_calls - unseen).min(seen);
+    let least = in_calls - activities[Activity::QUEUED];
+    let sampled = activities.sum_of(&MPI);
+    activities[Activity::UNKNOWN] -= (least - sampled).min(activities[Activity::UNKNOWN]).max(0.0);
+    let seen = all_time - activities.sum_of(&UNSEEN);
+    let in_mpi = sampled.min(in_calls).max(least).min(seen);
     activities[Activity::MPI_WAIT] = in_mpi * (of_rank.waiting / of_rank.all).min(1.0);
     activities[Activity::MPI_TRANSFER] = in_mpi - activities[Activity::MPI_WAIT];
     activities.resize(&OUTSIDE_MPI, seen - in_mpi);

@@ -14,12 +14,14 @@ pub struct PathSummary {
     /// The innermost frame that is neither the system's nor a runtime's.
     pub own_frame: Option<ContextId>,
     /// The innermost frame that the user wrote, which leaves out installed libraries and packages too. Where the user
-    /// wrote none, it is `own_frame`.
+    /// wrote none, it is the library's frame that tells most.
     pub users_frame: Option<ContextId>,
     /// The frame at which `time_use` began, such as a call of `MPI_Wait`. Work has none.
     pub call: Option<ContextId>,
     /// Whether the path has interpreted or JIT code.
     pub is_interpreted: bool,
+    /// Whether an interpreter is loading a module.
+    pub is_importing: bool,
     /// Whether the context is work that a parallel runtime handed out.
     pub is_in_parallel_region: bool,
     pub(super) is_in_system_library: bool,
@@ -35,6 +37,7 @@ impl PathSummary {
         users_frame: None,
         call: None,
         is_interpreted: false,
+        is_importing: false,
         is_in_parallel_region: false,
         is_in_system_library: false,
         is_unplaced: false,
@@ -45,6 +48,7 @@ impl PathSummary {
     fn enter(&mut self, profile: &Profile, frame: ContextId) {
         let scope = profile.scope_of(frame);
         self.is_interpreted |= scope.code != CodeKind::NATIVE;
+        self.is_importing |= scope.mechanism == Mechanism::IMPORT;
         self.is_in_system_library = scope.is_system != 0;
         let inner = TimeUse::of(scope.activity, scope.mechanism);
         match (self.time_use, inner) {
@@ -95,8 +99,8 @@ pub(super) fn summarize_paths(profile: &Profile, own_code: &OwnCode) -> Vec<Path
             path.is_unplaced = true;
         } else if profile.is_frame(context) {
             path.enter(profile, context);
-            let of_user = own_code.place_of(profile, context).filter(|_| own_code.reaches_program(context));
-            path.users_frame = of_user.map(|place| place.frame).or(path.own_frame);
+            path.users_frame =
+                own_code.place_of(profile, context).map(|place| place.frame).or(path.own_frame);
         }
         paths.push(path);
     }

@@ -29,7 +29,7 @@ const SPINNING_SHARE: f64 = 0.25;
 /// A parent that runs for less of its life only starts its children and waits for them.
 const LAUNCHER_SHARE: f64 = 0.05;
 
-/// If no thread runs for this share of the run, the job mostly waits, and CPU time does not show who does its work.
+/// If all threads together run for less of the run, the job mostly waits, and CPU time does not show who does its work.
 const WAITING_JOB_SHARE: f64 = 0.2;
 
 /// The time that a thread did not spend waiting for work.
@@ -74,6 +74,7 @@ fn workers_of_rank(ledger: &Ledger, threads: &[&Worker], callers: &HashSet<Track
         |thread: &Worker| of_process(thread, process::PID).is_some_and(|pid| parents.contains(&pid));
     let is_launcher = |thread: &Worker| is_parent(thread) && running(thread) < LAUNCHER_SHARE * thread.age();
     let most = threads.iter().map(|thread| running(thread)).fold(0.0, f64::max);
+    let is_mostly_waiting = threads.iter().map(|it| running(it)).sum::<f64>() < WAITING_JOB_SHARE * length;
     let has_share = |thread: &Worker, share: f64| running(thread) > 0.0 && running(thread) >= share * most;
 
     let sampling = ledger.sampling.as_ref().filter(|_| ledger.evidence == Evidence::Samples);
@@ -94,8 +95,7 @@ fn workers_of_rank(ledger: &Ledger, threads: &[&Worker], callers: &HashSet<Track
             || (has_share(thread, LIGHT_SHARE) && does_the_same())
             || (running(thread) > 0.0 && running(thread) >= BUSY_SHARE * thread.age())
             || thread.on_cpu.total() >= SPINNING_SHARE * length
-            || (most < WAITING_JOB_SHARE * length
-                && (is_main || waits_in_users_code(profile, sampling, thread)))
+            || (is_mostly_waiting && (is_main || waits_in_users_code(profile, sampling, thread)))
     };
     let is_worker = |thread: &&&Worker| {
         callers.contains(&thread.track()) || (!is_launcher(thread) && has_part_in_work(thread))

@@ -10,6 +10,7 @@ use super::accounts::{Evidence, Ledger};
 use super::activities::IDLE;
 use super::time_use::TimeUse;
 use super::worker::Worker;
+use crate::processes::is_main_thread;
 
 const COLUMNS: Nanos = 100;
 
@@ -21,6 +22,10 @@ const SUSTAINED_SHARE: f64 = 0.05;
 
 /// A worker that is idle for this share of a column has left its slot.
 const DORMANT_SHARE: f64 = 0.98;
+
+/// The first worker has left it too if it is busy for less than this share, beside a pool that it looks after.
+const SUPERVISING_SHARE: f64 = 0.3;
+const LEAST_POOL: f32 = 1.5;
 
 /// One that spends this share of its life on locks or spinning wants to work, and never leaves its slot.
 const CONTENDING_SHARE: f64 = 0.1;
@@ -34,19 +39,23 @@ struct Presence {
 }
 
 impl Presence {
-    fn of(ledger: &Ledger, worker: &Worker, columns: usize) -> Self {
-        let contending = worker.times[TimeUse::Lock]
-            + worker.times[TimeUse::Gil]
-            + worker.times[TimeUse::Runtime]
-            + worker.on_cpu[TimeUse::Spin];
-        let may_leave = contending < CONTENDING_SHARE * worker.age();
+    /// `pool` says how many other workers are there in each column, if this one may be their supervisor.
+    fn of(ledger: &Ledger, worker: &Worker, columns: usize, pool: &[f32]) -> Self {
+        let held_up =
+            worker.times[TimeUse::Lock] + worker.times[TimeUse::Runtime] + worker.on_cpu[TimeUse::Spin];
+        let may_supervise = held_up < CONTENDING_SHARE * worker.age();
+        let may_leave = held_up + worker.times[TimeUse::Gil] < CONTENDING_SHARE * worker.age();
         let course = ledger.course(worker, columns);
         let first = course.cells.iter().position(|cell| cell.total() > 0.0).unwrap_or(0);
-        let alive = course.cells[first..].iter().take_while(|cell| cell.total() > 0.0);
-        let shares = alive.map(|cell| {
+        let alive = course.cells.iter().enumerate().skip(first).take_while(|(_, cell)| cell.total() > 0.0);
+        let shares = alive.map(|(column, cell)| {
             let share = (cell.total() / course.width) as f32;
             let idle = cell.sum_of(&IDLE) + cell[Activity::UNKNOWN];
-            if may_leave && idle >= DORMANT_SHARE * cell.total() { (0.0, share) } else { (share, 0.0) }
+            let is_dormant = may_leave && idle >= DORMANT_SHARE * cell.total();
+            let is_supervising = may_supervise
+                && pool.get(column).is_some_and(|&others| others >= LEAST_POOL)
+                && cell.total() - idle - cell[Activity::QUEUED] < SUPERVISING_SHARE * cell.total();
+            if is_dormant || is_supervising { (0.0, share) } else { (share, 0.0) }
         });
         let (present, dormant) = shares.unzip();
         Self { first, present, dormant }
@@ -76,9 +85,14 @@ struct Placing {
     standby: f64,
 }
 
-fn slot_count(presences: &[Presence], columns: usize) -> usize {
+fn levels(presences: &[Presence], columns: usize) -> Vec<f32> {
     let mut levels = vec![0.0; columns];
     presences.iter().for_each(|presence| presence.add_to(&mut levels));
+    levels
+}
+
+fn slot_count(presences: &[Presence], columns: usize) -> usize {
+    let mut levels = levels(presences, columns);
     levels.sort_by(|a, b| b.total_cmp(a));
     let sustained = levels[((SUSTAINED_SHARE * columns as f64).ceil() as usize).max(1) - 1];
     (sustained.round() as usize).max(1)
@@ -89,7 +103,14 @@ fn place(ledger: &Ledger, mut workers: Vec<&Worker>, columns: usize) -> Vec<Plac
         return Vec::new();
     }
     workers.sort_by_key(|worker| worker.lifetime.start);
-    let presences: Vec<Presence> = workers.par_iter().map(|it| Presence::of(ledger, it, columns)).collect();
+    let mut presences: Vec<Presence> =
+        workers[1..].par_iter().map(|it| Presence::of(ledger, it, columns, &[])).collect();
+    let pool = if is_main_thread(ledger.profile, workers[0].track()) {
+        levels(&presences, columns)
+    } else {
+        Vec::new()
+    };
+    presences.insert(0, Presence::of(ledger, workers[0], columns, &pool));
     let count = slot_count(&presences, columns);
     if count >= workers.len() {
         return Vec::new();
@@ -120,9 +141,7 @@ fn place(ledger: &Ledger, mut workers: Vec<&Worker>, columns: usize) -> Vec<Plac
 
 pub(super) fn assign(ledger: &mut Ledger) {
     // Call paths without times do not say when a thread ran.
-    if ledger.profile.duration() == 0
-        || ledger.threads.iter().any(|it| !it.is_helper && !ledger.has_times(it))
-    {
+    if ledger.profile.duration() == 0 || !ledger.threads.iter().any(|thread| ledger.has_times(thread)) {
         return;
     }
     let columns = match ledger.evidence {

@@ -111,6 +111,20 @@ fn a_parent_that_waits_for_its_pool_is_on_standby() {
 }
 
 #[test]
+fn a_parent_that_often_wakes_to_look_after_its_pool_takes_no_slot() {
+    let mut run = Recording::on_cores(8.0);
+    run.thread(
+        "python",
+        [1, 1],
+        &[Run(1, "dispatch@job.py"), Wait(9, "dispatch@job.py;nanosleep@libc.so.6")],
+    );
+    for tid in [2, 3] {
+        run.thread("python", [1, tid], &[Absent(1), Run(LENGTH, "solve@job.py")]);
+    }
+    assert_eq!(Efficiencies::of(&finish(run)).unwrap().workers, 2);
+}
+
+#[test]
 fn spinning_in_a_known_wait_is_waiting_even_below_nameless_functions() {
     let mut run = Recording::on_cores(2.0);
     let spinning = "md@gmx;tMPI_Event_wait@gmx;<unknown procedure> 0x10 [gmx]@gmx";

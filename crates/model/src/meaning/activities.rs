@@ -118,7 +118,9 @@ const RULES: &[Rule] = &[
             "read", "write", "pread", "pwrite", "readv", "writev", "preadv", "pwritev", "fsync", "fdatasync", "sync",
             "syncfs", "msync", "sync_file_range", "open", "openat", "close", "stat", "fstat", "fstatat", "lstat",
             "getdents", "unlink", "rename", "sendfile", "splice", "copy_file_range", "recv", "recvfrom", "recvmsg",
-            "send", "sendto", "sendmsg", "connect", "aio_suspend", "fread", "fwrite", "fflush",
+            "send", "sendto", "sendmsg", "connect", "aio_suspend", "fread", "fwrite", "fflush", "fopen", "fclose",
+            "lseek", "llseek", "fseek", "ftruncate", "truncate", "fallocate", "posix_fallocate", "statx", "access",
+            "faccessat", "mkdir", "rmdir", "opendir", "readdir", "readlink", "unlinkat", "renameat", "creat",
         ],
         ..NO_FUNCTIONS
     },

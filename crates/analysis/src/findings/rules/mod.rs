@@ -56,7 +56,7 @@ pub const ALL: &[Rule] = &[
     Rule { check: gil::check, names: &["gil"] },
     Rule { check: spinning_threads::check, names: &["spinning-threads"] },
     Rule { check: slow_stage::check, names: &["slow-stage"] },
-    Rule { check: busy_machine::check, names: &["busy-machine"] },
+    Rule { check: busy_machine::check, names: &["busy-machine", "oversubscription"] },
     Rule { check: oversubscription::check, names: &["oversubscription"] },
     Rule { check: small_io::check, names: &["small-io"] },
     Rule { check: text_output::check, names: &["text-output"] },

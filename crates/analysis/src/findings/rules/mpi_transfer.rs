@@ -2,6 +2,8 @@
 //!
 //! The cost is what an ideal network would gain, divided between the two as the calls' own time is.
 
+use perfloom_model::Mechanism;
+
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::{Run, format_time};
 use crate::mpi::MpiRun;
@@ -24,7 +26,8 @@ const LARGE_ADVICE: &str = "Send less data, overlap it with work by non-blocking
 
 pub fn check(run: &Run) -> Vec<Finding> {
     let Some(MpiRun { graph, communication }) = run.mpi_between_ranks() else { return Vec::new() };
-    let gain = (graph.duration - communication.ideal_network_length) as f64 - run.most_queued();
+    // A transfer stands still while either of its two ranks waits for a core.
+    let gain = (graph.duration - communication.ideal_network_length) as f64 - 2.0 * run.most_queued();
     let sites = over_ranks(&communication.sites);
     let all_transfer: f64 = sites.iter().map(|(_, sums)| sums.transfer as f64).sum();
     let is_small = |(_, sums): &(Site, Sums)| {
@@ -39,17 +42,19 @@ pub fn check(run: &Run) -> Vec<Finding> {
             sites.iter().max_by_key(|(_, sums)| sums.transfer).filter(|_| all_transfer > 0.0)?;
         let transfer: f64 = sites.iter().map(|(_, sums)| sums.transfer as f64).sum();
         let cost = gain * transfer / all_transfer;
+        let is_poll =
+            run.profile.labels.mechanism[run.profile.spans.label[sums.first_span?]] == Mechanism::POLL;
         let size = match sums.handled_bytes() {
-            0 => String::new(),
-            total => format!(" of {}", bytes(per_call(sums, total as f64))),
+            total if total > 0 && !is_poll => format!(" of {}", bytes(per_call(sums, total as f64))),
+            _ => String::new(),
         };
         let message = format!(
             "Apart from waits for other ranks, {subject} cost {}. The most went to {}: {}{size} over all ranks, \
-             which took {} each.",
+             which took {} with their waits.",
             run.share(cost),
             run.call_site(site),
             counted(sums.count, "call"),
-            format_time(per_call(sums, sums.transfer as f64))
+            format_time(sums.total as f64)
         );
         Some(Finding::new(rule, cost, Place::span(run.profile, sums.first_span?), message, advice))
     };

@@ -39,7 +39,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
             cores.total(slices, |slice| if is_oversubscribed(slice) { figure(slice) } else { 0.0 })
         };
         let time = integral(|_| 1.0);
-        let cost = integral(|slice| (1.0 - slice.cores / slice.runnable()) * slice.busy().min(1.0));
+        let cost = integral(|slice| (1.0 - slice.cores / slice.runnable()) * slice.occupied().min(1.0));
         let host = run.profile.tracks.parent[*first_job].get().filter(|_| cores.hosts.len() > 1);
         let message = format!(
             "For {}, {:.1} busy threads shared {:.1} cores{}, so each waited {} for its turn.",

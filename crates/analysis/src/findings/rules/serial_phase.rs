@@ -32,6 +32,11 @@ const FITTED: Fitted = &[
         "Move this work into the function that the pool runs, or hand out the first pieces while the rest \
         are prepared. More workers cannot make the run shorter than this phase.",
     ),
+    (
+        Setting::Processes,
+        "Start this process earlier, so that it runs beside the others, or split its work among several. More cores \
+        cannot make the run shorter than it is.",
+    ),
 ];
 
 /// Work that one thread did alone, in a program that otherwise runs `parallelism` threads at once.
@@ -71,7 +76,7 @@ fn outside_regions(run: &Run, sampling: &Sampling) -> Option<Serial> {
             let path = sampling.path_to(cost.context);
             if path.is_in_parallel_region {
                 time_in_regions += cost.nanos;
-            } else {
+            } else if !path.is_importing {
                 *paths.entry(path.users_frame).or_default() += cost.nanos;
             }
         }
@@ -129,7 +134,8 @@ fn in_serial_slices(run: &Run, cores: &Cores) -> Option<Serial> {
     let Some(sampling) = &run.ledger.sampling else { return Some(serial) };
     let work_in = |thread: TrackId, test: fn(&Slice) -> bool| {
         let mut paths = Paths::default();
-        for (time, cost) in sampling.samples(run.profile, thread) {
+        let samples = sampling.samples(run.profile, thread);
+        for (time, cost) in samples.filter(|(_, cost)| !sampling.path_to(cost.context).is_importing) {
             if cost.measure != Measure::Blocked
                 && sampling.time_use(&cost) == TimeUse::Work
                 && test(cores.slice_at(time))
@@ -142,6 +148,11 @@ fn in_serial_slices(run: &Run, cores: &Cores) -> Option<Serial> {
     let serial_work = run.ledger.threads.iter().map(|thread| work_in(thread.track(), is_serial));
     let alone = serial_work.max_by(|a, b| a.time.total_cmp(&b.time))?;
     let in_company = work_in(alone.thread, is_parallel);
+    // No pool can share Python's imports, which have a rule of their own.
+    let samples =
+        sampling.samples(run.profile, alone.thread).filter(|&(time, _)| is_serial(cores.slice_at(time)));
+    let imports = samples.filter(|(_, cost)| sampling.path_to(cost.context).is_importing);
+    serial.time -= imports.map(|(_, cost)| cost.nanos).sum::<f64>();
     // On a busy machine a thread gets only part of a core, in company as it does alone.
     let expected_in_company = parallel_time * alone.time / serial.time;
     let shared_part = |(path, time_alone): (&Option<ContextId>, &f64)| {
@@ -241,9 +252,11 @@ pub fn serial(run: &Run) -> Option<Serial> {
 
 pub fn check(run: &Run) -> Vec<Finding> {
     let Some(serial) = serial(run) else { return Vec::new() };
+    let thread = run.ledger.threads.iter().find(|thread| Some(thread.track()) == serial.thread);
     let mut message = format!(
-        "For {} one thread worked alone, while the rest of the run kept {:.1} busy",
+        "For {} {} worked alone, while the rest of the run kept {:.1} workers busy",
         run.share(serial.time),
+        thread.map_or("one thread".to_owned(), |thread| run.title(thread)),
         serial.parallelism
     );
     if let Some((context, _)) = serial.context {
@@ -258,7 +271,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
         context: serial.context,
         time: serial.longest_phase,
     };
-    let explained = run.explained_by(&["slow-imports", "spinning-threads", "slow-stage"]);
+    let explained = run.explained_by(&["spinning-threads", "slow-stage"]);
     let cost = serial.time * (1.0 - 1.0 / serial.parallelism) - explained;
     vec![Finding::new("serial-phase", cost, place, message + ".", ADVICE).fitted(FITTED)]
 }

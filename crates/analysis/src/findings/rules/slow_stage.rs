@@ -13,7 +13,7 @@ use crate::findings::cores::Cores;
 use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::levels::Levels;
 use crate::findings::run::{Run, format_time};
-use crate::ledger::{Measure, Sampling, TimeUse, Worker, working};
+use crate::ledger::{Measure, Sampling, TimeUse, TimedCost, Worker, working};
 use crate::processes::is_main_thread;
 use crate::resources::Job;
 use crate::units::counted;
@@ -189,10 +189,39 @@ impl<'a> Pipeline<'a> {
         Some(threads)
     }
 
+    /// Whether `waiter` only runs a package's pool of threads, as Dask's scheduler does. One line of the user's then has
+    /// its waits and nearly all that it does between them, while a consumer works on other lines than the one that waits.
+    fn collects_results(&self, waiter: &Worker, stage: &[&Worker]) -> bool {
+        let (sampling, profile) = (self.sampling, self.run.profile);
+        let process_of = |thread: &Worker| profile.tracks.parent[thread.track()];
+        if stage.iter().any(|thread| process_of(thread) != process_of(waiter)) {
+            return false;
+        }
+        let line_of = |cost: &TimedCost| {
+            let place = sampling.own_code.place_of(profile, cost.context)?;
+            (place.line > 0 && sampling.own_code.reaches_program(cost.context))
+                .then_some((place.file, place.line))
+        };
+        let is_wait = |cost: &TimedCost| sampling.time_use(cost) == TimeUse::EmptyQueue;
+        let waits = || sampling.samples(profile, waiter.track()).filter(|(_, cost)| is_wait(cost));
+        let lines: HashSet<(StrId, u32)> = waits().filter_map(|(_, cost)| line_of(&cost)).collect();
+        let Some(((first, _), (last, _))) = waits().next().zip(waits().last()) else { return false };
+        let [mut on_those_lines, mut elsewhere] = [0.0; 2];
+        for (time, cost) in sampling.samples(profile, waiter.track()) {
+            if let Some(line) = line_of(&cost).filter(|_| (first..last).contains(&time) && !is_wait(&cost)) {
+                *(if lines.contains(&line) { &mut on_those_lines } else { &mut elsewhere }) += cost.nanos;
+            }
+        }
+        elsewhere < on_those_lines / 4.0
+    }
+
     /// The cost is the time in which `waiter` waited and the stage was busy.
     fn finding(&self, waiter: &Worker, time_use: TimeUse) -> Option<Finding> {
         let Self { run, sampling, .. } = *self;
         let stage = self.stage(waiter, time_use)?;
+        if time_use == TimeUse::EmptyQueue && self.collects_results(waiter, &stage) {
+            return None;
+        }
         let tracks = || stage.iter().map(|thread| thread.track());
         let waiting = Levels::of(run, [waiter.track()], |cost| sampling.time_use(cost) == time_use);
         let busy = Levels::of(run, tracks(), |cost| is_busy(sampling.time_use(cost)));
