@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::breakdown::{ROOT, Traits, Tree, Values};
 use super::noise::Amount;
 use crate::Options;
+use crate::names::Nesting;
 use crate::stamps::ranges::Ranges;
 
 /// Spans of one name differ by chance, but also by their work, which is the same in the next run.
@@ -88,6 +89,9 @@ pub fn measure(profile: &Profile, options: &Options, starved: f64, tree: &mut Tr
         _ => true,
     };
     let mut callers_first: Vec<SpanId> = profile.shown_spans().filter(is_compared).collect();
+    let mut nesting = Nesting::new(profile, &names);
+    let mut is_nested = vec![false; spans.len()];
+    callers_first.iter().for_each(|&span| is_nested[span.index()] = nesting.is_nested(span));
     callers_first.par_sort_by_key(|&span| spans.depth[span]);
 
     let (mut of_nodes, mut own, mut inclusive) = (Vec::new(), Vec::new(), Vec::new());
@@ -102,7 +106,9 @@ pub fn measure(profile: &Profile, options: &Options, starved: f64, tree: &mut Tr
         let (parent, name) =
             (parent.get().map_or(ROOT, |parent| nodes[parent.index()]), names[label.index()]);
         nodes[span.index()] = tree.child(parent, name);
-        count(nodes[span.index()], name, Some(track), self_time, end - start);
+        // The time of a span within another of its name is already part of that one's.
+        let inclusive_time = if is_nested[span.index()] { 0 } else { end - start };
+        count(nodes[span.index()], name, Some(track), self_time, inclusive_time);
     }
     for range in Ranges::of(profile, options.ranges.as_deref()).ranges {
         let name = tree.name(&range.label);
