@@ -33,7 +33,7 @@ for (const way of WAYS) {
     await openAt(page, "find=step");
     const [list, status] = [page.locator(".hits"), page.locator(".search output")];
     await button(page, "List").click();
-    await expect(list.locator("h2")).toHaveText("By length: 1 to 500 of 1,200");
+    await expect(list.locator("h2")).toHaveText("Longest: 1 to 500 of 1,200");
     await list.getByRole("option").first().click();
     await expect(field(pane(page), "Total")).toContainText("900 µs");
     await page.keyboard.press("ArrowDown");

@@ -6,11 +6,10 @@ import { button, type Child, fill, h, notice, reason } from "../dom";
 import { count, duration, instant, percent } from "../format";
 import type { Context } from "../view";
 import { type Frame, flameGraph } from "../widgets/flame";
-import { functionLink } from "../widgets/function-link";
 import { type Column, download, localGrid } from "../widgets/grid";
 import { splitter } from "../widgets/splitter";
 import { swatch } from "../widgets/tooltip";
-import { abridged } from "./fields";
+import { abridged, linkToFunction } from "./fields";
 import { trackName } from "./filter";
 
 const ROWS_AT_ONCE = 500;
@@ -70,7 +69,7 @@ function treeView(context: Context, branches: Branch[], isSampled: boolean): Chi
   const rows = statistics(root).map((row) => row.slice(0, isSampled ? 3 : 4));
   const running = rows.reduce((sum, row) => sum + Number(row[1]), 0);
   const time = (cell: Cell) => duration(Number(cell));
-  const named = (name: string) => [swatch(name), isSampled ? functionLink(context, name) : abridged(name)];
+  const named = (name: string) => [swatch(name), isSampled ? linkToFunction(context, name) : abridged(name)];
   const columns: Column[] = [
     { title: "Name", isNumeric: false, show: (name: Cell) => named(String(name)) },
     {
@@ -113,7 +112,7 @@ export async function frameDetails(context: Context, frame: Bar, lane: number): 
       "h2",
       {},
       swatch(frame.name),
-      h("span.name", {}, functionLink(context, frame.name)),
+      h("span.name", {}, linkToFunction(context, frame.name)),
       h("span.faint", {}, `on the stack for ${duration(frame.end - frame.start)}, ${where}`),
     ),
     h("div.halves", {}, body),

@@ -4,9 +4,8 @@ import type { Item } from "../data/types";
 import { type Child, h } from "../dom";
 import { count, duration, instant, percent } from "../format";
 import type { Context } from "../view";
-import { functionLink } from "../widgets/function-link";
 import { pairs, swatch } from "../widgets/tooltip";
-import { abridged, column, folded, listed, longList, spanLink } from "./fields";
+import { abridged, column, folded, linkToFunction, listed, longList, spanLink } from "./fields";
 import { trackName } from "./filter";
 import { callColumns } from "./mpi-call";
 import { type WaitOptions, waitSection } from "./waits";
@@ -31,7 +30,7 @@ function times(context: Context, item: Item): HTMLElement {
     !isMark && ["Self", `${duration(item.own)} (${percent(item.own, total)} of its total)`],
     !!call?.function && [
       "Called in",
-      [functionLink(context, call.function), call.place && h("span.faint", {}, call.place)],
+      [linkToFunction(context, call.function), call.place && h("span.faint", {}, call.place)],
     ],
     abridged(title) !== title && ["Full name", folded(title)],
   ]);

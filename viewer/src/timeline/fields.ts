@@ -3,6 +3,8 @@
 import type { Field } from "../data/types";
 import { type Child, h } from "../dom";
 import { count } from "../format";
+import type { Context } from "../view";
+import { functionLink } from "../widgets/function-link";
 
 const TONES = ["", "slow", "very-slow", "doubtful"];
 
@@ -23,6 +25,10 @@ export function abridged(text: string): string {
 export function folded(text: string): Child {
   if (text.length <= LONGEST_TEXT) return text;
   return h("details.long", {}, h("summary", {}, abridged(text)), h("div", {}, text));
+}
+
+export function linkToFunction(context: Context, name: string): HTMLElement {
+  return functionLink(context, name, { text: abridged(name) });
 }
 
 export function spanLink(text: string, span: number, follow: Follow): HTMLElement {

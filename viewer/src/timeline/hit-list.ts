@@ -81,7 +81,7 @@ export class HitList {
       const { total, hits } = found;
       this.skipped = skipped;
       const part = hits.length < total ? `${count(skipped + 1)} to ${count(skipped + hits.length)} of ` : "";
-      this.title.textContent = `By length: ${part}${count(total)}`;
+      this.title.textContent = part ? `Longest: ${part}${count(total)}` : "Longest first";
       this.pager.hidden = !part;
       [this.previous.disabled, this.next.disabled] = [skipped === 0, skipped + hits.length >= total];
       fill(

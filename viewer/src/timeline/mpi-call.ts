@@ -4,9 +4,8 @@ import type { Call, CallMessage, CallWait, Item } from "../data/types";
 import { type Child, h } from "../dom";
 import { bytes, count, duration, percent } from "../format";
 import type { Context } from "../view";
-import { functionLink } from "../widgets/function-link";
 import { pairs } from "../widgets/tooltip";
-import { column, type Follow, longList, spanLink } from "./fields";
+import { column, type Follow, linkToFunction, longList, spanLink } from "./fields";
 
 /** By the kinds of the table `wait-states`. */
 const REASONS: Record<string, string> = {
@@ -28,13 +27,15 @@ export function causeOf({ causeRank, causeFunction }: CallWait, show: (name: str
 
 function waitColumn(context: Context, item: Item, wait: CallWait, follow: Follow): HTMLElement {
   const { time, kind, late, causeRank } = wait;
-  return column(
-    "Wait",
+  return h(
+    "section.wide",
+    {},
+    h("h3", {}, "Wait"),
     pairs([
       ["Waited", `${duration(time)} (${percent(time, item.end - item.start)} of the call)`],
       ["Why", REASONS[kind] ?? kind],
       late !== null && ["Until", spanLink(`${late.name} on rank ${late.rank}`, late.span, follow)],
-      causeRank !== null && ["Cause", causeOf(wait, (name) => functionLink(context, name))],
+      causeRank !== null && ["Cause", causeOf(wait, (name) => linkToFunction(context, name))],
     ]),
   );
 }
