@@ -137,6 +137,19 @@ fn the_figures_are_those_of_the_tables() {
 }
 
 #[test]
+fn a_span_within_its_own_name_counts_once() {
+    let scratch = tempfile::tempdir().unwrap();
+    let trace = scratch.path().join("nested.json");
+    let slice = |start, length| {
+        format!(r#"{{"ph":"X","name":"refine","pid":1,"tid":1,"ts":{start},"dur":{length}}}"#)
+    };
+    std::fs::write(&trace, format!("[{},{}]", slice(0, 2_000_000), slice(500_000, 1_000_000))).unwrap();
+    let spans = rows(&run("diff --format csv --by span", &[&trace, &trace]).ok().stdout, b',');
+    assert_eq!(cell(&spans, &[("name", "refine"), ("part", "inclusive")], "base"), 2.0);
+    assert_eq!(table("names", &trace)[0].int("total_ns"), 2_000_000_000);
+}
+
+#[test]
 fn the_page_shows_a_profiles_text_as_text() {
     let scratch = tempfile::tempdir().unwrap();
     let [base, new] = [1, 2].map(|ranks| solver(&scratch.path().join(format!("<i>{ranks}")), ranks));

@@ -67,6 +67,21 @@ for (const way of WAYS) {
     );
   });
 
+  test(`${way}: "Show" on a finding drops all that the timeline showed before`, async ({ page, visit }) => {
+    const input = project("examples/legion-stencil-2n");
+    const span = table("spans", input)[table("findings", input)[0].span];
+    await visit(way, input);
+    await openAt(page, "find=stencil&list=1&time=0,1000&y=500&step=0&ranks=1&range=0,1000,0,1000");
+    await button(page, "Overview").click();
+    await button(page.locator(".finding").first(), "Show the span").click();
+    await expect(title(page)).toContainText(span.name);
+    await expect(page.getByRole("searchbox")).toHaveValue("");
+    await expect(page.locator(".hits")).toBeHidden();
+    await expect(button(page, "Critical path")).toHaveAttribute("aria-pressed", "false");
+    await expect(page.locator(".filter")).toContainText("Only");
+    await expect(lane(page, table("tracks", input)[span.track].name)).toBeInViewport();
+  });
+
   test(`${way}: many ranks open with a row each, whose spans can be clicked`, async ({
     page,
     visit,

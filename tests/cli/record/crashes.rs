@@ -122,8 +122,9 @@ fn an_out_of_memory_kill_is_named_with_the_limit_and_the_rate() {
     for (key, value) in [("memory_limit_bytes", "1073741824"), ("exit_signal", "9"), ("oom_killed", "1")] {
         Record::Fact { key: key.as_bytes(), value: value.as_bytes() }.encode(&mut records);
     }
-    for second in 0..=10u64 {
-        let (time, rss) = (second * 1_000_000_000, (second * 100) << 20);
+    // At the last look the process is still listed, and its memory has gone.
+    for second in 0..=11u64 {
+        let (time, rss) = (second * 1_000_000_000, (second % 11 * 100) << 20);
         let [
             virtual_size,
             peak_rss,
@@ -157,7 +158,7 @@ fn an_out_of_memory_kill_is_named_with_the_limit_and_the_rate() {
         }
         .encode(&mut records);
     }
-    Record::Stop { time: 10_000_000_000, reason: stop::ENDED }.encode(&mut records);
+    Record::Stop { time: 11_000_000_000, reason: stop::ENDED }.encode(&mut records);
     let mut file = file_header().to_vec();
     chunk::write_sealed(&records, &mut file);
     let scratch = Scratch::new();
@@ -169,6 +170,9 @@ fn an_out_of_memory_kill_is_named_with_the_limit_and_the_rate() {
     {
         assert!(report.contains(line), "{report}");
     }
+    let counters = table("counters", &scratch.path("made"));
+    let last_size = counters.iter().rfind(|row| row.text("name") == "rss").unwrap();
+    assert_eq!(last_size.float("value"), f64::from(1000 << 20));
     let trimmed =
         run("table summary --start-trim 2500000 --stop-trim 4000000 --format csv", &[&scratch.path("made")])
             .stdout;
