@@ -46,6 +46,7 @@ export class BarPainter {
   private image = new ImageData(1, 1);
   private pixels = new Uint32Array();
   private rows: Row[] = [];
+  private fronts: (Bar | undefined)[] = [];
   private colors = new Map<string, number>();
   private emphasis: Emphasis = { dark: false, query: "", hideUpTo: undefined };
 
@@ -55,6 +56,7 @@ export class BarPainter {
       [this.strip.width, this.strip.height] = [width, mostRows];
       this.image = new ImageData(width, mostRows);
       this.pixels = new Uint32Array(this.image.data.buffer);
+      this.fronts = Array.from({ length: width });
     }
     if (emphasis.dark !== this.emphasis.dark || emphasis.query !== this.emphasis.query) this.colors.clear();
     this.pixels.fill(0, 0, this.rows.length * width);
@@ -81,15 +83,16 @@ export class BarPainter {
 
   /** All rows go into one box, each in front of those above it. */
   addFlat(canvas: Canvas, lane: Lane, pieces: Piece[], box: Box): void {
-    const fronts = new Array<Bar | undefined>(this.image.width);
+    const fronts = this.fronts.fill(undefined);
     const row: Row = { ...box, labels: [], fronts };
     const line = this.rows.push(row) - 1;
     this.draw(canvas, lane, pieces, () => line);
     const ratio = this.image.width / canvas.viewport.width;
     for (let left = 0, right = 1; right <= fronts.length; right++) {
       const bar = fronts[left];
-      if (right < fronts.length && fronts[right]?.id === bar?.id) continue;
-      if (bar?.count === 1) row.labels.push({ bar, left: left / ratio, right: right / ratio });
+      if (right < fronts.length && (fronts[right] === bar || fronts[right]?.id === bar?.id)) continue;
+      if (bar?.count === 1 && right - left >= NARROWEST_LABEL)
+        row.labels.push({ bar, left: left / ratio, right: right / ratio });
       left = right;
     }
   }
@@ -129,7 +132,7 @@ export class BarPainter {
             ratio,
           );
         const fronts = rows[line]?.fronts;
-        fronts?.fill(bar, left, right);
+        if (fronts) for (let at = left; at < right; at++) fronts[at] = bar;
         if (bar.count > 1 && lane.kind !== "marks")
           fade(pixels, offset + left, offset + right, 0.5 + bar.busy / 2);
         else if (lane.kind === "marks") this.labelMark(rows[line], bar, left / ratio, viewport.width);
@@ -166,8 +169,8 @@ export class BarPainter {
         if (right - left < NARROWEST_LABEL) continue;
         pen.globalAlpha = this.color(bar.name) >>> 24 === 255 ? 1 : 0.4;
         const text = bar.unfinished ? `${bar.name} – unfinished` : bar.name;
-        const room = right - left - 7;
-        pen.fillText(caption(pen, text, room), left + 4, top + height / 2, room);
+        const fitted = caption(pen, text, right - left - 7);
+        if (fitted) pen.fillText(fitted, left + 4, top + height / 2);
       }
     }
     pen.globalAlpha = 1;

@@ -34,6 +34,6 @@ export function caption(pen: CanvasRenderingContext2D, name: string, room: numbe
     formsOfNames.set(name, forms);
   }
   const { text, width } = forms.find((form) => form.width <= room) ?? forms.at(-1) ?? { text: "", width: 0 };
-  const kept = Math.floor((text.length * room) / width - 1.5);
+  const kept = Math.floor((text.length * room) / width - 2);
   return width <= room ? text : kept > 1 ? `${text.slice(0, kept)}…` : "";
 }
