@@ -1,8 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { hoverAt } from "./drawings";
 import { ring } from "./ranks";
-import { button, expect, field, perfloom, project, stateOf, table, test, WAYS } from "./support";
+import { button, expect, field, PERFLOOM, perfloom, project, stateOf, table, test, WAYS } from "./support";
 
 /** Where the middle of a cell is, in a matrix with `along` cells along a side. */
 const cell = (row: number, column: number, along: number) => (width: number) =>
@@ -139,5 +140,43 @@ for (const way of WAYS) {
     await expect(page.locator("tbody tr")).toHaveText(["gemm2150 µs300 µs", "relu1200 µs200 µs"]);
     await button(page, "relu").click();
     await expect(page.getByRole("searchbox")).toHaveValue("relu");
+  });
+
+  test(`${way}: a recorded GPU shows its use, memory and power`, async ({ page, open, scratch }) => {
+    // A made-up sysfs with one AMD GPU, which the job holds until the recording has its name and some readings.
+    const [node, device] = ["sys/class/kfd/kfd/topology/nodes/1", "sys/class/drm/renderD128/device"];
+    const files = {
+      "dev/kfd": "",
+      "dev/dri/renderD128": "",
+      [`${node}/gpu_id`]: 100,
+      [`${node}/properties`]: "simd_count 440\ngfx_target_version 90010\ndrm_render_minor 128\nunique_id 1",
+      [`${device}/product_name`]: "Instinct MI0",
+      [`${device}/gpu_busy_percent`]: 80,
+      [`${device}/mem_info_vram_used`]: 3 << 28,
+      [`${device}/mem_info_vram_total`]: 1 << 30,
+      [`${device}/hwmon/hwmon4/power1_average`]: 91_000_000,
+      job: `own=sys/class/kfd/kfd/proc/$$; mkdir -p $own; echo ${1 << 29} >$own/vram_100; exec 7<dev/kfd
+            until "$PERFLOOM" table gpus out --format csv | grep -q 'MI0,[0-9]'; do sleep 0.2; done`,
+    };
+    for (const [path, text] of Object.entries(files)) {
+      mkdirSync(dirname(`${scratch}/${path}`), { recursive: true });
+      writeFileSync(`${scratch}/${path}`, `${text}\n`);
+    }
+    const env = { ...process.env, PERFLOOM, PERFLOOM_GPU_ROOT: scratch };
+    execFileSync(PERFLOOM, ["record", "-q", "-o", "out", "--", "sh", "job"], {
+      cwd: scratch,
+      env,
+      stdio: "ignore",
+      timeout: 100_000,
+    });
+    await open(way, `${scratch}/out`);
+    await button(page, "GPUs").click();
+    const [{ busy_percent: busy }] = table("gpus", `${scratch}/out`);
+    await expect(page.locator(".card h2")).toHaveText("GPU 0Instinct MI0, rank 0");
+    await expect(page.locator(".curves h3")).toHaveText([
+      `Busy${busy.toFixed(1)}%`,
+      "Memorypeak 512 MiB of 1.00 GiB",
+      /^Powermean \d.* W$/,
+    ]);
   });
 }
