@@ -53,7 +53,7 @@ for (const way of WAYS) {
     await expect(page.locator(".key")).toContainText("a cell sums 8 × 8 ranks");
   });
 
-  test(`${way}: a recording shows its heap by call path, and its files by line`, async ({
+  test(`${way}: a recording shows its activities, its heap by call path, and its files by line`, async ({
     page,
     open,
     scratch,
@@ -62,6 +62,18 @@ for (const way of WAYS) {
     execFileSync("cc", ["-g", "-O1", project("viewer/tests/holding.c"), "-o", program]);
     perfloom("record", "-q", "-o", recording, "--", program, saved);
     await open(way, recording);
+    await button(page, "Overview").click();
+    await expect(page.locator(".ranks h2")).toContainText("Workers over time");
+    const activities = table("activities", recording);
+    const whole = activities.reduce((sum, { time_ns: time }) => sum + time, 0);
+    for (const { activity, time_ns: time } of activities.filter((row) => row.time_ns > whole / 100)) {
+      const entry = await page
+        .locator(".ranks .key > span", { hasText: activity })
+        .locator(".faint")
+        .innerText();
+      expect(Math.abs(Number.parseFloat(entry) - (100 * time) / whole)).toBeLessThan(0.06);
+    }
+
     await button(page, "Memory").click();
     const rows = page.locator("tbody tr");
     await expect(rows.nth(0)).toHaveText(
@@ -162,8 +174,8 @@ for (const way of WAYS) {
       mkdirSync(dirname(`${scratch}/${path}`), { recursive: true });
       writeFileSync(`${scratch}/${path}`, `${text}\n`);
     }
-    const env = { ...process.env, PERFLOOM, PERFLOOM_GPU_ROOT: scratch };
-    execFileSync(PERFLOOM, ["record", "-q", "-o", "out", "--", "sh", "job"], {
+    const env = { ...process.env, PERFLOOM, PERFLOOM_GPU_ROOT: scratch, PERFLOOM_USE_SAMPLING: "false" };
+    execFileSync(PERFLOOM, ["record", "-q", "--no-agent", "-o", "out", "--", "sh", "job"], {
       cwd: scratch,
       env,
       stdio: "ignore",

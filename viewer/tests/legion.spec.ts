@@ -144,7 +144,7 @@ for (const way of WAYS) {
         node instanceof Text ? [node.data] : [...node.childNodes].flatMap(texts);
       return parts.flatMap(texts).join(" ");
     });
-    expect(words(shown)).toEqual(words(perfloom("report", RUN).replace(/^Findings.*?\n\n/ms, "")));
+    expect(words(shown)).toEqual(words(perfloom("report", "--all", RUN).replace(/^Findings.*?\n\n/ms, "")));
 
     await button(page, "the table names").click();
     await button(page.locator("thead"), "count").click();

@@ -8,7 +8,6 @@ import {
   test as base,
   button,
   expect,
-  find,
   PERFLOOM,
   painted,
   perfloom,
@@ -74,19 +73,18 @@ async function readUntil(page: Page, check: () => Promise<void>): Promise<void> 
 
 test("the timeline follows a job to its end, and keeps the zoom, the selection and the way back", async ({
   page,
-  open,
+  visit,
   job,
 }) => {
-  await open("served", job.recording);
+  await visit("served", job.recording);
   await expect(status(page)).toContainText("Live");
   await button(page, "Pause").click();
   await expect(status(page)).toHaveText("Paused");
   await expect(page.locator(".outgoing")).toHaveCount(0);
 
-  await find(page, "on_second_thread", /hit/);
+  // The second thread's span follows the one of the main thread, which is about to get another.
   await page.evaluate(() => {
-    const address = new URLSearchParams(location.hash.slice(1));
-    location.hash = `view=timeline&span=1&time=1000000,200000000&reading=${address.get("reading")}`;
+    location.hash = "view=timeline&span=1&time=1000000,200000000";
   });
   await expect(shown(page, ".pane")).toContainText("on_second_thread");
   await button(page, "Tables").click();
@@ -110,8 +108,8 @@ test("the timeline follows a job to its end, and keeps the zoom, the selection a
   await expect.poll(() => stateOf(page, "span")).toEqual([2]);
 });
 
-test("call paths grow with their names, and keep the selected function", async ({ page, open, job }) => {
-  await open("served", job.recording);
+test("call paths grow with their names, and keep the selected function", async ({ page, visit, job }) => {
+  await visit("served", job.recording);
   await button(page, "Call paths").click();
   await readUntil(page, () => expect(frame(page, "main_at_first")).toHaveCount(1, { timeout: 1 }));
   await frame(page, "main_at_first").click();
@@ -124,12 +122,11 @@ test("call paths grow with their names, and keep the selected function", async (
 
 test("a page follows by itself and keeps its scroll, and one that was paused catches up when it must", async ({
   page,
-  open,
+  visit,
   job,
 }) => {
   await page.setViewportSize({ width: 1400, height: 400 });
-  await open("served", job.recording);
-  await button(page, "Overview").click();
+  await visit("served", job.recording);
   await button(page, "Pause").click();
   await expect(page.locator(".outgoing")).toHaveCount(0);
   await expect(page.locator(".cards")).toContainText("Still running");

@@ -51,9 +51,12 @@ export class GpusView extends CardsView {
     };
     const room = gpu.capacity === null ? "" : ` of ${bytes(gpu.capacity)}`;
     const watts = (value: number) => `${number(value)} W`;
-    const about = [gpu.name, gpu.rank !== null && `rank ${gpu.rank}`].filter(Boolean).join(", ");
+    const title = gpu.index === null ? "GPU" : `GPU ${gpu.index}`;
+    const about = [gpu.name !== title && gpu.name, gpu.rank !== null && `rank ${gpu.rank}`]
+      .filter(Boolean)
+      .join(", ");
     return card(
-      gpu.index === null ? "GPU" : `GPU ${gpu.index}`,
+      title,
       about,
       h(
         "div.curves",

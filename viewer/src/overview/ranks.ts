@@ -20,6 +20,9 @@ const TITLE_HEIGHT = 15;
 /** The ranks of a row travel in the address, which must not grow without bound. */
 const MOST_RANKS_SHOWN = 2000;
 
+/** A smaller share of the time would be listed as 0.0%. */
+const LEAST_LISTED = 0.0005;
+
 const [SUM_HEIGHT, UNUSUAL_HEIGHT, GAP] = [44, 18, 8];
 
 interface Placed {
@@ -68,15 +71,17 @@ function fitted(pen: CanvasRenderingContext2D, text: string, room: number): stri
 
 function legend(all: ActivityRow): HTMLElement {
   const total = all.shares.reduce((sum, { time }) => sum + time, 0);
-  const entries = inOrder(all).map(({ activity, time }) =>
-    h(
-      "span",
-      { title: activityMeaning(activity) },
-      colorSwatch(activityColor(activity, isDark())),
-      activity,
-      h("span.faint", {}, percent(time, total)),
-    ),
-  );
+  const entries = inOrder(all)
+    .filter(({ time }) => time >= LEAST_LISTED * total)
+    .map(({ activity, time }) =>
+      h(
+        "span",
+        { title: activityMeaning(activity) },
+        colorSwatch(activityColor(activity, isDark())),
+        activity,
+        h("span.faint", {}, percent(time, total)),
+      ),
+    );
   return h("div.key", {}, entries);
 }
 

@@ -64,6 +64,7 @@ fn summed(rows: &[TimelineRow]) -> ActivityRow {
         let percent = |cell: &Activities| (100.0 * cell[activity] / cell.total()).round() as u8;
         ActivityShares { activity: activity.name(), time, percent: cells.iter().map(percent).collect() }
     };
+    let (sums, drawn) = (sum(rows.iter().map(|row| &row.sums)), sum(&cells));
     let ranks = first.ranks.as_ref().zip(last.ranks.as_ref()).map(|(from, to)| (from.start().0, to.end().0));
     ActivityRow {
         title: match ranks {
@@ -73,13 +74,13 @@ fn summed(rows: &[TimelineRow]) -> ActivityRow {
         },
         ranks,
         track: first.track.0,
-        shares: sum(&cells).iter().filter(|&(_, time)| time > 0.0).map(shares).collect(),
+        shares: sums.iter().filter(|&(activity, time)| time + drawn[activity] >= 1.0).map(shares).collect(),
     }
 }
 
 /// The positions of the rows that are least like the job as a whole, in order.
 fn unusual(rows: &[TimelineRow]) -> Vec<usize> {
-    let totals = Vec::from_iter(rows.iter().map(|row| sum(&row.cells)));
+    let totals = Vec::from_iter(rows.iter().map(|row| row.sums));
     let all = sum(&totals);
     let distance = |row: &Activities| -> f64 {
         let excess = |(activity, time): (Activity, f64)| time / row.total() - all[activity] / all.total();

@@ -6,7 +6,7 @@ use perfloom_model::*;
 use rayon::prelude::*;
 
 use super::accounts::Ledger;
-use super::activities::{Activities, IDLE};
+use super::activities::{Activities, IDLE, UNSEEN};
 use super::worker::{Worker, by_slot};
 
 pub struct Timeline {
@@ -23,12 +23,33 @@ pub struct TimelineRow {
     pub track: TrackId,
     /// Equal columns of the run, each summed over the row's workers. Where none was alive, the sum is 0.
     pub cells: Vec<Activities>,
+    /// The workers' own sums, which the table `activities` has. The cells come close to them.
+    pub sums: Activities,
 }
 
 fn summed(courses: impl Iterator<Item = Vec<Activities>>, columns: usize) -> Vec<Activities> {
     let mut sums = vec![Activities::default(); columns];
     courses.for_each(|cells| sums.iter_mut().zip(cells).for_each(|(sum, cell)| *sum += cell));
     sums
+}
+
+/// In columns about as short as a sample, chance leaves gaps between samples, which pass for unseen time. What the cells
+/// have of that beyond `sums` goes to the activities that they lack.
+fn give_back_gaps(cells: &mut [Activities], sums: &Activities) {
+    let drawn: Activities = cells.iter().copied().sum();
+    let mut lacking = Activities::default();
+    sums.iter().for_each(|(activity, time)| lacking[activity] = (time - drawn[activity]).max(0.0));
+    if lacking.total() == 0.0 {
+        return;
+    }
+    for unseen in UNSEEN.into_iter().filter(|&unseen| drawn[unseen] > sums[unseen]) {
+        let share = (drawn[unseen] - sums[unseen]).min(lacking.total()) / drawn[unseen];
+        for cell in cells.iter_mut() {
+            let excess = cell[unseen] * share;
+            cell[unseen] -= excess;
+            *cell += lacking.scaled(excess / lacking.total());
+        }
+    }
 }
 
 impl Ledger<'_> {
@@ -65,12 +86,15 @@ impl Ledger<'_> {
                 (None, count) => format!("{} and {} more", self.name_of(workers[0]), count - 1),
             };
             let slots = by_slot(&workers);
-            let cells = summed(slots.iter().map(|slot| self.course_of_slot(slot, columns)), columns);
+            let mut cells = summed(slots.iter().map(|slot| self.course_of_slot(slot, columns)), columns);
+            let sums = workers.iter().map(|worker| worker.activities).sum();
+            give_back_gaps(&mut cells, &sums);
             TimelineRow {
                 title,
                 ranks: ranks.map(|(first, last)| first..=last),
                 track: workers[0].track(),
                 cells,
+                sums,
             }
         };
         let per_row = groups.len().div_ceil(most_rows.max(1)).max(1);
