@@ -133,6 +133,11 @@ impl ReadFlags {
             .collect()
     }
 
+    /// Whether no flag is given that changes what a profile shows.
+    pub fn are_neutral(&self) -> bool {
+        self.model_flags().is_empty() && self.selection() == Selection::default()
+    }
+
     /// All that the command reads, which an output at `output` must not replace.
     pub fn paths_to_spare(&self, inputs: &Inputs, output: &Path) -> Vec<PathBuf> {
         let mut paths = outputs::paths_to_spare(inputs.paths().map(Path::to_owned).collect(), output);

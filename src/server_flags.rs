@@ -5,18 +5,22 @@ use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use perfloom_analysis::printable;
 use perfloom_legion_prof::ProfViewer;
 use perfloom_recording_codec::host;
+use perfloom_resources::threads::NoThreads;
+use perfloom_resources::usage;
 use perfloom_serve::Viewer;
-use perfloom_serve::server::{self, Growing, Guard};
+use perfloom_serve::server::{self, Growing, Guard, Handover, Index};
 
 use crate::console;
 
 /// Time enough for a browser to start and read the file that sends it to us.
 const LAUNCHER_LIFETIME: Duration = Duration::from_secs(60);
+
+const STOPPED: &str = "the server has stopped";
 
 fn origin(text: &str) -> Result<String, String> {
     let site = text.strip_suffix('/').unwrap_or(text);
@@ -119,9 +123,44 @@ impl Listening {
         recording: Option<Box<dyn Growing>>,
         opens_browser: bool,
     ) -> Result<()> {
+        let (server, handover) = self.ready(None)?;
+        handover.give(viewer, recording);
+        self.announce(opens_browser)?;
+        usage::return_free_memory();
+        server.run(self.listener).context(STOPPED)
+    }
+
+    /// The same for a store with an `index`, from which it answers while `load` reads the store.
+    pub fn serve_at_once(
+        self,
+        index: Index,
+        load: impl FnOnce() -> Result<Viewer>,
+        opens_browser: bool,
+    ) -> Result<()> {
+        let (server, handover) = self.ready(Some(index))?;
+        let listener = self.listener.try_clone()?;
+        // Loading stays on the main thread, which is one of the global pool's.
+        let serving =
+            std::thread::Builder::new().spawn(move || server.run(listener)).map_err(|_| NoThreads)?;
+        self.announce(opens_browser)?;
+        let viewer = load()?;
+        ensure!(
+            !handover.is_store_replaced(),
+            "the store was replaced while it was being loaded; start again"
+        );
+        handover.give(viewer, None);
+        usage::return_free_memory();
+        serving.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).context(STOPPED)
+    }
+
+    fn ready(&self, index: Option<Index>) -> Result<(server::Ready, Handover), NoThreads> {
+        server::Ready::new(index, || Box::new(ProfViewer::default()), self.guard.clone())
+    }
+
+    /// Tells the user the address, and how to get there.
+    fn announce(&self, opens_browser: bool) -> Result<()> {
         let url = self.url();
         let tunnel = self.tunnel();
-        let server = server::Ready::new(viewer, recording, || Box::new(ProfViewer::default()), self.guard)?;
         console::to_stdout(|out| {
             [Some(&url), tunnel.as_ref()]
                 .into_iter()
@@ -143,8 +182,7 @@ impl Listening {
         } else {
             console::note("open that address in a browser; Ctrl-C stops the server");
         }
-        perfloom_resources::usage::return_free_memory();
-        server.run(self.listener).context("the server has stopped")
+        Ok(())
     }
 }
 

@@ -1,5 +1,6 @@
 use anyhow::Result;
 use clap::Args;
+use perfloom_serve::server::Index;
 use perfloom_serve::{Look, Viewer};
 
 use crate::following::{Followed, wait_for_first_rank};
@@ -27,8 +28,18 @@ impl Served {
         let Input { paths, flags } = &self.input;
         wait_for_first_rank(paths);
         let (inputs, loader) = (flags.find(paths)?, flags.loader(options));
+        let look = Look::for_inputs(paths);
+        // An index shows the store as it is, so no flag may change what is shown.
+        let store = inputs.only_store().filter(|_| flags.are_neutral() && self.marks.ranges.is_none());
+        if let Some(index) = store.and_then(|store| Index::open(store, &look.title)) {
+            return listening.serve_at_once(
+                index,
+                || Ok(Viewer::load(&loader, &inputs, look)?),
+                opens_browser,
+            );
+        }
         let recording = Followed::of(paths, &loader);
-        let viewer = Viewer::load(&loader, &inputs, Look::for_inputs(paths))?;
+        let viewer = Viewer::load(&loader, &inputs, look)?;
         // What was unpacked for the inputs goes with them.
         drop(inputs);
         listening.serve(viewer, recording, opens_browser)

@@ -31,8 +31,8 @@ impl<'a> Import<'a> {
         &self.originals
     }
 
-    /// Every rank of the team must call this, with the same empty `directory`.
-    pub fn write(&self, directory: &Path) -> io::Result<()> {
+    /// Every rank of the team must call this, with the same empty `directory`. It frees the profile.
+    pub fn write(self, directory: &Path) -> io::Result<()> {
         store::write_together(self.team, &self.part, &self.originals, directory)
     }
 }

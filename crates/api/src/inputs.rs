@@ -63,6 +63,12 @@ impl Inputs {
         self.by_format().map(of_format).sum()
     }
 
+    /// The one input, if that is a store which the user named and not one that was unpacked.
+    pub fn only_store(&self) -> Option<&Path> {
+        let is_alone = self.found.count() == 1 && self.found.packed.is_empty();
+        self.found.stores.first().filter(|_| is_alone).map(PathBuf::as_path)
+    }
+
     /// The size of the stores' tables, which are mapped and not read.
     pub fn stored_bytes(&self) -> u64 {
         self.found.stores.iter().map(|directory| store::table_bytes(directory)).sum()

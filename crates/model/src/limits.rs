@@ -30,6 +30,8 @@ limits! {
     PACKED_PATH = 64, "levels", "a path in a tar or zip file";
     /// A pipe is saved to a file, and may have no end.
     PIPE = 256 << 30, "bytes", "what comes through a pipe";
+    /// A sound one is far smaller, unless the run has a million tracks.
+    STORE_INDEX = 256 << 20, "bytes", "the index of a store";
     /// The longest real ones are backtraces of a few kilobytes.
     LEGION_RECORD = 16 << 20, "bytes", "a Legion record or line";
     ARCHIVE_FILE = 1 << 30, "bytes", "a packed tile of an archive";

@@ -71,6 +71,7 @@ impl Locator {
             Some(IncludedDirectory { path: directory.canonicalize().ok()?, is_recursive })
         };
         SourceAccess {
+            is_for_store: false,
             included: self.includes.iter().filter_map(resolve).collect(),
             only_public: false,
             is_foreign: self.foreign,

@@ -175,3 +175,17 @@ fn a_recorded_program_cannot_name_the_users_notes_as_its_source() {
     assert!(!contents(&scratch.recording).contains("HOT_TEXT"));
     assert_shown(&scratch, "out", false);
 }
+
+#[test]
+fn the_index_of_a_store_has_no_source_text_and_a_server_adds_it() {
+    let scratch = Scratch::new();
+    profile_naming(&scratch, &put(&scratch, "app.c", SOURCE, 0o600));
+    run_in(&scratch, "import in --index always -o run.loom").ok();
+    let index = std::fs::read(scratch.path("run.loom/index")).unwrap();
+    let header_end = 8 + usize::from_le_bytes(index[..8].try_into().unwrap());
+    let answers = String::from_utf8(zstd::decode_all(&index[header_end..]).unwrap()).unwrap();
+    assert!(answers.contains("app.c") && !answers.contains("HOT_TEXT"), "{answers}");
+
+    let served = Served::start(&mut command("serve --port 0", &[&scratch.path("run.loom")]));
+    crate::support::wait_for(|| served.json("overview?").to_string().contains("HOT_TEXT"));
+}

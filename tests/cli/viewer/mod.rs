@@ -4,6 +4,7 @@
 mod archive;
 mod attach;
 mod calls;
+mod index;
 mod legacy;
 pub mod page;
 mod server;

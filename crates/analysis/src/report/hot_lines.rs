@@ -108,6 +108,9 @@ impl Section<'_> {
                 "is not shown, as its ending is not a source file's; -I with its directory shows it"
             }
             Err(NoText::NotPublic) => "is not shown, as not everyone may read it",
+            Err(NoText::NotForStores) => {
+                "is shown once the whole store is loaded; reload the page in a moment"
+            }
         };
         page.line(&format!("{path} {advice}."));
     }

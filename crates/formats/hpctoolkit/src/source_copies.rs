@@ -43,7 +43,7 @@ pub fn copy(profile: &Profile, database: &Path, is_wanted: bool) -> io::Result<S
             Err(NoText::NotFound) => {
                 report.lost.insert(recorded);
             }
-            Err(NoText::NotSource | NoText::NotPublic) => {
+            Err(NoText::NotSource | NoText::NotPublic | NoText::NotForStores) => {
                 report.withheld.insert(recorded);
             }
         }

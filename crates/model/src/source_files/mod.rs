@@ -28,6 +28,8 @@ pub enum NoText {
     NotSource,
     /// Not everyone may read it, and everyone would see it.
     NotPublic,
+    /// What is being made goes into a store, which holds no source text.
+    NotForStores,
 }
 
 /// A directory that the user named with `-I`.
@@ -47,6 +49,8 @@ pub struct SourceAccess {
     pub only_public: bool,
     /// The input is of another machine, so the binaries that it names are not to be opened.
     pub is_foreign: bool,
+    /// What is made of the profile goes into a store, so no file is opened.
+    pub is_for_store: bool,
 }
 
 pub struct SourceFile {
@@ -69,6 +73,9 @@ impl IncludedDirectory {
 impl SourceAccess {
     /// Opens a source file, and tells every [`SourceWatch`]. A link is judged by the file that it leads to.
     pub fn open(&self, path: &Path) -> Result<SourceFile, NoText> {
+        if self.is_for_store {
+            return Err(NoText::NotForStores);
+        }
         let path = path.canonicalize().map_err(|_| NoText::NotFound)?;
         // Merely opening a device can act on it.
         if !path.is_file() {

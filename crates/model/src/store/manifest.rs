@@ -16,6 +16,9 @@ use crate::tables::for_each_table;
 /// raise it. Only a change that would make an earlier release misread what it knows does.
 pub const VERSION: u64 = 1;
 
+/// The file in which the viewer keeps what it shows first. No other reader needs it.
+pub const INDEX: &str = "index";
+
 pub(super) const MANIFEST: &str = "manifest.json";
 pub(super) const SOURCES: &str = "sources";
 pub(super) const STRINGS: &str = "strings";
@@ -109,7 +112,7 @@ pub fn own_files(directory: &Path) -> Option<impl Fn(&Path) -> bool + use<>> {
     let manifest = fs::read(directory.join(MANIFEST)).ok()?;
     let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap_or_default();
     let listed = manifest["tables"].as_object().into_iter().flat_map(|tables| tables.keys());
-    let mut own: Vec<PathBuf> = vec![MANIFEST.into(), SOURCES.into()];
+    let mut own: Vec<PathBuf> = vec![MANIFEST.into(), SOURCES.into(), INDEX.into()];
     own.extend(table_names().into_iter().map(|table| table_file(table).into()));
     own.extend(listed.map(|table| table_file(table).into()));
     let copies = manifest["sources"].as_u64().unwrap_or(u64::MAX);
@@ -118,6 +121,11 @@ pub fn own_files(directory: &Path) -> Option<impl Fn(&Path) -> bool + use<>> {
         let is_copy = |position| (position as u64) < copies && path == Path::new(&source_file(position));
         own.iter().any(|known| known == path) || position.is_some_and(is_copy)
     })
+}
+
+/// A number that changes with the store's content, as the manifest has the size and a checksum of each table.
+pub fn fingerprint(directory: &Path) -> io::Result<u32> {
+    Ok(crc32fast::hash(&fs::read(directory.join(MANIFEST))?))
 }
 
 /// The size of the files of the store's tables.

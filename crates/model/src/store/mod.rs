@@ -11,7 +11,7 @@ pub mod unnamed;
 mod write;
 
 pub use error::OpenError;
-pub use manifest::{VERSION, is_store, own_files, sources, table_bytes};
+pub use manifest::{INDEX, VERSION, fingerprint, is_store, own_files, sources, table_bytes};
 pub use read::open;
 pub use unnamed::open_copy;
 pub use write::{write, write_together};

@@ -13,7 +13,7 @@ pub(crate) use {answers::ITEMS_PER_LINE, calls::NODES_PER_LINE};
 /// The size that a page aims to stay below, unless told otherwise.
 pub const DEFAULT_BUDGET_BYTES: usize = 20 << 20;
 
-const SCRIPT: &str = include_str!("../../assets/viewer.js");
+pub(crate) const SCRIPT: &str = include_str!("../../assets/viewer.js");
 const STYLE: &str = include_str!("../../assets/viewer.css");
 const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E\
                     %3Cpath fill='%234f6df5' d='M1 2h14v3H1z'/%3E%3Cpath fill='%2316a394' d='M1 6.5h9v3H1z'/%3E\

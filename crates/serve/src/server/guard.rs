@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use axum::http::uri::Authority;
 
+#[derive(Clone)]
 pub struct Guard {
     /// The first part of every path, which other users of the host do not know.
     pub token: Option<String>,

@@ -4,9 +4,12 @@ mod answer;
 mod api;
 mod calls;
 mod guard;
+mod index;
 mod pace;
 mod protocol;
 mod readings;
+mod routes;
+mod source;
 mod state;
 mod workers;
 
@@ -24,52 +27,42 @@ use flate2::Compression;
 use flate2::bufread::GzEncoder;
 use perfloom_resources::threads::{self, Count, NoThreads};
 
-use crate::Viewer;
 use crate::tiles::json;
 use answer::{Answer, BINARY, Query};
 pub use answer::{Refusal, absent, failed, malformed};
 pub use guard::{Guard, new_token};
+pub use index::{Index, write_index};
 pub use protocol::{Protocol, Question};
+use readings::Equipment;
 pub use readings::Growing;
 #[cfg(test)]
 pub(crate) use readings::News;
-use readings::{Equipment, Readings};
-use state::Server;
+pub use source::Handover;
+use source::Source;
 use workers::Workers;
-
-impl Server {
-    fn route(&self, path: &str, query: &str) -> Answer {
-        match path.strip_prefix("api/") {
-            Some(question) => self.answer_page(question, Query(query)),
-            None if matches!(path, "" | "index.html") => {
-                Ok(("text/html; charset=utf-8", crate::page::markup(None).into()))
-            }
-            None => {
-                let heavy = |work: &mut (dyn FnMut() + Send)| self.heavy(|_| work());
-                let question =
-                    Question { profile: &self.viewer.run.profile, path, query: Query(query), heavy: &heavy };
-                Ok((BINARY, self.protocol.answer(&question)?))
-            }
-        }
-    }
-}
 
 /// A server that has its threads, and so cannot fail for the lack of them once its address is known.
 pub struct Ready {
     guard: Guard,
     workers: Workers,
-    readings: Readings,
+    source: Arc<Source>,
 }
 
 impl Ready {
     /// A page that follows a recording says which reading its ids are of.
     fn route(&self, path: &str, query: &str) -> Answer {
-        let reading = Query(query).optional("reading")?;
+        if matches!(path, "" | "index.html") {
+            return Ok(("text/html; charset=utf-8", crate::page::markup(None).into()));
+        }
+        if let Some(answer) = self.source.indexed_answer(path, query) {
+            return Ok(("application/json", answer));
+        }
+        let (readings, reading) = (self.source.readings(), Query(query).optional("reading")?);
         if path == "api/news" {
             let insists = Query(query).optional("now")?.unwrap_or(false);
-            return Ok(("application/json", json(&self.readings.news(reading.unwrap_or(0), insists))));
+            return Ok(("application/json", json(&readings.news(reading.unwrap_or(0), insists))));
         }
-        let server = reading.map_or_else(|| Some(self.readings.newest()), |it| self.readings.numbered(it));
+        let server = reading.map_or_else(|| Some(readings.newest()), |it| readings.numbered(it));
         // It is no error that a page has fallen behind: this status tells it to catch up.
         server.ok_or((StatusCode::RESET_CONTENT, String::new()))?.route(path, query)
     }
@@ -138,16 +131,16 @@ async fn handle(State(server): State<Arc<Ready>>, request: Request) -> Response 
 }
 
 impl Ready {
-    /// If the job of `viewer` still runs, the server follows its `recording`.
+    /// Questions that the `index` does not answer wait until the profile has been handed over.
     pub fn new(
-        viewer: Viewer,
-        recording: Option<Box<dyn Growing>>,
+        index: Option<Index>,
         new_protocol: fn() -> Box<dyn Protocol>,
         guard: Guard,
-    ) -> Result<Self, NoThreads> {
+    ) -> Result<(Self, Handover), NoThreads> {
         let pool = Arc::new(threads::start_pool(Count::AtMost(rayon::current_num_threads()))?);
-        let equipment = Equipment { pool, new_protocol, is_public: guard.token.is_none() };
-        Ok(Self { guard, workers: Workers::start()?, readings: Readings::new(viewer, recording, equipment) })
+        let (handover, source) =
+            Handover::new(index, Equipment { pool, new_protocol, is_public: guard.token.is_none() });
+        Ok((Self { guard, workers: Workers::start()?, source }, handover))
     }
 
     /// Answers requests until the process is ended.
