@@ -37,7 +37,7 @@ impl SharingFlags {
     pub fn write(
         &self,
         kind: DirectoryKind,
-        fill: impl FnOnce(&Inputs, &Profile, &Path) -> io::Result<()>,
+        fill: impl FnOnce(&Inputs, &Profile, &Path) -> io::Result<()> + Send,
     ) -> Result<()> {
         let Input { paths, flags } = &self.input;
         let inputs = flags.find(paths)?;
@@ -47,11 +47,16 @@ impl SharingFlags {
         let destination = Destination::directory(&output, kind, self.force, &spared)?;
         let profile = flags.read(&inputs, Needs::EVERYTHING)?;
         destination.write_directory(|directory| {
-            fill(&inputs, &profile, directory)?;
-            let viewer = Viewer::new(profile, flags.options(), Look::for_inputs(paths));
-            let mut out = BufWriter::new(File::create(directory.join(INDEX_PAGE))?);
-            tell_omissions(&page::write(&viewer, page::DEFAULT_BUDGET_BYTES, &mut out)?, INDEX_PAGE);
-            out.flush()
+            let (options, look) = (flags.options(), Look::for_inputs(paths));
+            let write_page = || {
+                let viewer = Viewer::new(profile.clone(), options, look);
+                let mut out = BufWriter::new(File::create(directory.join(INDEX_PAGE))?);
+                let omissions = page::write(&viewer, page::DEFAULT_BUDGET_BYTES, &mut out)?;
+                out.flush().map(|()| omissions)
+            };
+            // Each of the two has steps that one thread does alone.
+            let (filled, omissions) = rayon::join(|| fill(&inputs, &profile, directory), write_page);
+            filled.and(omissions).map(|omissions| tell_omissions(&omissions, INDEX_PAGE))
         })?;
         console::to_stdout(|out| writeln!(out, "{}", printable(&output.to_string_lossy())))
     }

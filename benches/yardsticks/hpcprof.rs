@@ -57,7 +57,7 @@ pub fn run() {
         ],
     );
     figure("cat | gzip -1", yardstick.seconds, "s");
-    at_most("hpcprof -j2", two.seconds / yardstick.seconds, "x gzip", 5.9);
+    at_most("hpcprof -j2", two.seconds / yardstick.seconds, "x gzip", 0.8);
     figure("the reference, by its recorded ratio", REFERENCE * yardstick.seconds / two.seconds, "x perfloom");
     at_most("hpcprof -j2, peak memory", two.peak_mib, "MiB", 430.0);
     figure("hpcprof -j1", one.seconds / yardstick.seconds, "x gzip");

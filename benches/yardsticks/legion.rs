@@ -44,12 +44,12 @@ pub fn run() {
         );
         println!("{name}");
         figure("zcat", zcat.seconds, "s");
-        at_most("statistics", statistics.seconds / zcat.seconds, "x zcat", 1.0);
-        at_most("statistics, peak memory", statistics.peak_mib, "MiB", 120.0);
+        at_most("statistics", statistics.seconds / zcat.seconds, "x zcat", 0.45);
+        at_most("statistics, peak memory", statistics.peak_mib, "MiB", 50.0);
         figure("statistics -j1", one_thread.seconds / zcat.seconds, "x zcat");
         figure("statistics from the store", from_store.seconds / zcat.seconds, "x zcat");
         at_most("import", import.seconds / zcat.seconds, "x zcat", 3.0);
-        at_most("import, peak memory", import.peak_mib, "MiB", 300.0);
+        at_most("import, peak memory", import.peak_mib, "MiB", 150.0);
         figure("report", report.seconds / zcat.seconds, "x zcat");
         let per_record = [one_thread, import].map(|cost| cost.cpu_seconds * 1e9 / records);
         figure("statistics -j1, CPU time per record", per_record[0], "ns");

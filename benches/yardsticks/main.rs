@@ -7,6 +7,7 @@ mod diff;
 mod growth;
 mod heap;
 mod hpcprof;
+mod large;
 mod legion;
 mod measure;
 mod monitor;
@@ -53,6 +54,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("sharing", sharing::run),
     ("outputs", outputs::run),
     ("growth", growth::run),
+    ("large", large::run),
 ];
 
 fn perfloom(line: &str) -> Command {

@@ -45,6 +45,9 @@ pub fn run() {
             (medians(3, [on_logs(perfloom(line))]), line.split(" -f").next().unwrap_or(line));
         figure(name, cost.seconds, "s");
         figure("  peak memory", cost.peak_mib, "MiB");
+        if name == "duckdb" {
+            at_most(name, cost.seconds / zcat.seconds, "x zcat", 12.0);
+        }
     }
 
     if is_on_path("legion_prof") {

@@ -46,5 +46,5 @@ pub fn run() {
     figure("legion_prof archive", their_archive.seconds, "s");
     at_most("archive", archive.seconds / their_archive.seconds, "x that", 0.4);
     at_most("report -o", page.seconds / their_archive.seconds, "x that", 0.05);
-    figure("legacy", legacy.seconds / their_legacy.seconds, "x legion_prof's");
+    at_most("legacy", legacy.seconds / their_legacy.seconds, "x legion_prof's", 1.0 / 3.0);
 }

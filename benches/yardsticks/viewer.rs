@@ -121,6 +121,12 @@ fn median_round(mut measure: impl FnMut() -> f64) -> f64 {
     median((0..ROUNDS).map(|_| measure()).collect())
 }
 
+/// `None` if the browser's tools are not installed.
+pub fn launch_to_paint_ms(store: &Path) -> Option<f64> {
+    let server = Server::start(store);
+    Some(server.start_ms + server.in_browser("overview")?[0])
+}
+
 pub fn run() {
     let scratch = tempfile::tempdir().expect("a scratch directory");
     let [small, large] = [1_000_000, 10_000_000].map(|spans| {

@@ -75,8 +75,12 @@ impl Duckdb {
         let tables = flags.loader(options).tables(&inputs, &wanted)?;
         destination.put(|path| {
             let place = path.with_file_name("");
-            let mut sources = database::sources(&tables.profile, &locators(&inputs), &place)?;
-            sources.extend(Source::of_tables(&tables, &wanted, &place)?);
+            let locators = locators(&inputs);
+            let (of_legion, own) = rayon::join(
+                || database::sources(&tables.profile, &locators, &place),
+                || Source::of_tables(&tables, &wanted, &place),
+            );
+            let sources = Vec::from_iter(of_legion?.into_iter().chain(own?));
             drop(tables);
             duckdb.create(path, &sources)
         })

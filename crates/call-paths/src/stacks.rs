@@ -69,6 +69,9 @@ pub enum Entry {
 
 const NONE: u32 = u32::MAX;
 
+/// A tree of up to this many frames fits a core's cache.
+const CACHED_FRAMES: usize = 1 << 15;
+
 impl Frame {
     #[inline]
     pub fn new(parent: FrameId, module: u32, address: u64) -> Self {
@@ -160,9 +163,12 @@ impl Stacks {
     /// Ids go by first appearance, so joining trees in order gives one result however they are grouped.
     pub fn absorb(&mut self, modules: &[Module], frames: &[Frame]) -> Vec<FrameId> {
         let modules: Vec<u32> = modules.iter().map(|module| self.module(module)).collect();
-        let mut ids = Vec::with_capacity(frames.len());
-        for frame in frames {
-            ids.push(self.frame(frame.moved(&ids, &modules)));
+        let is_large = self.frames.len() > CACHED_FRAMES;
+        let mut ids = if is_large { self.find_by_levels(&modules, frames) } else { vec![NONE; frames.len()] };
+        for (position, frame) in frames.iter().enumerate() {
+            if ids[position] == NONE {
+                ids[position] = self.frame(frame.moved(&ids, &modules));
+            }
         }
         ids
     }
@@ -171,10 +177,54 @@ impl Stacks {
     pub fn find_all(&self, modules: &[Module], frames: &[Frame]) -> Option<Vec<FrameId>> {
         let modules: Vec<u32> =
             modules.iter().map(|module| self.find_module(module)).collect::<Option<_>>()?;
-        let mut ids = Vec::with_capacity(frames.len());
-        for frame in frames {
-            ids.push(self.find(frame.moved(&ids, &modules))?);
+        Some(self.find_by_levels(&modules, frames)).filter(|ids| !ids.contains(&NONE))
+    }
+
+    /// The id of each of `frames`, or [`NONE`] if it is not here. In a large tree every look-up misses the
+    /// cache. Those of one level do not depend on each other, so the processor overlaps their misses.
+    fn find_by_levels(&self, modules: &[u32], frames: &[Frame]) -> Vec<FrameId> {
+        let mut ids = vec![NONE; frames.len()];
+        for position in by_levels(frames) {
+            let frame = frames[position as usize];
+            if frame.parent().is_none_or(|parent| ids[parent as usize] != NONE) {
+                ids[position as usize] = self.find(frame.moved(&ids, modules)).unwrap_or(NONE);
+            }
         }
-        Some(ids)
+        ids
+    }
+}
+
+/// The positions of `frames` in order of their depth, by a counting sort.
+fn by_levels(frames: &[Frame]) -> Vec<u32> {
+    let (mut depths, mut next) = (Vec::<u32>::with_capacity(frames.len()), vec![0u32; frames.len() + 1]);
+    for frame in frames {
+        let depth = frame.parent().map_or(0, |parent| depths[parent as usize] + 1);
+        depths.push(depth);
+        next[depth as usize + 1] += 1;
+    }
+    for depth in 1..next.len() {
+        next[depth] += next[depth - 1];
+    }
+    let mut order = vec![0; frames.len()];
+    for (position, depth) in (0..).zip(depths) {
+        order[next[depth as usize] as usize] = position;
+        next[depth as usize] += 1;
+    }
+    order
+}
+
+#[test]
+fn ids_go_by_first_appearance_in_a_tree_of_any_size() {
+    let tree = |count: u32, kinds: u64| {
+        let below = |id: u32| Frame::new((id - 1) / 3, 0, u64::from(id) % kinds);
+        Vec::from_iter([Frame::entry(Entry::MainThread)].into_iter().chain((1..count).map(below)))
+    };
+    let (modules, mut joined, mut one_by_one) = ([Module::default()], Stacks::default(), Stacks::default());
+    for frames in [tree(2 * CACHED_FRAMES as u32, 7), tree(3 * CACHED_FRAMES as u32, 7), tree(1000, 2)] {
+        assert_eq!(joined.find_all(&modules, &frames), None);
+        let mut expected = Vec::new();
+        frames.iter().for_each(|frame| expected.push(one_by_one.frame(frame.moved(&expected, &[0]))));
+        assert!(joined.absorb(&modules, &frames) == expected);
+        assert!(joined.find_all(&modules, &frames) == Some(expected));
     }
 }

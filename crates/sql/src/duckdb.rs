@@ -57,7 +57,11 @@ impl DuckDb {
 
     /// Makes a new database at `path`, with a table for each source.
     pub fn create(&self, path: &Path, sources: &[Source]) -> io::Result<()> {
-        let script = sources.iter().map(Source::as_table).collect::<String>() + "CHECKPOINT;";
+        // Each transaction would wait for the disk.
+        let script = format!(
+            "BEGIN;\n{}COMMIT;\nCHECKPOINT;",
+            String::from_iter(sources.iter().map(Source::as_table))
+        );
         let mut command = self.batch();
         // DuckDB reads meanings into a path, so it gets only the last part.
         command.current_dir(path.with_file_name("")).args(path.file_name()).arg("-c").arg(script);

@@ -5,11 +5,11 @@ use std::io;
 use std::path::Path;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, SchemaRef};
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
+use arrow_schema::{Schema, SchemaRef};
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use parquet::basic::{Compression, Type};
 use parquet::errors::ParquetError;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use perfloom_analysis::TABLES;
 use rayon::prelude::*;
 
@@ -38,20 +38,41 @@ fn slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
     (0..rows).step_by(step).map(move |first| batch.slice(first, step.min(rows - first)))
 }
 
-/// `batches` must not be empty.
-pub(crate) fn write(batches: impl IntoIterator<Item = RecordBatch>, file: &File) -> io::Result<SchemaRef> {
-    let mut batches = batches.into_iter().peekable();
-    let schema = batches.peek().expect("a table has a batch even if it has no rows").schema();
+/// How long a file will live, which decides how much time its size is worth.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Lifetime {
+    Kept,
+    /// DuckDB reads it, and then it is gone.
+    Temporary,
+}
+
+fn properties(schema: &Schema, lifetime: Lifetime) -> Result<WriterProperties, ParquetError> {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_max_row_group_row_count(Some(ROWS_PER_GROUP));
-    // Times hardly repeat, so hashing them for a dictionary would be wasted.
-    let is_time = |name: &str, kind: &DataType| name.ends_with("_ns") && *kind == DataType::Int64;
-    for field in schema.fields().iter().filter(|field| is_time(field.name(), field.data_type())) {
-        properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+    for column in ArrowSchemaConverter::new().convert(schema)?.columns() {
+        let (path, is_text) = (column.path().clone(), column.physical_type() == Type::BYTE_ARRAY);
+        // Times hardly repeat, so hashing them for a dictionary would be wasted.
+        let is_time = column.name().ends_with("_ns") && column.physical_type() == Type::INT64;
+        if lifetime == Lifetime::Temporary && is_text {
+            properties = properties.set_column_statistics_enabled(path, EnabledStatistics::None);
+        } else if lifetime == Lifetime::Temporary || is_time {
+            properties = properties.set_column_dictionary_enabled(path, false);
+        }
     }
-    let mut writer =
-        ArrowWriter::try_new(file, schema.clone(), Some(properties.build())).map_err(unwrapped)?;
+    Ok(properties.build())
+}
+
+/// `batches` must not be empty.
+pub(crate) fn write(
+    batches: impl IntoIterator<Item = RecordBatch>,
+    file: &File,
+    lifetime: Lifetime,
+) -> io::Result<SchemaRef> {
+    let mut batches = batches.into_iter().peekable();
+    let schema = batches.peek().expect("a table has a batch even if it has no rows").schema();
+    let properties = properties(&schema, lifetime).map_err(unwrapped)?;
+    let mut writer = ArrowWriter::try_new(file, schema.clone(), Some(properties)).map_err(unwrapped)?;
     for rows in batches.flat_map(slices) {
         writer.write(&rows).map_err(unwrapped)?;
         if writer.in_progress_size() > BYTES_PER_GROUP {
@@ -75,6 +96,7 @@ pub fn own_files(directory: &Path) -> Option<fn(&Path) -> bool> {
 /// Fills the empty `directory`.
 pub fn export(tables: &dyn TableRows, directory: &Path) -> io::Result<()> {
     TABLES.par_iter().with_max_len(1).try_for_each(|table| {
-        write(tables.batches(table), &File::create(directory.join(file_name(table.name)))?).map(drop)
+        let file = File::create(directory.join(file_name(table.name)))?;
+        write(tables.batches(table), &file, Lifetime::Kept).map(drop)
     })
 }

@@ -56,7 +56,12 @@ impl Source {
         place: &Path,
     ) -> io::Result<Self> {
         let file = tempfile::tempfile_in(place)?;
-        Ok(Self { name, schema: files::write(batches, &file)?, key: None, parts: vec![file] })
+        Ok(Self {
+            name,
+            schema: files::write(batches, &file, files::Lifetime::Temporary)?,
+            key: None,
+            parts: vec![file],
+        })
     }
 
     /// `place` is the directory on whose file system the files go.

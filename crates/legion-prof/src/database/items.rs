@@ -1,7 +1,7 @@
 //! The table `items`: a row for each state segment, with a column for each of Legion Prof's fields.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow_array::builder::{LargeStringBuilder, ListBuilder, UInt64Builder};
 use arrow_array::{ArrayRef, ListArray, RecordBatch};
@@ -60,6 +60,19 @@ const COLUMNS: [(&str, &str, ColumnKind); 30] = [
     ("provenance", "Provenance", ColumnKind::Joined("\n")),
     ("provenance_lines", "Provenance", ColumnKind::Texts),
 ];
+
+/// The columns that some of `fields` fill, a bit for each. Most cells of a row are empty.
+fn filled_columns(fields: &[Field]) -> u32 {
+    static BY_KEY: LazyLock<foldhash::HashMap<&str, u32>> = LazyLock::new(|| {
+        let mut by_key = foldhash::HashMap::default();
+        COLUMNS
+            .iter()
+            .enumerate()
+            .for_each(|(position, &(_, key, _))| *by_key.entry(key).or_default() |= 1 << position);
+        by_key
+    });
+    fields.iter().filter_map(|field| BY_KEY.get(field.key)).fold(0, |all, columns| all | columns)
+}
 
 enum Column {
     Interval(Box<Intervals>),
@@ -210,21 +223,26 @@ impl Rows {
         let (profile, slot) = (&database.presentation.profile, &database.presentation.slots[portion.slot]);
         let (title, of_item) = (fields::title(profile, span), item_fields(profile, describer, span));
         let has_states = slot.track(profile).kind.executes();
+        let (columns_of_item, mut values) = (filled_columns(&of_item), Vec::new());
         for segment in slot.listed_segments(profile, span) {
             self.slugs.append_value(&database.slugs[portion.entry]);
             self.uids.append_value(fields::uid(span));
             self.titles.append_value(&title);
             let of_segment =
                 if has_states { segment_fields(profile, describer, segment) } else { Vec::new() };
-            let mut values = Vec::new();
-            for (column, &(_, key, _)) in self.columns.iter_mut().zip(&COLUMNS) {
-                values.clear();
-                values.extend(of_item.iter().filter(|field| field.key == key));
+            let columns_of_segment = filled_columns(&of_segment);
+            for (position, (column, &(_, key, _))) in self.columns.iter_mut().zip(&COLUMNS).enumerate() {
+                let has_key = |field: &&Field| field.key == key;
                 // Where both have a field, such as a cause, the item's own is kept.
-                if values.is_empty() {
-                    values.extend(of_segment.iter().filter(|field| field.key == key));
+                if columns_of_item >> position & 1 != 0 {
+                    values.clear();
+                    values.extend(of_item.iter().filter(has_key));
+                    column.push(database, &values);
+                } else if columns_of_segment >> position & 1 != 0 {
+                    column.push(database, &Vec::from_iter(of_segment.iter().filter(has_key)));
+                } else {
+                    column.push(database, &[]);
                 }
-                column.push(database, &values);
             }
         }
     }

@@ -11,7 +11,7 @@ use perfloom_model::*;
 
 use super::names::Names;
 use super::titles;
-use super::tsv::{microseconds, table};
+use super::tsv::{Cells, table};
 use crate::slot::{Slot, State};
 use crate::{color, fields};
 
@@ -98,13 +98,14 @@ pub fn write(
     spans.sort_by_cached_key(|&(_, span)| (Placer::span(profile, span).0, span));
 
     let mut out = table(&directory.join(&names.file), HEADER)?;
+    let (mut cells, mut colors) = (Cells::default(), HashMap::<LabelId, String>::default());
     for (row, span) in spans {
         let (role, placer) = (profile.span_role(span), Placer::of(profile, profile.spans.track[span]));
-        let level = (levels - row).to_string();
+        let level = Some((levels - row) as u64);
         let title = match role {
-            Role::ALLOCATION => titles::instance(profile, span),
-            Role::TRANSFER => titles::transfer(profile, span),
-            _ => fields::title(profile, span).into_owned(),
+            Role::ALLOCATION => titles::instance(profile, span).into(),
+            Role::TRANSFER => titles::transfer(profile, span).into(),
+            _ => fields::title(profile, span),
         };
         let [task, operation] = ["Task ID", "Operation"].map(|key| fields::operation(profile, span, key));
         let (initiation, op) = match (role, task) {
@@ -112,37 +113,24 @@ pub fn write(
             (_, Some(_)) => (operation, task),
             _ => (operation.or(Some(0)), None),
         };
-        let [initiation, op] = [initiation, op].map(|id| id.map(|id| id.to_string()).unwrap_or_default());
         let moves_bytes = role == Role::TRANSFER && profile.size_of(span).is_some();
         let instances = if task.is_some() || moves_bytes { instances(profile, span) } else { String::new() };
-        let [red, green, blue, _] = color::of_span(profile, span);
-        let (color, uid) = (format!("#{red:02x}{green:02x}{blue:02x}"), fields::uid(span).to_string());
+        let color = colors.entry(profile.spans.label[span]).or_insert_with(|| {
+            let [red, green, blue, _] = color::of_span(profile, span);
+            format!("#{red:02x}{green:02x}{blue:02x}")
+        });
 
         let launch = profile.launch_of(span);
         let lines = lines(profile, slot, span, launch.map(|launch| placer.at(launch.created)));
         let first_ready =
             launch.filter(|_| lines.len() == 1).map(|launch| placer.at(allocations.ready(profile, launch)));
         for Line { start, end, opacity, suffix } in lines {
-            let ready = (kind.executes() || moves_bytes).then(|| microseconds(first_ready.unwrap_or(start)));
-            let cells: [&str; 16] = [
-                &level,
-                if kind.executes() { &level } else { "" },
-                &ready.unwrap_or_default(),
-                &microseconds(start),
-                &microseconds(end),
-                &color,
-                opacity,
-                &(inert(&title) + suffix),
-                &initiation,
-                "",
-                "",
-                "",
-                "",
-                &uid,
-                &op,
-                &instances,
-            ];
-            out.write_record(cells)?;
+            let ready = (kind.executes() || moves_bytes).then(|| first_ready.unwrap_or(start));
+            cells.number(level).number(level.filter(|_| kind.executes()));
+            cells.microseconds(ready).microseconds(Some(start)).microseconds(Some(end));
+            cells.text(color).text(opacity).joined(&inert(&title), suffix).number(initiation);
+            cells.text("").text("").text("").text("");
+            cells.number(Some(fields::uid(span))).number(op).text(&instances).end_line(&mut out)?;
         }
     }
     out.flush()

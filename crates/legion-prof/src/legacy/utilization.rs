@@ -10,8 +10,10 @@ use perfloom_model::*;
 use rayon::prelude::*;
 
 use super::names;
-use super::tsv::{microseconds, table};
+use super::tsv::{Cells, table};
 use crate::slot::Slot;
+
+const MOST_KEPT_SHARES: usize = 1024;
 
 /// The times at which the union of `intervals` begins and ends.
 fn changes(intervals: Vec<Range<Nanos>>) -> Vec<(Nanos, i64)> {
@@ -71,8 +73,14 @@ pub fn write(
     groups.retain(|_, group| group.iter().any(|slot| !slot.rows.is_empty()));
     groups.par_iter().try_for_each(|((node, name), group)| {
         let mut out = table(&directory.join(format!("tsv/{node} ({name})_util.tsv")), "time count")?;
+        // A group of processors has few distinct shares, and rounding one exactly is slow.
+        let (mut cells, mut texts) = (Cells::default(), foldhash::HashMap::default());
         for (time, share) in [(0, 0.0)].into_iter().chain(steps(profile, group)) {
-            out.write_record([microseconds(time), format!("{share:.2}")])?;
+            if texts.len() > MOST_KEPT_SHARES {
+                texts.clear();
+            }
+            let text = texts.entry(f64::to_bits(share)).or_insert_with(|| format!("{share:.2}"));
+            cells.microseconds(Some(time)).text(text).end_line(&mut out)?;
         }
         out.flush()
     })?;
