@@ -107,7 +107,7 @@ impl File {
         file.stamps = stamps.finish();
         let has_writer = options.has_writer.filter(|_| file.stop.is_none());
         file.is_growing = has_writer.is_some_and(|ask| ask(path, length, file.last_record_time()));
-        file.stamps.callers.name(&options.symbols);
+        file.stamps.details.callers.name(&options.symbols);
         Ok(file)
     }
 

@@ -1,13 +1,14 @@
 //! What the agent wrote, with begins and ends paired.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use foldhash::HashMap;
 use perfloom_model::{Id, LabelId, Logged, Losses, Nanos, SpanColumns, SpanId};
 use perfloom_recording_codec::Record;
 
 use crate::defects;
-use crate::details::{Callers, LoggedDetails};
+use crate::details::{Details, LoggedDetails};
 use crate::fields::{Writer, text, time};
 
 /// The end of a span that never ended.
@@ -19,9 +20,9 @@ pub struct LoggedMark {
     pub name: u32,
     pub virtual_size: u64,
     pub rss: u64,
-    pub meta: String,
-    /// Its call stack, as in [`LoggedDetails::stack`].
-    pub stack: Vec<u32>,
+    /// A place among the texts of [`StampLog::details`].
+    pub meta: Range<usize>,
+    pub details: LoggedDetails,
 }
 
 pub struct LoggedRange {
@@ -90,14 +91,21 @@ pub struct StampLog {
     pub names: Vec<(String, String)>,
     pub threads: BTreeMap<u64, ThreadStamps>,
     pub range_ends: HashMap<u64, Nanos>,
-    /// By the id of their range.
-    pub range_details: HashMap<u64, Vec<LoggedDetails>>,
-    pub callers: Callers,
+    /// Each with the id of its range, and in that order once the file has been read.
+    range_details: Vec<(u64, LoggedDetails)>,
+    pub details: Details,
     pub counters: Vec<LoggedPoint>,
     /// The earliest time that an event has given as its own, which may be before the file was begun.
     pub earliest_own_time: Option<Nanos>,
     /// The last time at which the process is known to have lived.
     pub last_time: Nanos,
+}
+
+impl StampLog {
+    pub fn details_of_range(&self, id: u64) -> impl Iterator<Item = &LoggedDetails> {
+        let later = &self.range_details[self.range_details.partition_point(|&(range, _)| range < id)..];
+        later.iter().take_while(move |&&(range, _)| range == id).map(|(_, details)| details)
+    }
 }
 
 pub struct StampReader {
@@ -114,7 +122,7 @@ pub struct StampReader {
     ticks: u32,
     /// What has come for the next event.
     own_time: Option<Nanos>,
-    details: Option<Box<LoggedDetails>>,
+    details: Option<LoggedDetails>,
 }
 
 impl Default for StampReader {
@@ -153,6 +161,7 @@ impl StampReader {
 
     pub fn finish(mut self) -> StampLog {
         self.put_thread_back();
+        self.log.range_details.sort_by_key(|&(id, _)| id);
         self.log
     }
 
@@ -185,22 +194,14 @@ impl StampReader {
         Some(self.at(ticks)?.time_of(own_time))
     }
 
-    /// A mark has no attributes, so its arguments go into its meta.
-    fn add_mark(&mut self, mut mark: LoggedMark) -> Option<()> {
-        if let Some(details) = self.details.take() {
-            let own = Some(mark.meta).filter(|meta| !meta.is_empty());
-            let parts: Vec<String> =
-                own.into_iter().chain(details.arguments.iter().map(|it| it.pair())).collect();
-            (mark.meta, mark.stack) = (parts.join(","), details.stack);
-        }
-        self.at(0)?.marks.push(mark);
+    fn add_mark(&mut self, time: Nanos, name: u32, [virtual_size, rss]: [u64; 2], meta: &[u8]) -> Option<()> {
+        let (meta, details) = (self.log.details.keep_text(meta), self.details.take().unwrap_or_default());
+        self.at(0)?.marks.push(LoggedMark { time, name, virtual_size, rss, meta, details });
         Some(())
     }
 
     fn keep_details_of_range(&mut self, id: u64) {
-        if let Some(details) = self.details.take() {
-            self.log.range_details.entry(id).or_default().push(*details);
-        }
+        self.log.range_details.extend(self.details.take().map(|details| (id, details)));
     }
 
     /// `None` if the record cannot be right.
@@ -221,7 +222,7 @@ impl StampReader {
                 let start = thread.next_edge(own_time);
                 let span = thread.spans.start.len() as u32;
                 if let Some(details) = details {
-                    thread.span_details.push((span, *details));
+                    thread.span_details.push((span, details));
                 }
                 thread.spans.label.push(LabelId::new(name as usize));
                 thread.spans.start.push(Logged(start));
@@ -242,7 +243,7 @@ impl StampReader {
                 if let Some(OpenSpan { span, .. }) = thread.open.pop_if(|open| open.depth == thread.depth) {
                     thread.spans.end[span as usize] = Logged(end);
                     if let Some(details) = details {
-                        thread.span_details.push((span, *details));
+                        thread.span_details.push((span, details));
                     }
                 }
             }
@@ -267,14 +268,7 @@ impl StampReader {
             }
             Record::Stamp { ticks, slot, virtual_size, rss, meta } => {
                 let (name, time) = (self.slots[usize::from(slot)]?, self.event_time(ticks)?);
-                self.add_mark(LoggedMark {
-                    time,
-                    name,
-                    virtual_size,
-                    rss,
-                    meta: text(meta),
-                    stack: Vec::new(),
-                })?;
+                self.add_mark(time, name, [virtual_size, rss], meta)?;
             }
             Record::PastStamp { wall, slot, virtual_size, rss, meta } => {
                 let (name, thread) = (self.slots[usize::from(slot)]?, self.at(0)?);
@@ -287,14 +281,7 @@ impl StampReader {
                     thread.now
                 };
                 self.own_time = None;
-                self.add_mark(LoggedMark {
-                    time,
-                    name,
-                    virtual_size,
-                    rss,
-                    meta: text(meta),
-                    stack: Vec::new(),
-                })?;
+                self.add_mark(time, name, [virtual_size, rss], meta)?;
             }
             Record::Counter { ticks, slot, value } => {
                 let name = self.slots[usize::from(slot)]?;
@@ -320,7 +307,8 @@ impl StampReader {
                     Some(self.log.earliest_own_time.map_or(at, |earliest| earliest.min(at)));
             }
             Record::Argument { .. } | Record::Binary { .. } | Record::Caller { .. } => {
-                self.log.callers.add(record, self.details.get_or_insert_default())?;
+                let details = self.details.get_or_insert_with(|| self.log.details.start());
+                self.log.details.add(record, details)?;
             }
             _ => {}
         }

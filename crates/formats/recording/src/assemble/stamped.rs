@@ -1,10 +1,12 @@
 //! Puts one stamp file's spans, marks and counters on a job's tracks.
 
+use std::mem::take;
+
 use perfloom_model::vocabulary::UNFINISHED;
 use perfloom_model::*;
 
 use super::job::{Job, SpanBatch};
-use crate::details::LoggedDetails;
+use crate::details::{Details, LoggedDetails};
 use crate::stamps::{LoggedPoint, OPEN, StampLog};
 
 /// The group of the threads that have spans.
@@ -21,10 +23,10 @@ struct Names {
 
 impl Job<'_> {
     /// Spans that are still open end at `end`. Returns how many lacked an end of their own.
-    pub fn add_stamps(&mut self, pid: u64, log: StampLog, end: Nanos) -> u64 {
-        let mut names = Names { labels: vec![None; log.names.len()], texts: log.names };
+    pub fn add_stamps(&mut self, pid: u64, mut log: StampLog, end: Nanos) -> u64 {
+        let mut names = Names { labels: vec![None; log.names.len()], texts: take(&mut log.names) };
         let mut unfinished = Vec::new();
-        for (tid, stamps) in log.threads {
+        for (tid, stamps) in take(&mut log.threads) {
             let (process, thread) = (self.process(pid, ""), self.thread(pid, tid, ""));
             let first = self.builder.spans.len();
             let mut spans = stamps.spans;
@@ -42,7 +44,7 @@ impl Job<'_> {
             self.builder.append_spans(thread, spans);
             self.note_batch(thread, first, false);
             for (span, details) in &stamps.span_details {
-                self.add_details(SpanId::new(first + *span as usize), details, &log.callers.names);
+                self.add_details(SpanId::new(first + *span as usize), details, &log.details);
             }
 
             for on_thread in [true, false] {
@@ -55,8 +57,8 @@ impl Job<'_> {
                     let label = self.label(&mut names, range.name);
                     let id = self.builder.span(track, label, start, until);
                     unfinished.extend(own_end.is_none().then_some(id));
-                    for details in log.range_details.get(&range.id).into_iter().flatten() {
-                        self.add_details(id, details, &log.callers.names);
+                    for details in log.details_of_range(range.id) {
+                        self.add_details(id, details, &log.details);
                     }
                 }
                 if on_thread {
@@ -65,15 +67,11 @@ impl Job<'_> {
             }
             unfinished.extend(stamps.abandoned.iter().map(|&span| SpanId::new(first + span as usize)));
 
-            for mut mark in stamps.marks {
-                for &caller in &mark.stack {
-                    mark.meta += if mark.meta.is_empty() { "in " } else { " in " };
-                    mark.meta += &log.callers.names[caller as usize];
-                }
+            for mark in stamps.marks {
                 let size = |bytes: u64| if bytes == 0 { -1 } else { bytes.min(TIME_LIMIT as u64) as i64 };
                 let (_category, name) = &names.texts[mark.name as usize];
                 let name = self.builder.intern(name);
-                let meta = self.builder.intern(&mark.meta);
+                let meta = self.builder.intern(&log.details.meta_of_mark(&mark.meta, &mark.details));
                 let (time, vm_bytes, rss_bytes) =
                     (Logged(mark.time - self.origin), size(mark.virtual_size), size(mark.rss));
                 self.builder.marks.push(Mark { track: thread, name, time, vm_bytes, rss_bytes, meta });
@@ -97,14 +95,11 @@ impl Job<'_> {
         unfinished.len() as u64
     }
 
-    fn add_details(&mut self, span: SpanId, details: &LoggedDetails, callers: &[String]) {
-        for argument in &details.arguments {
-            let key = self.builder.intern(&argument.key);
-            self.builder.attribute(span, key, argument.value());
-        }
-        for &caller in &details.stack {
-            let key = self.builder.intern(CALL_STACK);
-            self.builder.attribute(span, key, Value::Text(&callers[caller as usize]));
+    fn add_details(&mut self, span: SpanId, details: &LoggedDetails, all: &Details) {
+        let frames = all.stack_of(details).map(|caller| (CALL_STACK, Value::Text(caller)));
+        for (key, value) in all.arguments_of(details).chain(frames) {
+            let key = self.builder.intern(key);
+            self.builder.attribute(span, key, value);
         }
     }
 
