@@ -25,7 +25,7 @@ use crate::{Look, Viewer};
 
 const SCENE: &str = "api/scene?";
 
-/// What the page asks before it shows the overview, word for word.
+/// What the page asks before it shows the overview, word for word but for parameters that are empty.
 const FIRST_QUESTIONS: [&str; 4] =
     [SCENE, "api/overview?", "api/table/summary?offset=0", "api/table/health?offset=0"];
 
@@ -175,7 +175,8 @@ impl Index {
     /// The JSON that a server of the loaded store would answer, if the index has it.
     pub(super) fn answer(&self, path: &str, query: &str) -> Option<Vec<u8>> {
         if path != TILES {
-            let question = format!("{path}?{query}");
+            let given = Vec::from_iter(query.split('&').filter(|parameter| !parameter.ends_with('=')));
+            let question = format!("{path}?{}", given.join("&"));
             return if question == SCENE { Some(self.scene.clone()) } else { self.stored(&question) };
         }
         let keys: String = Query(query).required("keys").ok()?;
