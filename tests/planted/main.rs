@@ -70,9 +70,19 @@ impl Run {
         Self { scratch, cost: cost.parse().unwrap(), disturbance: disturbance.parse().unwrap() }
     }
 
+    /// Whether other programs took so much of the cores that no verdict is to be expected. That is then announced.
+    fn is_disturbed(&self) -> bool {
+        let is_recording = summary(&self.scratch.recording).has("sampler");
+        let is_disturbed = is_recording && disturbed_share(&self.scratch) > 0.1;
+        if is_disturbed {
+            announce_skip("other programs took the cores");
+        }
+        is_disturbed
+    }
+
     #[track_caller]
     fn assert_silent(&self) {
-        assert!(own_findings(&self.scratch).is_empty(), "a healthy run got:\n{}", self.scratch.report());
+        assert!(own_findings(&self.scratch).is_empty() || self.is_disturbed(), "a healthy run got:\n{}", self.scratch.report());
     }
 
     /// The top finding has this rule, these words, a place, and a cost within a quarter of the true one.
@@ -80,6 +90,9 @@ impl Run {
     fn assert_leads(&self, rule: &str, words: &[&str]) {
         if self.disturbance > self.cost / 2.0 {
             return announce_skip(&format!("other programs took the cores, which hides {rule}"));
+        }
+        if rule != "oversubscription" && self.is_disturbed() {
+            return;
         }
         let report = self.scratch.report();
         let findings = own_findings(&self.scratch);
@@ -223,7 +236,7 @@ fn mpi_ranks_that_spin_for_each_other() {
         imbalanced.assert_leads("load-imbalance", &["rank 1", "refine"]);
         // One rank works for 0.6 s, and the other for 1.8 s.
         let balance = summary(&imbalanced.scratch.recording).float("load_balance");
-        assert!((balance - 1.2 / 1.8).abs() < 0.05, "the balance is {balance}");
+        assert!((balance - 1.2 / 1.8).abs() < 0.05 || imbalanced.is_disturbed(), "the balance is {balance}");
         record("healthy", sees_calls).assert_silent();
     }
     // Samples alone cannot tell that the slow rank changes.

@@ -35,8 +35,6 @@ int main(int argc, char **argv) {
         const double queued = MPI_Wtime() - cpu_seconds() - off_cpu_before;
         MPI_Allreduce(&queued, &most_queued, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     }
-    /* Imbalance is told in CPU time, so other programs hide it only by stretching the run. */
-    const double cost = STEPS * EXTRA / 2, hidden = cost < 0.15 * (MPI_Wtime() - start) ? cost : 0;
-    if (rank == 0) printf("%f %f\n", cost, turns ? most_queued : hidden);
+    if (rank == 0) printf("%f %f\n", STEPS * EXTRA / 2, most_queued);
     return MPI_Finalize();
 }
