@@ -41,9 +41,6 @@ fn bookkeeping(root: &Path) {
 }
 
 pub fn run() {
-    if !cfg!(feature = "mpi") {
-        return println!("ranks: skipped; run `cargo bench --features mpi -- ranks`");
-    }
     let Some(scratch) = forest() else { return };
     let root = scratch.path();
     for (command, copies) in [("hpcprof", 1), ("hpcprof", 10), ("import", 1), ("import", 10)] {

@@ -7,7 +7,6 @@ pub fn of_several() -> Option<Launch> {
 }
 
 /// Ranks that are not bound to cores would each start a thread for every core of the host.
-#[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only ranks ask"))]
 pub fn threads_per_rank() -> Option<usize> {
     let ranks = of_several()?.ranks_on_host? as usize;
     // SAFETY: the call takes no pointers.

@@ -1,7 +1,7 @@
 //! Running a command as one of several MPI ranks. The first rank speaks for all, and owns the output.
 
 mod launch;
-#[cfg(feature = "mpi")]
+mod library;
 mod mpi;
 
 use std::ffi::OsString;
@@ -25,6 +25,9 @@ pub struct RankFlags {
     /// Work alone, even if started as one of several ranks
     #[arg(long, help_heading = "Input")]
     no_mpi: bool,
+    /// The MPI library to load as one of several ranks [default: that of the launcher]
+    #[arg(long, value_name = "FILE", help_heading = "Input", conflicts_with = "no_mpi")]
+    mpi_library: Option<PathBuf>,
 }
 
 impl RankFlags {
@@ -32,16 +35,7 @@ impl RankFlags {
     pub fn run(&self, work: impl FnOnce(&Team) -> Result<()>) -> Result<()> {
         match launch::of_several().filter(|_| !self.no_mpi) {
             None => work(&Team::default()),
-            #[cfg(feature = "mpi")]
-            Some(launch) => mpi::run(&launch, work),
-            #[cfg(not(feature = "mpi"))]
-            Some(launch) => bail!(crate::usage_error::UsageError(format!(
-                "this is rank {} of {}, but perfloom was built without MPI, so each would repeat all the work; \
-                 start one process, build perfloom with `--features mpi`, or add --no-mpi to let each rank \
-                 work alone",
-                launch.rank,
-                launch.size.map_or("several".to_owned(), |size| size.to_string())
-            ))),
+            Some(launch) => mpi::run(&launch, self.mpi_library.as_deref(), work),
         }
     }
 }

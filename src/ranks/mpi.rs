@@ -3,26 +3,24 @@
 //! A rank that fails tells the first rank, and waits. That one looks for such news whenever it waits
 //! itself. So one message is printed, and one rank removes the unfinished output.
 
-use std::mem::ManuallyDrop;
+use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::Arc;
 use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
-use mpi::point_to_point::MatchedReceiveVec;
-use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, Destination, Source};
-use mpi::{Tag, Threading};
-use perfloom_launcher::Launch;
+use perfloom_launcher::{Launch, MpiFamily};
 use perfloom_team::{Portable, Team, Transport};
 
 use super::launch;
+use super::library::Mpi;
 use crate::console;
 use crate::usage_error::UsageError;
 
-const DATA: Tag = 1;
-const FAILURE: Tag = 2;
+const DATA: c_int = 1;
+const FAILURE: c_int = 2;
 
 /// MPI counts in 32 bits. A piece that is shorter than this is a message's last.
 const PIECE_BYTES: usize = 1 << 24;
@@ -32,70 +30,63 @@ const SPIN: Duration = Duration::from_millis(2);
 const NAP: Duration = Duration::from_micros(200);
 
 struct World {
+    mpi: Mpi,
     /// The only one that may call MPI.
     thread: ThreadId,
 }
 
 impl World {
-    fn wait<T>(&self, mut poll: impl FnMut() -> Option<T>) -> T {
+    /// Gives a function that waits a little, and ends the job if another rank has failed.
+    fn pause(&self) -> impl Fn() {
         assert_eq!(std::thread::current().id(), self.thread, "only the main thread talks to other ranks");
-        let (world, started) = (SimpleCommunicator::world(), Instant::now());
+        let started = Instant::now();
+        move || {
+            if let Some(news) = self.mpi.receive(None, FAILURE) {
+                let (code, text) = <(i32, String)>::from_bytes(&news);
+                self.end_job(code, &text);
+            }
+            if started.elapsed() < SPIN { std::thread::yield_now() } else { std::thread::sleep(NAP) }
+        }
+    }
+
+    fn end_job(&self, code: i32, text: &str) -> ! {
+        console::error(text);
+        perfloom_output::unfinished::lock().remove_all();
+        self.mpi.abort(code)
+    }
+
+    fn fail(&self, team: &Team, error: &anyhow::Error) -> ! {
+        let code = if error.is::<UsageError>() { 2 } else { 1 };
+        if team.is_first() {
+            self.end_job(code, &format!("{error:#}"));
+        }
+        let news = (code, format!("rank {}: {error:#}", team.rank())).to_bytes();
+        self.mpi.send(0, FAILURE, &news, || std::thread::sleep(NAP));
         loop {
-            if let Some(news) = world.any_process().immediate_matched_probe_with_tag(FAILURE) {
-                let (code, text) = <(i32, String)>::from_bytes(&news.matched_receive_vec().0);
-                end_job(code, &text);
-            }
-            match poll() {
-                Some(result) => return result,
-                None if started.elapsed() < SPIN => std::thread::yield_now(),
-                None => std::thread::sleep(NAP),
-            }
+            std::thread::park();
         }
     }
 }
 
 impl Transport for World {
     fn send(&self, to: usize, message: &[u8]) {
-        let world = SimpleCommunicator::world();
         for start in (0..=message.len()).step_by(PIECE_BYTES) {
-            let piece = &message[start..message.len().min(start + PIECE_BYTES)];
-            mpi::request::scope(|scope| {
-                let mut request =
-                    Some(world.process_at_rank(to as i32).immediate_send_with_tag(scope, piece, DATA));
-                self.wait(|| request.take()?.test().map_err(|pending| request = Some(pending)).ok());
-            });
+            self.mpi.send(to, DATA, &message[start..message.len().min(start + PIECE_BYTES)], self.pause());
         }
     }
 
     fn receive(&self, from: usize) -> Vec<u8> {
-        let (world, mut message) = (SimpleCommunicator::world(), Vec::new());
+        let (pause, mut message) = (self.pause(), Vec::new());
         loop {
-            let found =
-                self.wait(|| world.process_at_rank(from as i32).immediate_matched_probe_with_tag(DATA));
-            let (piece, _) = found.matched_receive_vec::<u8>();
+            let Some(piece) = self.mpi.receive(Some(from), DATA) else {
+                pause();
+                continue;
+            };
             message.extend_from_slice(&piece);
             if piece.len() < PIECE_BYTES {
                 return message;
             }
         }
-    }
-}
-
-fn end_job(code: i32, text: &str) -> ! {
-    console::error(text);
-    perfloom_output::unfinished::lock().remove_all();
-    SimpleCommunicator::world().abort(code)
-}
-
-fn fail(team: &Team, error: &anyhow::Error) -> ! {
-    let code = if error.is::<UsageError>() { 2 } else { 1 };
-    if team.is_first() {
-        end_job(code, &format!("{error:#}"));
-    }
-    let news = (code, format!("rank {}: {error:#}", team.rank())).to_bytes();
-    SimpleCommunicator::world().process_at_rank(0).send_with_tag(&news[..], FAILURE);
-    loop {
-        std::thread::park();
     }
 }
 
@@ -113,35 +104,37 @@ fn check_agreement(team: &Team) -> Result<()> {
     Ok(())
 }
 
-pub fn run(launch: &Launch, work: impl FnOnce(&Team) -> Result<()>) -> Result<()> {
+pub fn run(launch: &Launch, library: Option<&Path>, work: impl FnOnce(&Team) -> Result<()>) -> Result<()> {
     if let Some(threads) =
         launch::threads_per_rank().filter(|_| std::env::var_os("RAYON_NUM_THREADS").is_none())
     {
         // SAFETY: no other thread has been started yet.
         unsafe { std::env::set_var("RAYON_NUM_THREADS", threads.to_string()) };
     }
-    let Some((universe, _)) = mpi::initialize_with_threading(Threading::Funneled) else {
-        bail!("MPI could not be started; add --no-mpi to work without it");
+    let refusal = |cause: &str| {
+        UsageError(format!(
+            "this is one of several ranks, but {cause}; load the module of the launcher's MPI, name its library with \
+             --mpi-library, or add --no-mpi to let each rank work alone"
+        ))
     };
-    let (rank, size) = (universe.world().rank() as usize, universe.world().size() as usize);
+    let families = MpiFamily::likely(|name| std::env::var_os(name).is_some());
+    let mpi = Mpi::load(library, families).map_err(|cause| refusal(&format!("{cause:#}")))?;
+    let (rank, size) = mpi.start().map_err(|cause| refusal(&cause.to_string()))?;
     if size == 1 && (launch.rank > 0 || launch.size.is_some()) {
-        bail!(UsageError(
-            "this is one of several ranks, but MPI sees no others; start it with the launcher of the MPI that \
-             perfloom was built with, or add --no-mpi to let each rank work alone"
-                .to_owned()
-        ));
+        mpi.finish();
+        bail!(refusal("MPI sees no others"));
     }
-    // Finalising waits for all ranks, so a rank that fails must not get there.
-    let universe = ManuallyDrop::new(universe);
-    let team = Team::new(rank, size, Arc::new(World { thread: std::thread::current().id() }));
+    let world = Arc::new(World { mpi, thread: std::thread::current().id() });
+    let team = Team::new(rank, size, world.clone());
     if !team.is_first() {
         console::limit_messages(-1);
     }
     let outcome = catch_unwind(AssertUnwindSafe(|| check_agreement(&team).and_then(|()| work(&team))));
     if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("perfloom has a fault; please report it"))) {
-        fail(&team, &error);
+        // Finishing waits for all ranks, so a rank that fails must not get there.
+        world.fail(&team, &error);
     }
     team.barrier();
-    drop(ManuallyDrop::into_inner(universe));
+    world.mpi.finish();
     Ok(())
 }

@@ -82,7 +82,11 @@ impl Run {
 
     #[track_caller]
     fn assert_silent(&self) {
-        assert!(own_findings(&self.scratch).is_empty() || self.is_disturbed(), "a healthy run got:\n{}", self.scratch.report());
+        assert!(
+            own_findings(&self.scratch).is_empty() || self.is_disturbed(),
+            "a healthy run got:\n{}",
+            self.scratch.report()
+        );
     }
 
     /// The top finding has this rule, these words, a place, and a cost within a quarter of the true one.

@@ -10,8 +10,10 @@ pub mod gpus;
 mod hydra;
 mod launch;
 mod launchers;
+mod mpi_family;
 pub mod scheduler;
 mod slurm;
 pub mod slurm_limits;
 
 pub use launch::Launch;
+pub use mpi_family::MpiFamily;

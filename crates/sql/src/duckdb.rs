@@ -33,14 +33,15 @@ fn copy_inert(from: impl Read, to: impl Write) -> csv::Result<()> {
 }
 
 impl DuckDb {
-    /// Looks on the PATH.
+    /// Looks on the PATH, and then beside this program, where pip puts it in an environment that is not activated.
     pub fn find() -> Option<Self> {
         let is_program = |path: &PathBuf| {
             path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
         };
-        let directories = std::env::var_os("PATH")?;
+        let on_path = std::env::var_os("PATH").unwrap_or_default();
+        let beside = std::env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned()));
         let found =
-            std::env::split_paths(&directories).map(|directory| directory.join("duckdb")).find(is_program);
+            std::env::split_paths(&on_path).chain(beside).map(|it| it.join("duckdb")).find(is_program);
         std::path::absolute(found?).ok().map(Self)
     }
 

@@ -1,4 +1,4 @@
-//! Under Open MPI, any number of ranks must give what one process gives.
+//! Under MPI, any number of ranks must give what one process gives.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -60,6 +60,7 @@ fn assert_same(line: &str, inputs: &[PathBuf], counts: &[usize]) -> String {
 
 #[test]
 fn measurements_give_the_same_database_and_store() {
+    let Some(_) = on_path("mpirun") else { return };
     let scratch = tempfile::tempdir().unwrap();
     let input = [solver(scratch.path(), 7)];
     // This thread has its own metric and paths, and values whose sums depend on the order of adding.
@@ -85,6 +86,7 @@ fn measurements_give_the_same_database_and_store() {
 
 #[test]
 fn real_measurements_give_the_same_database() {
+    let Some(_) = on_path("mpirun") else { return };
     for case in cases(&["v3-halo", "v4-halo", "rice-loops-cuda-nvidiapc-t"]) {
         let input = [case.join("measurements")];
         assert_same("hpcprof -o out", &input, &[2, 4]);
@@ -95,6 +97,7 @@ fn real_measurements_give_the_same_database() {
 
 #[test]
 fn legion_logs_give_the_same_statistics_and_store() {
+    let Some(_) = on_path("mpirun") else { return };
     assert_same("statistics --nodes 1 --call-threshold 20 --start-trim 3000000", &[example()], &[2]);
     assert_same("statistics", &["prof_1.gz", "prof_0.gz"].map(|log| example().join(log)), &[2]);
     for input in [Some(example()), corpus("legion/circuit-4n")].into_iter().flatten() {
@@ -106,6 +109,7 @@ fn legion_logs_give_the_same_statistics_and_store() {
 
 #[test]
 fn traces_give_the_same_statistics_and_store() {
+    let Some(_) = on_path("mpirun") else { return };
     let scratch = tempfile::tempdir().unwrap();
     // Each file has a flow to the next, which arrives before it is sent unless the clocks are corrected.
     for rank in 0..3 {
@@ -127,6 +131,7 @@ fn traces_give_the_same_statistics_and_store() {
 
 #[test]
 fn the_recording_of_an_mpi_job_gives_the_same_of_all_three() {
+    let Some(_) = on_path("mpirun") else { return };
     let scratch = Scratch::new();
     let mut record = mpirun(scratch.directory.path());
     record.args(["-n", "5", PERFLOOM, "record", "-q", "-o", "out", "--", "sh", "-c"]);
@@ -151,12 +156,14 @@ fn the_recording_of_an_mpi_job_gives_the_same_of_all_three() {
 
 #[test]
 fn what_cannot_be_divided_falls_to_the_first_rank_which_says_so() {
+    let Some(_) = on_path("mpirun") else { return };
     let told = assert_same("import -o out", &[project("examples/mantid")], &[2]);
     assert_eq!(told.matches("rank 0 does all the work").count(), 1, "{told}");
 }
 
 #[test]
 fn a_rank_that_fails_ends_the_job_with_one_message_and_no_output() {
+    let Some(_) = on_path("mpirun") else { return };
     let scratch = tempfile::tempdir().unwrap();
     let [measurements, logs, work] = ["measurements", "logs", "work"].map(|name| scratch.path().join(name));
     [&logs, &work].into_iter().for_each(|directory| fs::create_dir(directory).unwrap());
@@ -191,4 +198,22 @@ fn a_rank_that_fails_ends_the_job_with_one_message_and_no_output() {
         // Killed, it can tell nobody.
         fails("export LD_PRELOAD=../dies_writing.so", line, &["rank 2", "signal"]);
     }
+}
+
+#[test]
+fn the_same_binary_works_under_mpich() {
+    let Some(mpirun) = on_path("mpirun.mpich") else { return };
+    let scratch = tempfile::tempdir().unwrap();
+    let (input, root) = (solver(scratch.path(), 7), scratch.path());
+    let on_ranks = |flags: &str, input: &Path| {
+        let mut launch = isolated(&mpirun);
+        Outcome::of(
+            launch.args(["-n", "3", PERFLOOM, "hpcprof"]).args(flags.split(' ')).arg(input).current_dir(root),
+        )
+    };
+    Outcome::of(command("hpcprof -o alone", &[&input]).current_dir(root)).ok();
+    assert!(on_ranks("-v -o together", &input).ok().stderr.contains("on the others"));
+    assert!(files_below(&root.join("alone")) == files_below(&root.join("together")));
+    let failed = on_ranks("-o none", "absent".as_ref());
+    assert!(failed.code != Some(0) && failed.stderr.contains("absent"), "{}", failed.stderr);
 }
