@@ -58,7 +58,7 @@ impl FrontEnd for Silent {
     fn warn(&self, _: &str) {}
 
     fn rank_option(&self) -> &'static str {
-        "--nodes"
+        "--ranks"
     }
 
     fn given_symbol_option(&self) -> Option<&'static str> {

@@ -12,21 +12,15 @@ use perfloom_analysis::{Options, printable};
 use perfloom_api::{FrontEnd, Inputs, Loader, Needs, outputs};
 use perfloom_input::stream::source_name;
 use perfloom_input::{Progress, ReadOptions};
-use perfloom_model::{Nanos, Profile, RankSet, Selection, TIME_LIMIT};
+use perfloom_model::{Nanos, Profile, RankSet, Selection};
 use perfloom_recorder::directory;
 use perfloom_resources::{memory, spill, threads};
 
+use crate::help::{OTHER_TOOLS, PART_OF_THE_RUN, READING};
+use crate::staging::Destination;
 use crate::symbol_flags::SymbolFlags;
 use crate::usage_error::UsageError;
-use crate::{console, early_exit};
-
-fn microseconds(text: &str) -> Result<Nanos, String> {
-    let nanoseconds =
-        text.parse::<f64>().ok().filter(|&time| time >= 0.0).map(|time| (time * 1e3).round() as Nanos);
-    nanoseconds
-        .map(|time| time.min(TIME_LIMIT))
-        .ok_or_else(|| "give a number of microseconds, 0 or more".to_owned())
-}
+use crate::{console, early_exit, time_flags};
 
 fn percentage(text: &str) -> Result<f64, String> {
     let percent = text.parse().ok().filter(|percent| (0.0..100.0).contains(percent));
@@ -34,34 +28,37 @@ fn percentage(text: &str) -> Result<f64, String> {
 }
 
 #[derive(Args, Default)]
-#[command(next_help_heading = "Input")]
+#[command(next_help_heading = READING)]
 pub struct ReadFlags {
-    /// Leave out what comes before this time, which becomes time 0
-    #[arg(long, value_name = "US", value_parser = microseconds)]
+    /// Leave out what comes before this time, such as 2s or 500ms; a bare number is microseconds
+    #[arg(long, value_name = "TIME", value_parser = time_flags::nanos, help_heading = PART_OF_THE_RUN)]
     start_trim: Option<Nanos>,
-    /// Leave out what comes after this time
-    #[arg(long, value_name = "US", value_parser = microseconds)]
+    /// Leave out what comes after this time; both count from the run's start
+    #[arg(long, value_name = "TIME", value_parser = time_flags::nanos, help_heading = PART_OF_THE_RUN)]
     stop_trim: Option<Nanos>,
     /// Keep only these ranks, such as 0,2,4-7
-    #[arg(long, value_name = "RANKS")]
+    #[arg(long, value_name = "RANKS", group = "chosen_ranks", help_heading = PART_OF_THE_RUN)]
+    ranks: Option<RankSet>,
+    /// Legion Prof's name for --ranks
+    #[arg(long, value_name = "RANKS", group = "chosen_ranks", help_heading = OTHER_TOOLS)]
     nodes: Option<RankSet>,
-    /// With --nodes: hide the other ranks, but let messages and causes still reach them
-    #[arg(long, hide = true, requires = "nodes")]
+    /// With --ranks: hide the other ranks, but let messages and causes still reach them
+    #[arg(long, hide = true, requires = "chosen_ranks")]
     no_filter_input: bool,
-    /// Count calls shorter than this as part of their caller
-    #[arg(long, value_name = "US", value_parser = microseconds)]
+    /// Count calls and nested spans shorter than this as part of their caller
+    #[arg(long, value_name = "TIME", value_parser = time_flags::nanos, help_heading = OTHER_TOOLS)]
     call_threshold: Option<Nanos>,
-    /// A message that takes this long is slow [default: 1000]
-    #[arg(long, value_name = "US", value_parser = microseconds)]
+    /// A message that takes this long is slow [default: 1ms]
+    #[arg(long, value_name = "TIME", value_parser = time_flags::nanos, help_heading = OTHER_TOOLS)]
     message_threshold: Option<Nanos>,
     /// Warn if this share of messages is slow [default: 5]
-    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, help_heading = OTHER_TOOLS)]
     message_percentage: Option<f64>,
     /// Leave each rank on its own clock
     #[arg(long)]
     no_align: bool,
     /// Take a Mantid disk log that does not say its unit as bytes, not bits
-    #[arg(long)]
+    #[arg(long, help_heading = OTHER_TOOLS)]
     bytes: bool,
     /// Threads to use [default: all that this process may]
     #[arg(short, long, value_name = "N")]
@@ -78,7 +75,7 @@ pub struct InputFlags {
     #[command(flatten)]
     read: ReadFlags,
     /// Say what is read and how long it takes
-    #[arg(short, long, help_heading = "Input")]
+    #[arg(short, long, help_heading = READING)]
     pub verbose: bool,
 }
 
@@ -100,11 +97,15 @@ impl ReadFlags {
         }
     }
 
+    fn chosen_ranks(&self) -> Option<&RankSet> {
+        self.ranks.as_ref().or(self.nodes.as_ref())
+    }
+
     pub fn selection(&self) -> Selection {
         Selection {
             start: self.start_trim,
             stop: self.stop_trim,
-            ranks: self.nodes.clone(),
+            ranks: self.chosen_ranks().cloned(),
             keep_other_ranks: self.no_filter_input,
             call_threshold: self.call_threshold.unwrap_or(0),
             unaligned: self.no_align,
@@ -113,7 +114,7 @@ impl ReadFlags {
 
     /// The ranks whose input is wanted, if not all.
     pub fn input_filter(&self) -> Option<&RankSet> {
-        self.nodes.as_ref().filter(|_| !self.no_filter_input)
+        self.chosen_ranks().filter(|_| !self.no_filter_input)
     }
 
     /// The given flags that act on the model, and so not on raw records.
@@ -178,6 +179,12 @@ pub fn start_threads(jobs: usize, memory_budget: Option<u64>) -> Result<()> {
     Ok(threads::start_global_pool(threads::Count::of_jobs(jobs))?)
 }
 
+/// The one path as a process id, if it is a number and no file has that name.
+pub fn pid_in(paths: &[PathBuf]) -> Option<u32> {
+    let [only] = paths else { return None };
+    only.to_str()?.parse().ok().filter(|_| !only.exists())
+}
+
 pub fn tell_inputs(inputs: &Inputs) {
     let skipped = inputs.skipped().iter().map(|path| (path.as_path(), "not a profile, skipped"));
     for (path, format) in inputs.listing().chain(skipped) {
@@ -213,6 +220,28 @@ impl InputFlags {
         Ok(inputs)
     }
 
+    /// As [`Self::find`], where each path is a run of its own.
+    pub fn find_each(&self, paths: &[PathBuf]) -> Result<Vec<Inputs>> {
+        self.prepare()?;
+        let runs = paths.iter().map(|path| Inputs::find(std::slice::from_ref(path)));
+        let runs = runs.collect::<Result<Vec<_>, _>>()?;
+        runs.iter().filter(|_| self.verbose).for_each(tell_inputs);
+        Ok(runs)
+    }
+
+    /// The place for a page about several runs, if one is asked for. It may replace neither them nor what is `spared`.
+    pub fn page_beside(
+        &self,
+        runs: &[Inputs],
+        output: Option<&Path>,
+        force: bool,
+        mut spared: Vec<PathBuf>,
+    ) -> Result<Option<Destination>> {
+        let Some(output) = output else { return Ok(None) };
+        spared.extend(runs.iter().flat_map(|inputs| self.paths_to_spare(inputs, output)));
+        Ok(Some(Destination::file(output, force, &spared)?))
+    }
+
     /// `options` are those of [`ReadFlags::options`], with what the command's own flags add.
     pub fn loader(&self, options: Options) -> Loader<'_> {
         Loader { selection: self.selection(), options, reading: self.read_options(), front_end: self }
@@ -234,7 +263,7 @@ impl FrontEnd for InputFlags {
     }
 
     fn rank_option(&self) -> &'static str {
-        "--nodes"
+        if self.nodes.is_some() { "--nodes" } else { "--ranks" }
     }
 
     fn given_symbol_option(&self) -> Option<&'static str> {

@@ -6,6 +6,7 @@ mod console;
 mod early_exit;
 mod escaping;
 mod following;
+mod help;
 mod html_page;
 mod input;
 mod mark_flags;
@@ -15,13 +16,14 @@ mod setting_flags;
 mod sharing_flags;
 mod staging;
 mod symbol_flags;
+mod time_flags;
 mod usage_error;
 
 use std::ffi::OsString;
 use std::io;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use perfloom_recorder::{Job, gpus, last_resort, witness};
 
 use commands::Command;
@@ -32,7 +34,8 @@ use usage_error::UsageError;
 #[command(
     version,
     propagate_version = true,
-    after_help = "Examples:\n  perfloom record -- ./app\n  perfloom report prof_*.gz"
+    after_help = "Examples:\n  perfloom record -o run1 -- ./app\n  perfloom report run1\n  perfloom view run1\n\n\
+                  `perfloom COMMAND --help` has the flags and examples of one command."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -43,6 +46,18 @@ struct Cli {
 /// `legion_prof` needs no entry, as that tool's commands are among ours.
 const LINKS: [(&str, &str); 3] =
     [("hpcprof", "hpcprof"), ("hpcprof-mpi", "hpcprof"), ("mantidprofiler", "mantid")];
+
+fn program() -> clap::Command {
+    Cli::command().mut_subcommands(help::with_shared_flags_last)
+}
+
+/// Exits if the arguments are wrong, or ask for help.
+fn parse(arguments: Vec<OsString>) -> Command {
+    let lists_commands = help::lists_commands(arguments.get(1..).unwrap_or_default());
+    let parser = if lists_commands { help::with_commands_grouped(program()) } else { program() };
+    let parsed = Cli::from_arg_matches_mut(&mut parser.get_matches_from(arguments));
+    parsed.unwrap_or_else(|error| error.format(&mut program()).exit()).command
+}
 
 fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
@@ -68,10 +83,7 @@ fn main() -> ExitCode {
     if let Some((_, command)) = LINKS.iter().find(|(link, _)| called_as.is_some_and(|name| name == *link)) {
         arguments.splice(..1, ["perfloom".into(), command.into()]);
     }
-    match Cli::parse_from(commands::with_levels_joined(commands::with_joined_flag_values(arguments)))
-        .command
-        .run(Cli::command)
-    {
+    match parse(commands::with_levels_joined(commands::with_joined_flag_values(arguments))).run(program) {
         Ok(code) => code,
         // The reader of our output has had enough, as `head` does.
         Err(error)

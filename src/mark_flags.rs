@@ -9,7 +9,7 @@ use perfloom_analysis::{Options, RangeSpec};
 #[derive(Args)]
 pub struct MarkFlags {
     /// Which marks bound ranges, as lines of `BEGIN:END ## LABEL` [default: each X_HEAD and X_TAIL]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = crate::help::READING)]
     pub ranges: Option<PathBuf>,
 }
 

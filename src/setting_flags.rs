@@ -17,10 +17,10 @@ fn assignment(text: &str) -> Result<(String, String), String> {
 #[derive(Args)]
 pub struct SettingFlags {
     /// Read settings from this file, in place of those in the home directory
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Settings")]
     config: Vec<PathBuf>,
     /// Give a setting a value; `perfloom avail` lists them
-    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment, help_heading = "Settings")]
     set: Vec<(String, String)>,
 }
 

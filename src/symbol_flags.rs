@@ -24,7 +24,7 @@ fn size(text: &str) -> Result<u64, String> {
 }
 
 #[derive(Args, Clone, Default)]
-#[command(next_help_heading = "Names and sources")]
+#[command(next_help_heading = crate::help::NAMES_AND_SOURCES)]
 pub struct SymbolFlags {
     /// Take functions, inlined calls, loops and lines from this hpcstruct file
     #[arg(short = 'S', long = "structure", value_name = "FILE")]

@@ -12,8 +12,9 @@ use perfloom_model::{Detail, Profile, merge};
 use perfloom_serve::{Look, Viewer};
 
 use crate::console;
-use crate::input::start_threads;
+use crate::input::{pid_in, start_threads};
 use crate::server_flags::ServerFlags;
+use crate::usage_error::UsageError;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -69,6 +70,13 @@ fn from_zero(mut profile: Profile) -> Profile {
 
 impl Attach {
     pub fn run(self) -> Result<()> {
+        if let Some(pid) = pid_in(&self.sources) {
+            return Err(UsageError(format!(
+                "{pid}: attach opens Legion Prof's archives and servers; to profile the process {pid}, run \
+                 `perfloom record --pid {pid}`"
+            ))
+            .into());
+        }
         start_threads(0, None)?;
         let listening = self.server.listen(0)?;
         let mut profiles = Vec::new();

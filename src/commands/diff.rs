@@ -7,13 +7,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use perfloom_analysis::diff::{ChangeKind, Changes, GateTarget, Outcome, Side, Thresholds};
 use perfloom_analysis::{Style, printable};
+use perfloom_api::Needs;
 use perfloom_api::diff::{parse_limit, parse_share};
-use perfloom_api::{Inputs, Needs};
 
 use crate::console;
-use crate::input::{InputFlags, tell_inputs};
+use crate::input::InputFlags;
 use crate::mark_flags::MarkFlags;
-use crate::staging::Destination;
 
 const FAILED: u8 = 3;
 const UNDECIDED: u8 = 4;
@@ -62,34 +61,34 @@ pub struct Diff {
     #[arg(long, value_name = "RUN", num_args = 1.., requires = "base")]
     new: Vec<PathBuf>,
     /// Exit 3 if a total, span, function or call path grew by more than this, beyond the noise
-    #[arg(long, value_name = "PERCENT", value_parser = parse_limit)]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_limit, help_heading = "The gate")]
     fail_above: Option<f64>,
     /// Let only these fail the gate, even in a faster job [default: totals, spans, functions and paths]
-    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = target(), requires = "fail_above")]
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = target(), requires = "fail_above", help_heading = "The gate")]
     fail_on: Vec<GateTarget>,
     /// Fail also where time only moved, or the job got faster
-    #[arg(long, requires = "fail_above")]
+    #[arg(long, requires = "fail_above", help_heading = "The gate")]
     strict: bool,
     /// A change of less than this share of the whole run is minor, and never fails
-    #[arg(long, value_name = "PERCENT", value_parser = parse_share, default_value = "1%")]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_share, default_value = "1%", help_heading = "The gate")]
     min_share: f64,
     /// Compare call paths by this metric, given by its name or the start of it [default: CPU and blocked time]
     #[arg(long, value_name = "NAME")]
     metric: Option<String>,
     /// Print only these kinds of row; the gate still sees all
-    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kind())]
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kind(), help_heading = "Output")]
     by: Vec<ChangeKind>,
     /// How to print it; csv and json have every row
-    #[arg(long, default_value = "text")]
+    #[arg(long, default_value = "text", help_heading = "Output")]
     format: Format,
     /// Print every row as text too, and not only the largest changes
-    #[arg(long)]
+    #[arg(long, help_heading = "Output")]
     all: bool,
     /// Also write a page with a summary and differential flame graphs, which needs no server and no network
-    #[arg(short, long, value_name = "FILE.html")]
+    #[arg(short, long, value_name = "FILE.html", help_heading = "Output")]
     output: Option<PathBuf>,
     /// Replace an existing file
-    #[arg(short, long, requires = "output")]
+    #[arg(short, long, requires = "output", help_heading = "Output")]
     force: bool,
     #[command(flatten)]
     marks: MarkFlags,
@@ -100,22 +99,12 @@ pub struct Diff {
 impl Diff {
     pub fn run(self) -> Result<ExitCode> {
         let options = self.marks.apply(self.flags.options())?;
-        self.flags.prepare()?;
-        let sides = [(Side::Base, &self.base_run, &self.base), (Side::New, &self.new_run, &self.new)]
-            .map(|(side, one, several)| (side, Vec::from_iter(one.iter().chain(several))));
-        let mut runs = Vec::new();
-        let mut spared = Vec::from_iter(self.marks.ranges.clone());
-        for (side, paths) in &sides {
-            for &path in paths {
-                let inputs = Inputs::find(std::slice::from_ref(path))?;
-                if let Some(output) = &self.output {
-                    spared.extend(self.flags.paths_to_spare(&inputs, output));
-                }
-                runs.push((*side, path, inputs));
-            }
-        }
-        let page =
-            self.output.as_deref().map(|path| Destination::file(path, self.force, &spared)).transpose()?;
+        let mut paths = Vec::from_iter(self.base_run.iter().chain(&self.base).cloned());
+        let base_count = paths.len();
+        paths.extend(self.new_run.iter().chain(&self.new).cloned());
+        let runs = self.flags.find_each(&paths)?;
+        let spared = Vec::from_iter(self.marks.ranges.clone());
+        let page = self.flags.page_beside(&runs, self.output.as_deref(), self.force, spared)?;
 
         let thresholds = Thresholds {
             fail_above: self.fail_above,
@@ -124,10 +113,8 @@ impl Diff {
             is_strict: self.strict,
         };
         let mut diff = perfloom_api::diff::Diff::new(thresholds, self.metric.clone());
-        for (side, path, inputs) in runs {
-            if self.flags.verbose {
-                tell_inputs(&inputs);
-            }
+        for (at, (path, inputs)) in paths.iter().zip(runs).enumerate() {
+            let side = if at < base_count { Side::Base } else { Side::New };
             let profile = self.flags.read(&inputs, Needs::EVERYTHING)?;
             diff.add(side, &path.to_string_lossy(), &profile, &options)?;
         }

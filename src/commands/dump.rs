@@ -9,7 +9,8 @@ use perfloom_format_legion::DumpError;
 use perfloom_input::Progress;
 
 use crate::console::{self, Escape};
-use crate::input::Input;
+use crate::input::{Input, pid_in};
+use crate::usage_error::UsageError;
 
 /// The tables that hold a profile's own data, as opposed to sums over it.
 const DATA_TABLES: [&str; 7] = ["tracks", "facts", "spans", "waits", "attributes", "counters", "marks"];
@@ -17,7 +18,7 @@ const DATA_TABLES: [&str; 7] = ["tracks", "facts", "spans", "waits", "attributes
 /// Print every record as one line of JSON
 ///
 /// Legion logs give their raw records with Legion Prof's keys and the times as logged; of the
-/// input flags, only --nodes narrows them. Any other input gives the rows of its tables.
+/// input flags, only --ranks narrows them. Any other input gives the rows of its tables.
 #[derive(Args)]
 #[command(after_help = "Example:\n  perfloom dump prof_0.gz | grep TaskInfo")]
 pub struct Dump {
@@ -28,6 +29,12 @@ pub struct Dump {
 impl Dump {
     pub fn run(self) -> anyhow::Result<()> {
         let Input { paths, flags } = &self.input;
+        if let Some(pid) = pid_in(paths) {
+            return Err(UsageError(format!(
+                "{pid}: dump prints the records of a profile; to see where the threads of the process {pid} are, run \
+                 `perfloom stacks {pid}`"
+            )).into());
+        }
         let inputs = flags.find(paths)?;
         if let Some(logs) = inputs.originals()? {
             return self.dump_logs(&logs, inputs.total_bytes());

@@ -17,7 +17,7 @@ fn format() -> impl TypedValueParser<Value = &'static ExportFormat> {
 
 /// Write a profile in another tool's format
 #[derive(Args)]
-#[command(after_help = "Example:\n  perfloom export perfloom-app-output --format folded -o app.folded")]
+#[command(after_help = "Example:\n  perfloom export run1 --format folded -o app.folded")]
 pub struct Export {
     /// The format to write
     #[arg(long, value_parser = format())]

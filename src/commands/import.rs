@@ -35,7 +35,7 @@ impl Indexing {
 ///
 /// Under mpirun, a build with the feature `mpi` divides the files among the ranks.
 #[derive(Args)]
-#[command(after_help = "Example:\n  perfloom import prof_*.gz -o run.loom")]
+#[command(after_help = "Example:\n  perfloom import run1 -o run1.loom")]
 pub struct Import {
     /// The store to write, a directory
     #[arg(short, long, value_name = "X.loom")]

@@ -16,6 +16,7 @@ mod mantid;
 mod nvtxw;
 mod record;
 mod report;
+mod scaling;
 mod sdk;
 mod serve;
 mod sql;
@@ -40,6 +41,7 @@ pub enum Command {
     View(view::View),
     Stacks(stacks::ShowStacks),
     Diff(diff::Diff),
+    Scaling(scaling::Scaling),
     Whatif(whatif::Whatif),
     Table(table::Table),
     Sql(sql::Sql),
@@ -81,6 +83,7 @@ impl Command {
             Self::Table(command) => command.run(),
             Self::Statistics(command) => command.run(),
             Self::Diff(command) => return command.run(),
+            Self::Scaling(command) => command.run(),
             Self::Whatif(command) => command.run(),
             Self::Import(command) => command.run(),
             Self::Export(command) => command.run(),

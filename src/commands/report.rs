@@ -22,7 +22,7 @@ fn mebibytes(text: &str) -> Result<usize, String> {
 
 /// Say on one page where the time and memory went, in the terminal or as an HTML file
 #[derive(Args)]
-#[command(after_help = "Examples:\n  perfloom report prof_*.gz\n  perfloom report run1 -o run1.html")]
+#[command(after_help = "Examples:\n  perfloom report run1\n  perfloom report run1 -o run1.html")]
 pub struct Report {
     /// Print every section, and not only what fits on one page of 60 lines
     #[arg(long)]

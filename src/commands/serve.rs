@@ -48,7 +48,7 @@ impl Served {
 
 /// Serve the viewer, and the protocol of Legion's prof-viewer, until Ctrl-C
 #[derive(Args)]
-#[command(after_help = "Example:\n  perfloom serve run.loom --port 0")]
+#[command(after_help = "Example:\n  perfloom serve run1 --port 0")]
 pub struct Serve {
     #[command(flatten)]
     served: Served,

@@ -27,7 +27,7 @@ pub fn find_duckdb() -> Result<DuckDb> {
 /// It needs the `duckdb` command, which `pip install duckdb-cli` provides. `perfloom table` lists the tables.
 #[derive(Args)]
 #[command(
-    after_help = "Example:\n  perfloom sql prof_*.gz -c 'SELECT name, sum(self_ns) FROM spans GROUP BY 1 ORDER BY 2 DESC'"
+    after_help = "Example:\n  perfloom sql run1 -c \"SELECT function, exclusive FROM functions WHERE metric LIKE 'CPU%' LIMIT 10\""
 )]
 pub struct Sql {
     /// Run this and end; only the tables that it names are made

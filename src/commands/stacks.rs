@@ -18,7 +18,7 @@ use perfloom_recording_codec::host::Identity;
 use super::record::variables_of;
 use super::table::Format;
 use crate::console;
-use crate::input::InputFlags;
+use crate::input::{InputFlags, pid_in};
 
 const PERMISSION_ADVICE: &str = "run this as the job's user. If kernel.yama.ptrace_scope is not 0, start the job with \
     `perfloom record`, and give its directory here";
@@ -49,12 +49,6 @@ fn ranks_below(root: u32) -> BTreeMap<u32, u32> {
 }
 
 impl ShowStacks {
-    /// A number is a pid, unless a file has that name.
-    fn pid(&self) -> Option<u32> {
-        let [only] = &self.targets[..] else { return None };
-        only.to_str()?.parse().ok().filter(|_| !only.exists())
-    }
-
     /// Records the process for a moment, in a directory that only the user can read.
     fn snapshot(&self, pid: u32) -> Result<Profile> {
         let directory = tempfile::tempdir().context("cannot make a temporary directory; set TMPDIR")?;
@@ -72,7 +66,7 @@ impl ShowStacks {
     }
 
     pub fn run(self) -> Result<()> {
-        let (profile, ranks) = match self.pid() {
+        let (profile, ranks) = match pid_in(&self.targets) {
             Some(pid) => {
                 // The id of a thread stands for its process.
                 let pid = Job::attach(&Signals::hold(), pid)?.pid();

@@ -31,7 +31,9 @@ impl From<Format> for Style {
 
 /// Print one table of a profile, or list the tables
 #[derive(Args)]
-#[command(after_help = "Example:\n  perfloom table names prof_*.gz --format csv")]
+#[command(
+    after_help = "Examples:\n  perfloom table functions run1 --format csv\n  perfloom table summary run1 --ranks 0 --stop-trim 2s"
+)]
 pub struct Table {
     /// The table; without it, they are listed
     #[arg(value_parser = PossibleValuesParser::new(TABLES.iter().map(|table| table.name)))]
@@ -43,7 +45,7 @@ pub struct Table {
     #[arg(long, default_value = "text", requires = "name")]
     format: Format,
     /// For the table junctures: the names of marks to list
-    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', help_heading = crate::help::READING)]
     junctures: Vec<String>,
     #[command(flatten)]
     marks: MarkFlags,

@@ -4,7 +4,7 @@ use super::serve::Served;
 
 /// Open the viewer in a browser; over ssh, print the tunnel that leads to it
 #[derive(Args)]
-#[command(after_help = "Example:\n  perfloom view prof_*.gz")]
+#[command(after_help = "Example:\n  perfloom view run1")]
 pub struct View {
     #[command(flatten)]
     served: Served,

@@ -13,18 +13,18 @@ use crate::input::Input;
 #[derive(Args)]
 #[command(
     group = ArgGroup::new("changes").required(true).multiple(true),
-    after_help = "Examples:\n  perfloom whatif trace/traces.otf2 --balance --ideal-network\n  \
-                  perfloom whatif prof_*.gz --speedup stencil=2"
+    after_help = "Examples:\n  perfloom whatif run1 --balance --ideal-network\n  \
+                  perfloom whatif run1 --speedup solve=2"
 )]
 pub struct Whatif {
     /// Let this function or task, and what it calls other than MPI, run so many times as fast; may be repeated
-    #[arg(long, value_name = "FUNCTION=FACTOR", group = "changes")]
+    #[arg(long, value_name = "FUNCTION=FACTOR", group = "changes", help_heading = "Changes")]
     speedup: Vec<Speedup>,
     /// Give every rank or worker the same work
-    #[arg(long, group = "changes")]
+    #[arg(long, group = "changes", help_heading = "Changes")]
     balance: bool,
     /// Let data move between ranks in no time
-    #[arg(long, group = "changes")]
+    #[arg(long, group = "changes", help_heading = "Changes")]
     ideal_network: bool,
     /// How to print the predictions
     #[arg(long, default_value = "text")]

@@ -23,7 +23,7 @@ use crate::staging::{Destination, while_writing_into};
 #[derive(Args)]
 pub struct RankFlags {
     /// Work alone, even if started as one of several ranks
-    #[arg(long, help_heading = "Input")]
+    #[arg(long, help_heading = crate::help::READING)]
     no_mpi: bool,
     /// The MPI library to load as one of several ranks [default: that of the launcher]
     #[arg(long, value_name = "FILE", help_heading = "Input", conflicts_with = "no_mpi")]

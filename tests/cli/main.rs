@@ -24,6 +24,7 @@ mod record;
 mod released;
 mod safety;
 mod sampling;
+mod scaling;
 mod settings;
 mod sprof;
 mod stack_profiles;

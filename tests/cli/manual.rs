@@ -143,6 +143,9 @@ pub fn stand_ins() -> Scratch {
     for run in ["before", "after", "a1", "a2", "a3", "b1", "b2", "b3"] {
         copy(&example(), &files.path(run));
     }
+    for threads in [1, 2, 4] {
+        fs::write(files.path(&format!("run-{threads}")), crate::scaling::trace_text(threads)).unwrap();
+    }
     let measurements = solver(&files.path("hpctoolkit-app-measurements"), 2);
     copy(&entries(&measurements.join("structs"))[0], &files.path("app.hpcstruct"));
     fs::create_dir(files.path("src")).unwrap();

@@ -1,7 +1,7 @@
 use std::fs;
 use std::process::Stdio;
 
-use crate::support::{command, example, project, read, run, table_names};
+use crate::support::{Outcome, command, example, project, read, run, table_names};
 
 #[test]
 fn what_is_no_profile_gets_one_line_and_exit_1() {
@@ -31,6 +31,9 @@ fn bad_usage_exits_2() {
         "table nope x",
         "table spans",
         "report x --nodes 3-1",
+        "report x --ranks 1 --nodes 1",
+        "report x --start-trim 2parsecs",
+        "report x --start-trim=-2s",
         "report x --message-percentage 100",
         "diff x y --fail-above 0.1",
     ] {
@@ -68,6 +71,33 @@ fn likely_mistakes_are_named() {
     assert!(run("report", &[&stamps, &project("examples/mantid")]).ok().stderr.contains("another run"));
     assert!(!run("record --set foo=1 -- true", &[]).stderr.contains("nearest"));
     run("report", &[&project("examples")]).fails_with(1, &["examples/legion-stencil-2n"]);
+}
+
+#[test]
+fn a_pid_is_pointed_to_the_command_that_takes_one() {
+    run("attach 1234", &[]).fails_with(2, &["`perfloom record --pid 1234`"]);
+    run("dump 1234", &[]).fails_with(2, &["`perfloom stacks 1234`"]);
+
+    let scratch = tempfile::tempdir().unwrap();
+    fs::copy(project("examples/sprof/SProf.txt"), scratch.path().join("1234")).unwrap();
+    assert!(Outcome::of(command("dump 1234", &[]).current_dir(scratch.path())).ok().stdout.contains("marks"));
+}
+
+#[test]
+fn times_take_units_and_ranks_are_nodes() {
+    let summary =
+        |flags: &str| run(&format!("table summary --format csv {flags}"), &[&example()]).ok().stdout;
+    let bare = summary("--nodes 1 --start-trim 2000000 --stop-trim 2500000");
+    assert!(bare.contains("duration_ns,500000000\n") && bare.contains("ranks,1\n"), "{bare}");
+    assert_eq!(summary("--ranks 1 --start-trim 2s --stop-trim 2.5s"), bare);
+    assert_eq!(summary("--ranks 1 --start-trim 2000000us --stop-trim 2500ms"), bare);
+    assert!(run("report --ranks 7", &[&example()]).ok().stderr.contains("--ranks names no rank"));
+
+    let scratch = tempfile::tempdir().unwrap();
+    let mut record =
+        command("record -v --delay 1ms --duration 2min -o", &[&scratch.path().join("run"), &"true"]);
+    let said = Outcome::of(&mut record).ok().stderr;
+    assert!(said.contains("TRACE_DELAY = 0.001 ") && said.contains("TRACE_DURATION = 120 "), "{said}");
 }
 
 #[test]

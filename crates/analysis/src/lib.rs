@@ -18,6 +18,7 @@ mod counters;
 mod critical_path;
 mod curves;
 pub mod diff;
+mod endings;
 mod escape;
 mod files;
 pub mod findings;
@@ -44,6 +45,7 @@ mod resources;
 mod running;
 #[cfg(test)]
 mod sampled_sketch;
+pub mod scaling;
 #[cfg(test)]
 mod sketch;
 mod spans;

@@ -17,6 +17,7 @@ mod memory;
 mod metric;
 pub mod outputs;
 mod registry;
+pub mod scaling;
 mod tables;
 mod unpacked;
 mod whatif;

@@ -10,6 +10,7 @@ mod diff;
 mod front_end;
 mod outputs;
 mod profile;
+mod scaling;
 mod stamps;
 
 #[global_allocator]
@@ -25,6 +26,8 @@ mod _native {
     use crate::diff::{Compared, Comparison, compare};
     #[pymodule_export]
     use crate::profile::{Loaded, load};
+    #[pymodule_export]
+    use crate::scaling::{Studied, Study, study};
     #[pymodule_export]
     use crate::stamps::{begin, begin_range, counter, end, end_range, stamp};
 

@@ -80,58 +80,65 @@ pub struct Hpcprof {
     #[arg(long)]
     pub title: Option<String>,
     /// What to give over threads, besides the sum
-    #[arg(short = 'M', long = "metric", value_name = "STATISTIC", value_delimiter = ',', ignore_case = true)]
+    #[arg(
+        short = 'M',
+        long = "metric",
+        value_name = "STATISTIC",
+        value_delimiter = ',',
+        ignore_case = true,
+        help_heading = "What the database holds"
+    )]
     pub statistics: Vec<Statistic>,
     /// With --format xml: allow -M thread for more than 16 threads
-    #[arg(long)]
+    #[arg(long, help_heading = "What the database holds")]
     pub force_metric: bool,
     /// Whether to keep each thread's values [default: yes]
-    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "What the database holds")]
     pub metric_db: Option<bool>,
     /// The same as --metric-db no
-    #[arg(long, conflicts_with = "metric_db")]
+    #[arg(long, conflicts_with = "metric_db", help_heading = "What the database holds")]
     pub no_thread_local: bool,
     /// Leave out the traces
-    #[arg(long)]
+    #[arg(long, help_heading = "What the database holds")]
     pub no_traces: bool,
     /// Copy no source files
-    #[arg(long)]
+    #[arg(long, help_heading = "What the database holds")]
     pub no_source: bool,
     /// Keep only the threads of the programs that have these base names
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = "What the database holds")]
     pub only_exe: Vec<String>,
     /// Give functions of one name, file and module a single entry
-    #[arg(long)]
+    #[arg(long, help_heading = "What the database holds")]
     pub remove_redundancy: bool,
     /// With --format xml: give nodes the ids of their structure file
-    #[arg(long)]
+    #[arg(long, help_heading = "What the database holds")]
     pub struct_id: bool,
     /// Whether the statements of a line are one node
-    #[arg(short = 'N', long, default_value = "all")]
+    #[arg(short = 'N', long, default_value = "all", help_heading = "What the database holds")]
     pub normalize: Normalize,
     /// Count Cilk's scheduling as overhead
-    #[arg(long, group = "agent")]
+    #[arg(long, group = "agent", help_heading = "What the database holds")]
     pub agent_cilk: bool,
     /// Add the metrics idleness and imbalance, from time spent waiting in MPICH
-    #[arg(long, group = "agent")]
+    #[arg(long, group = "agent", help_heading = "What the database holds")]
     pub agent_mpi: bool,
     /// Count time in libpthread as overhead
-    #[arg(long, group = "agent")]
+    #[arg(long, group = "agent", help_heading = "What the database holds")]
     pub agent_pthread: bool,
     /// Read and check everything, and write nothing
     #[arg(short = 'Q', long)]
     pub dry_run: bool,
     /// Say more; -v N sets the level, which is 1 by default. 2 lists inputs and sources, 3 adds addresses
     /// to the XML, 5 indents it
-    #[arg(short, long, action = ArgAction::Count)]
+    #[arg(short, long, action = ArgAction::Count, help_heading = "Messages")]
     pub verbose: u8,
     #[arg(long = "level", hide = true, allow_negative_numbers = true)]
     pub level: Option<i32>,
     /// Say less: once for errors only, twice for nothing
-    #[arg(short, long, action = ArgAction::Count)]
+    #[arg(short, long, action = ArgAction::Count, help_heading = "Messages")]
     pub quiet: u8,
     /// Time each phase, and set the level as -v N does
-    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
+    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "1", help_heading = "Messages")]
     pub debug: Option<i32>,
     #[command(flatten)]
     pub input: ReadFlags,

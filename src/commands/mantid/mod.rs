@@ -18,6 +18,7 @@ use crate::console;
 use crate::html_page::write_page;
 use crate::input::InputFlags;
 use crate::staging::Destination;
+use crate::time_flags::seconds;
 use logs::Logs;
 
 /// Names a file that is not wanted.
@@ -25,13 +26,6 @@ const NULL: &str = "/dev/null";
 
 /// The kernel counts a thread's user and system time in ticks of this length.
 const SHORTEST_INTERVAL_SECONDS: f64 = 0.01;
-
-fn seconds(text: &str) -> Result<f64, String> {
-    text.parse()
-        .ok()
-        .filter(|seconds| (0.0..1e9).contains(seconds))
-        .ok_or_else(|| "give a number of seconds, 0 or more".to_owned())
-}
 
 /// Watch a running Mantid job as mantid-profiler does, write its logs, and report
 ///

@@ -9,6 +9,7 @@ use perfloom_settings::{KeyContext, Settings};
 
 use super::assignment::Assignment;
 use crate::setting_flags::SettingFlags;
+use crate::time_flags::for_setting;
 
 /// Record a job: its process tree, its call stacks, and any stamps, NVTX ranges and Kokkos kernels
 ///
@@ -30,25 +31,25 @@ pub struct Record {
     #[arg(short, long, conflicts_with = "command")]
     pub(super) pid: Option<u32>,
     /// Call stacks per second of each thread's CPU time (SAMPLING_FREQ)
-    #[arg(short = 'F', long, value_name = "HZ")]
+    #[arg(short = 'F', long, value_name = "HZ", help_heading = "What is measured")]
     freq: Option<String>,
     /// Also sample this perf event: NAME, NAME@PERIOD or NAME@fFREQUENCY (SAMPLING_EVENTS)
-    #[arg(short, long = "event", value_name = "EVENT")]
+    #[arg(short, long = "event", value_name = "EVENT", help_heading = "What is measured")]
     events: Vec<String>,
     /// Keep the Python interpreter's own frames in the stacks (SAMPLING_INTERPRETER_FRAMES)
-    #[arg(long)]
+    #[arg(long, help_heading = "What is measured")]
     interpreter_frames: bool,
     /// Samples of the process tree per second (PROCESS_SAMPLING_FREQ)
-    #[arg(long, value_name = "HZ")]
+    #[arg(long, value_name = "HZ", help_heading = "What is measured")]
     process_freq: Option<String>,
-    /// Let the job run this long before recording (TRACE_DELAY)
-    #[arg(long, value_name = "SECONDS")]
+    /// Let the job run this long before recording, such as 30s or 5min (TRACE_DELAY)
+    #[arg(long, value_name = "TIME", help_heading = "When it is measured")]
     delay: Option<String>,
-    /// Record only this long (TRACE_DURATION)
-    #[arg(long, value_name = "SECONDS")]
+    /// Record only this long; a bare number is seconds (TRACE_DURATION)
+    #[arg(long, value_name = "TIME", help_heading = "When it is measured")]
     duration: Option<String>,
     /// Load nothing into the job, and only watch it from outside (PRELOAD=off)
-    #[arg(long)]
+    #[arg(long, help_heading = "What is measured")]
     no_agent: bool,
     #[command(flatten)]
     settings: SettingFlags,
@@ -84,8 +85,8 @@ impl Record {
             ("SAMPLING_EVENTS", (!self.events.is_empty()).then(|| self.events.join(","))),
             ("SAMPLING_INTERPRETER_FRAMES", self.interpreter_frames.then(|| "true".to_owned())),
             ("PROCESS_SAMPLING_FREQ", self.process_freq.clone()),
-            ("TRACE_DELAY", self.delay.clone()),
-            ("TRACE_DURATION", self.duration.clone()),
+            ("TRACE_DELAY", self.delay.as_deref().map(for_setting)),
+            ("TRACE_DURATION", self.duration.as_deref().map(for_setting)),
             ("PRELOAD", self.no_agent.then(|| "off".to_owned())),
             ("VERBOSE", verbosity),
         ];

@@ -1,5 +1,6 @@
 //! The runs of both sides, each boiled down to its figures.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use perfloom_model::{Metric, MetricId, MetricKind, Profile};
@@ -10,6 +11,8 @@ use super::totals::Totals;
 use super::{samples, spans, tallies};
 use crate::Options;
 use crate::calls::{metric_name, usual_metrics};
+use crate::graph::has_mpi_calls;
+use crate::ledger::Ledger;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
@@ -41,6 +44,7 @@ impl Comparison {
         let values = spans::measure(profile, options, totals.starved_in_all, &mut named.tree);
         named.set(run, values);
 
+        let ledger = LazyCell::new(|| Ledger::of(profile));
         let is_blocked = |&metric: &MetricId| profile.metrics.kind[metric] == MetricKind::BLOCKED_TIME;
         let all = usual_metrics(profile);
         let usual = [all.iter().copied().find(|id| !is_blocked(id)), all.iter().copied().find(is_blocked)];
@@ -57,16 +61,24 @@ impl Comparison {
                 None if kind.is_of_heap() => (profile.strings[name].to_owned(), Unit::Bytes, 1.0),
                 None => (profile.strings[name].to_owned(), Unit::Events, 1.0),
             };
+            let tracks = match source {
+                // A helper thread is blocked for as long as the run lasts, which says nothing.
+                Source::Blocked => {
+                    Vec::from_iter(ledger.working_threads().iter().map(|thread| thread.track()))
+                }
+                _ => profile.shown_tracks().collect(),
+            };
             let sampled = self.breakdown(&name, unit, source);
             match kind {
                 MetricKind::CPU_TIME => sampled.noun = "CPU time".to_owned(),
                 MetricKind::BLOCKED_TIME => sampled.noun = "blocked time".to_owned(),
                 _ => {}
             }
-            let values = samples::measure(profile, id, scale, sampled);
+            let values = samples::measure(profile, &tracks, id, scale, sampled);
             sampled.set(run, values);
         }
-        for tally in tallies::measure(profile, &totals) {
+        let mpi = if has_mpi_calls(profile) { ledger.mpi.as_ref() } else { None };
+        for tally in tallies::measure(profile, mpi, &totals) {
             let flat = self.breakdown(tally.metric, tally.unit, tally.source);
             let values = tally.into_values(&mut flat.tree);
             flat.set(run, values);

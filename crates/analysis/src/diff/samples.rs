@@ -84,28 +84,19 @@ fn period(mut costs: Vec<f64>, unit: Unit) -> f64 {
     if costs.len() < TELLING_COSTS && unit == Unit::Seconds { small.min(LONGEST_USUAL_PERIOD) } else { small }
 }
 
-/// The tracks that are compared. A library's helper thread is blocked for as long as the run lasts, which says nothing.
-/// So blocked time is only that of threads which were seen in the user's code, if any were.
-fn tracks(profile: &Profile, nodes: &[usize], of: &Breakdown) -> Vec<TrackId> {
-    let mut has_users_code = vec![false; of.tree.nodes.len()];
-    for (at, node) in of.tree.nodes.iter().enumerate().skip(1) {
-        has_users_code[at] = of.tree.traits[node.name].is_users || has_users_code[node.parent];
-    }
-    let is_users = |&track: &TrackId| {
-        profile.costs_of(track).any(|row| has_users_code[nodes[profile.costs.context[row].index()]])
-    };
-    let users =
-        Vec::from_iter(profile.shown_tracks().filter(|_| of.source == Source::Blocked).filter(is_users));
-    if users.is_empty() { profile.shown_tracks().collect() } else { users }
-}
-
 /// `scale` takes the metric's values to the unit of `into`.
-pub fn measure(profile: &Profile, metric: MetricId, scale: f64, into: &mut Breakdown) -> Values {
+pub fn measure(
+    profile: &Profile,
+    tracks: &[TrackId],
+    metric: MetricId,
+    scale: f64,
+    into: &mut Breakdown,
+) -> Values {
     let (nodes, tree) = (nodes(profile, &mut into.tree), &into.tree);
     let mut own = vec![Amount::default(); tree.nodes.len()];
     let mut moves = Moves { tree, by_node: vec![0.0; own.len()], by_name: vec![0.0; tree.names.len()] };
     let (mut samples, mut untimed) = (0.0, Vec::new());
-    for track in tracks(profile, &nodes, into) {
+    for &track in tracks {
         let mut last: [Option<(usize, f64)>; 2] = [None; 2];
         for sample in profile.samples_of(track).map(|row| profile.samples.get(row)) {
             let Some(context) = sample.context.get().filter(|_| sample.metric.get() == Some(metric)) else {

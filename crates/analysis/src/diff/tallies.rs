@@ -9,8 +9,8 @@ use super::breakdown::{ROOT, Source, Tree, Values};
 use super::noise::{Amount, UNSEEN_SPREAD, Unit, heap_period};
 use super::totals::{BLUR_SECONDS, Totals};
 use crate::files::calls_on_files;
-use crate::graph::Graph;
 use crate::heap::{self, Allocations, Sites};
+use crate::mpi::MpiRun;
 use crate::mpi::call_sites::{self, Sums};
 use crate::units::source_place;
 
@@ -70,9 +70,8 @@ fn exact(value: f64) -> Amount {
     Amount { value, ..Amount::default() }
 }
 
-fn of_mpi(profile: &Profile, totals: &Totals) -> Vec<Tally> {
-    let Some(graph) = Graph::of_mpi_run(profile) else { return Vec::new() };
-    let sites = call_sites::over_ranks(&call_sites::of(profile, &graph));
+fn of_mpi(profile: &Profile, mpi: &MpiRun, totals: &Totals) -> Vec<Tally> {
+    let sites = call_sites::over_ranks(&mpi.communication.sites);
     let is_poll = |label: &Label| label.mechanism == Mechanism::POLL;
     let polls: Vec<StrId> = profile.labels.rows().filter(is_poll).map(|label| label.name).collect();
     let tally = |metric, unit, blur, value: fn(&Sums) -> f64| {
@@ -186,6 +185,11 @@ fn of_files(profile: &Profile, totals: &Totals) -> Vec<Tally> {
 }
 
 /// The metrics that the run has measured. Within a source, those come first that say most about a change's cause.
-pub fn measure(profile: &Profile, totals: &Totals) -> impl Iterator<Item = Tally> + use<> {
-    [of_mpi(profile, totals), of_heap(profile), of_files(profile, totals)].into_iter().flatten()
+pub fn measure(
+    profile: &Profile,
+    mpi: Option<&MpiRun>,
+    totals: &Totals,
+) -> impl Iterator<Item = Tally> + use<> {
+    let of_mpi = mpi.map(|mpi| of_mpi(profile, mpi, totals)).unwrap_or_default();
+    [of_mpi, of_heap(profile), of_files(profile, totals)].into_iter().flatten()
 }

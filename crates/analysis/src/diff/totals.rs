@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use perfloom_model::vocabulary::{HIDDEN_WAITS, counter, fact};
+use perfloom_model::vocabulary::{HIDDEN_WAITS, counter};
 use perfloom_model::*;
 
 use super::noise::Amount;
 use super::noise::Unit;
+use crate::endings::{bad_ending, program};
 use crate::memories::memories;
 use crate::resources::{Job, jobs, most, sum};
 
@@ -81,18 +82,6 @@ fn sampled_starvation(profile: &Profile, cpu_seconds: Option<f64>, wall: f64) ->
     let in_all = (all - unsampled).max(0.0);
     let of_wall = (wall * in_all / (in_all + ran)).max(longest).min(in_all);
     (in_all > 0.0).then_some(Starvation { in_all, of_wall })
-}
-
-fn bad_ending(job: &Job) -> Option<String> {
-    let number = |key| job.number(key).filter(|&number| number != 0.0);
-    (number(fact::EXIT_SIGNAL).map(|signal| format!("was ended by signal {signal}")))
-        .or_else(|| number(fact::EXIT_CODE).map(|code| format!("exited with status {code}")))
-        .or_else(|| number(fact::CUT_SHORT).map(|_| "was cut short".to_owned()))
-}
-
-fn program(job: &Job) -> Option<String> {
-    let command = job.profile.fact(job.track, fact::COMMAND)?.as_text()?;
-    Some(base_name(command.split_whitespace().next()?).to_owned())
 }
 
 impl Totals {

@@ -32,6 +32,20 @@ pub enum TimeUse {
 
 impl TimeUse {
     const COUNT: usize = Self::Sleep as usize + 1;
+    pub const ALL: [Self; Self::COUNT] = [
+        Self::Work,
+        Self::Mpi,
+        Self::MpiSetup,
+        Self::Runtime,
+        Self::Lock,
+        Self::Io,
+        Self::Gpu,
+        Self::Gil,
+        Self::Spin,
+        Self::EmptyQueue,
+        Self::FullQueue,
+        Self::Sleep,
+    ];
 
     pub fn of(activity: Activity, mechanism: Mechanism) -> Self {
         match (activity, mechanism) {
