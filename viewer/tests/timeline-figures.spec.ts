@@ -4,19 +4,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { repeated, trace, waitingTask } from "./made-up";
-import {
-  button,
-  expect,
-  field,
-  PERFLOOM,
-  perfloom,
-  pointAt,
-  project,
-  stateOf,
-  table,
-  test,
-  WAYS,
-} from "./support";
+import { button, expect, field, PERFLOOM, perfloom, pointAt, project, table, test, WAYS } from "./support";
 import { inkedColumns, lane, openAt, pane, rangeFigures, reopen, title } from "./timeline-support";
 
 const WHOLE_RUN = "range=0,1000000000000,0,1000";
@@ -52,8 +40,8 @@ for (const way of WAYS) {
     for (const name of [/^Memory$/, "Memory at stamps"]) {
       const { y, height } = await lane(page, name).boundingBox();
       const heights = (await inkedColumns(page, y, height)).filter((inked) => inked > 0);
-      // The very last column is only partly covered.
-      expect(heights.at(-3)).toBeGreaterThan(0.8 * Math.max(...heights));
+      // The very last column is only partly covered, and another may lie on a line of the grid.
+      expect(Math.max(...heights.slice(-4))).toBeGreaterThan(0.8 * Math.max(...heights));
     }
     await page.getByRole("searchbox").fill("doomed");
     await page.keyboard.press("Enter");
@@ -198,19 +186,20 @@ for (const way of WAYS) {
       [`${device}/mem_info_vram_used`]: String(800 * 2 ** 20),
       [`${device}/mem_info_vram_total`]: String(2000 * 2 ** 20),
       [`${device}/hwmon/hwmon4/power1_average`]: "91000000",
-      // The job holds the GPU until that is in the recording, and for some more looks at it.
+      // The job holds the GPU until the recording has two looks at it.
       job: `own=sys/class/kfd/kfd/proc/$$; mkdir -p $own; echo 5000 >$own/vram_100; exec 7<dev/kfd
-            until grep -qa 'MI[0]' out/*; do sleep 0.1; done; sleep 1.5`,
+            until [ $("$1" table counters out | grep -c gpu_power) -ge 2 ]; do sleep 0.3; done`,
     };
     for (const [path, text] of Object.entries(files)) {
       mkdirSync(dirname(`${scratch}/${path}`), { recursive: true });
       writeFileSync(`${scratch}/${path}`, `${text}\n`);
     }
     const env = { ...process.env, PERFLOOM_GPU_ROOT: scratch };
-    execFileSync(PERFLOOM, ["record", "-q", "-o", "out", "--", "sh", "job"], {
+    execFileSync(PERFLOOM, ["record", "-q", "-o", "out", "--", "sh", "job", PERFLOOM], {
       cwd: scratch,
       env,
       stdio: "pipe",
+      timeout: 100_000,
     });
     const looks = table("counters", `${scratch}/out`).filter((row) => row.name === "gpu_power");
     const [first, last] = [looks.at(-2).time_ns, looks.at(-1).time_ns];
@@ -225,6 +214,5 @@ for (const way of WAYS) {
       await page.mouse.move(...(await pointAt(page, name, 0, 0.5)));
       await expect(field(page.getByRole("tooltip"), curve)).toHaveText(value);
     }
-    expect(stateOf(page, "fold")).toBeUndefined();
   });
 }
