@@ -96,17 +96,23 @@ impl Tree {
         own
     }
 
-    /// By name, the inclusive sum of `own` outside of waits. A runtime may call the user's code back, which is work again.
-    pub fn work_by_name(&self, mut own: Vec<Amount>) -> Vec<Amount> {
+    /// Whether each node lies within a wait. A runtime may call the user's code back, which is work again.
+    pub fn nodes_in_waits(&self) -> Vec<bool> {
         let mut is_in_wait = vec![false; self.nodes.len()];
         for (at, node) in self.nodes.iter().enumerate().skip(1) {
             let traits = &self.traits[node.name];
             is_in_wait[at] = traits.is_waiting || (is_in_wait[node.parent] && !traits.is_users);
-            if is_in_wait[at] {
-                own[at] = Amount::default();
-            }
         }
-        self.outermost_by_name(&self.inclusive(own))
+        is_in_wait
+    }
+
+    /// By name, the inclusive sum of `own` outside of waits.
+    pub fn work_by_name(&self, own: &[Amount]) -> Vec<Amount> {
+        let work = own
+            .iter()
+            .zip(self.nodes_in_waits())
+            .map(|(&own, waits)| if waits { Amount::default() } else { own });
+        self.outermost_by_name(&self.inclusive(work.collect()))
     }
 
     /// By name, the sum of `amounts` over the nodes that have no other of their name above them.

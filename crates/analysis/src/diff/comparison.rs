@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 
 use perfloom_model::{Metric, MetricId, MetricKind, Profile};
 
-use super::breakdown::{Breakdown, Source};
+use super::breakdown::{Breakdown, ROOT, Source};
 use super::noise::{Amount, Estimate, Unit, student};
-use super::totals::Totals;
+use super::totals::{CPU_TIME, Totals};
 use super::{samples, spans, tallies};
 use crate::Options;
 use crate::calls::{metric_name, usual_metrics};
@@ -38,13 +38,16 @@ pub struct Comparison {
 impl Comparison {
     /// Adds a run. Its call paths are compared by `metric`, or else by its most telling one and by blocked time.
     pub fn add(&mut self, side: Side, profile: &Profile, metric: Option<MetricId>, options: &Options) {
-        let (run, totals) = (self.runs.len(), Totals::of(profile));
+        let (run, mut totals) = (self.runs.len(), Totals::of(profile));
         let named = self.breakdown("span time", Unit::Seconds, Source::Spans);
         named.noun = "time".to_owned();
         let values = spans::measure(profile, options, totals.starved_in_all, &mut named.tree);
         named.set(run, values);
 
         let ledger = LazyCell::new(|| Ledger::of(profile));
+        // While one worker has no core, the others spin in their waits for it.
+        let workers = if totals.delay > 0.0 { ledger.working_threads().len() } else { 0 };
+        let held_up = totals.delay * workers.saturating_sub(1) as f64;
         let is_blocked = |&metric: &MetricId| profile.metrics.kind[metric] == MetricKind::BLOCKED_TIME;
         let all = usual_metrics(profile);
         let usual = [all.iter().copied().find(|id| !is_blocked(id)), all.iter().copied().find(is_blocked)];
@@ -74,7 +77,11 @@ impl Comparison {
                 MetricKind::BLOCKED_TIME => sampled.noun = "blocked time".to_owned(),
                 _ => {}
             }
-            let values = samples::measure(profile, &tracks, id, scale, sampled);
+            let held_up = if unit == Unit::Seconds { held_up } else { 0.0 };
+            let values = samples::measure(profile, &tracks, id, scale, held_up, sampled);
+            if let Some(cpu) = totals.figures[CPU_TIME].as_mut().filter(|_| kind == MetricKind::CPU_TIME) {
+                cpu.slack += values.paths[ROOT].slack;
+            }
             sampled.set(run, values);
         }
         let mpi = if has_mpi_calls(profile) { ledger.mpi.as_ref() } else { None };

@@ -84,12 +84,13 @@ fn period(mut costs: Vec<f64>, unit: Unit) -> f64 {
     if costs.len() < TELLING_COSTS && unit == Unit::Seconds { small.min(LONGEST_USUAL_PERIOD) } else { small }
 }
 
-/// `scale` takes the metric's values to the unit of `into`.
+/// `scale` takes the metric's values to the unit of `into`. Up to `held_up` of the cost in waits may be a busy machine's doing.
 pub fn measure(
     profile: &Profile,
     tracks: &[TrackId],
     metric: MetricId,
     scale: f64,
+    held_up: f64,
     into: &mut Breakdown,
 ) -> Values {
     let (nodes, tree) = (nodes(profile, &mut into.tree), &into.tree);
@@ -135,10 +136,14 @@ pub fn measure(
     samples += sum / period;
     untimed.retain(|&track| profile.costs_in(track, metric).next().is_some());
 
+    for (own, _) in own.iter_mut().zip(tree.nodes_in_waits()).filter(|&(_, waits)| waits) {
+        own.slack = own.value;
+    }
+
     let of_moves = |&variance: &f64| Amount { variance: variance.max(0.0), ..Amount::default() };
     let mut by_name: Vec<Amount> = moves.by_name.iter().map(of_moves).collect();
     tree.nodes.iter().zip(&own).for_each(|(node, &amount)| by_name[node.name] += amount);
-    let work = tree.work_by_name(own.clone());
+    let work = tree.work_by_name(&own);
     let mut paths = tree.inclusive(own);
     paths.iter_mut().zip(&moves.by_node).for_each(|(path, variance)| path.variance += variance.max(0.0));
     let mut inclusive = tree.outermost_by_name(&paths);
@@ -146,6 +151,9 @@ pub fn measure(
     for amount in [&mut by_name, &mut inclusive, &mut paths].into_iter().flatten().filter(|_| sum > 0.0) {
         let share = (amount.value / sum).clamp(0.0, 1.0);
         amount.variance += share * period * (sum * (1.0 - share) + untimed.len() as f64 * period);
+    }
+    for amount in [&mut by_name, &mut inclusive, &mut paths].into_iter().flatten() {
+        amount.slack = amount.slack.min(held_up);
     }
     Values { own: by_name, inclusive, work, paths, samples, ..Values::default() }
 }

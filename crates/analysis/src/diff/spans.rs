@@ -123,7 +123,7 @@ pub fn measure(profile: &Profile, options: &Options, starved: f64, tree: &mut Tr
     let mut values = Values {
         own: amounts(&own, tree.names.len()),
         inclusive: amounts(&inclusive, tree.names.len()),
-        work: tree.work_by_name(of_nodes.clone()),
+        work: tree.work_by_name(&of_nodes),
         counts: own.iter().map(|it| Amount { value: it.all.count.into(), ..Amount::default() }).collect(),
         paths: tree.inclusive(of_nodes),
         samples: 0.0,

@@ -51,6 +51,10 @@ impl Changes<'_> {
             Verdict::More => format!("The new {runs} took more {what}: {range}."),
             Verdict::Less => format!("The new {runs} took {share} less {what}: {range}."),
             Verdict::Minor => format!("The new {runs} took about the same {what}: {range}."),
+            _ if growth.abs() > MOST_DRIFT => format!(
+                "The change in {what}, from {range}, is within its noise of {}.",
+                row.shown(row.noise)
+            ),
             _ => format!("The new {runs} took the same {what}, within the noise: {range}."),
         }
     }

@@ -91,7 +91,7 @@ fn of_mpi(profile: &Profile, mpi: &MpiRun, totals: &Totals) -> Vec<Tally> {
     // has no core holds up all the others.
     let ranks = profile.ranks().len().max(1) as f64;
     let of_ranks = UNSEEN_SPREAD / 2.0 * ranks * profile.duration() as f64 / 1e9;
-    let blur = of_ranks + totals.starved_in_all * ranks.min(2.0);
+    let blur = of_ranks + totals.starved_in_all + totals.delay * (ranks - 1.0);
     vec![
         tally("MPI calls", Unit::Events, 0.0, |sums| sums.count as f64),
         tally("MPI bytes", Unit::Bytes, 0.0, |sums| sums.bytes() as f64),

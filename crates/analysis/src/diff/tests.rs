@@ -14,9 +14,8 @@ const GATE: Thresholds =
 
 /// One thread that goes `rounds` times through `steps`, each a stack and its seconds in all. The rounds
 /// differ in length by `seed`. A stack that ends in `sleep` is blocked, and `-` waits for a core.
-fn simulated(steps: &[(&str, f64)], rounds: u32, mut seed: u64) -> Builder {
-    let mut builder = Builder::default();
-    let clock = builder.clock(Rank(0));
+fn simulate(builder: &mut Builder, rank: Rank, steps: &[(&str, f64)], rounds: u32, mut seed: u64) {
+    let clock = builder.clock(rank);
     let track = builder.job(None, "app", clock);
     let [cpu, blocked] = [metric::CPU_TIME, metric::BLOCKED_TIME].map(|name| builder.named_metric(name, ""));
     let mut random = || {
@@ -51,6 +50,11 @@ fn simulated(steps: &[(&str, f64)], rounds: u32, mut seed: u64) -> Builder {
             now += seconds;
         }
     }
+}
+
+fn simulated(steps: &[(&str, f64)], rounds: u32, seed: u64) -> Builder {
+    let mut builder = Builder::default();
+    simulate(&mut builder, Rank(0), steps, rounds, seed);
     builder
 }
 
@@ -411,4 +415,21 @@ fn an_idle_helper_thread_is_never_named() {
     };
     let named = culprits(of_builders([run(2.0), run(3.0)]).changes(GATE).outcome());
     assert_eq!(named, ["total wall time", "total CPUTIME (sec)", "function solve"]);
+}
+
+#[test]
+fn spinning_for_a_worker_that_has_no_core_is_the_machines_doing() {
+    let run = |pause: f64, is_starved: bool| {
+        let late = if is_starved { "-" } else { "main;work" };
+        let ranks = [
+            [("main;work", 1.0), (late, pause), ("main;work", 3.0), ("main;sleep", 0.01)],
+            [("main;work", 1.0), ("main;MPI_Wait", pause + 0.5), ("main;work", 2.5), ("main;sleep", 0.01)],
+        ];
+        let mut builder = Builder::default();
+        ranks.iter().zip(0..).for_each(|(steps, rank)| simulate(&mut builder, Rank(rank), steps, 1, 0));
+        builder
+    };
+    let outcome = |is_starved| of_builders([run(0.0, false), run(2.0, is_starved)]).changes(GATE).outcome();
+    assert!(passes(&outcome(true)), "{:?}", outcome(true));
+    assert!(culprits(outcome(false)).contains(&"function work".to_owned()));
 }

@@ -33,6 +33,8 @@ pub struct Totals {
     pub figures: [Option<Amount>; 4],
     /// Seconds in which threads were ready to run and had no core.
     pub starved_in_all: f64,
+    /// How much longer the run may have taken for that.
+    pub delay: f64,
     /// How its jobs ended, if not well.
     pub bad_endings: BTreeSet<String>,
     /// The file names of the programs that its jobs started with.
@@ -103,6 +105,7 @@ impl Totals {
         Self {
             figures: figures.map(|(value, slack)| Some(Amount { value: value?, variance: 0.0, slack })),
             starved_in_all,
+            delay: starved,
             bad_endings: jobs.iter().filter_map(bad_ending).collect(),
             programs: jobs.iter().filter_map(program).collect(),
         }

@@ -12,6 +12,9 @@ use super::sizes::{Mode, Size, mean};
 pub(super) const GOOD_EFFICIENCY: f64 = 0.8;
 pub(super) const LEAST_LOSS: f64 = 0.01;
 
+/// One that loses this share has stopped whatever its efficiency.
+pub(super) const LARGE_LOSS: f64 = 0.05;
+
 /// One worker runs a function alone if it has this share of all workers' time there.
 const SERIAL_SHARE: f64 = 0.9;
 
@@ -113,7 +116,8 @@ impl Measured {
         let (longest, period) =
             (of_runs(|it| it.longest), mean(size.runs, |run| Some(run.period)).unwrap_or(0.0));
         // A count of samples is binomial, and good to one sample at best.
-        let variance = period * (longest * (1.0 - longest / size.length).max(0.0) + period);
+        let sampled = longest * of_runs(|it| it.on_cpu / it.total);
+        let variance = period * (sampled * (1.0 - sampled / size.length).max(0.0) + period);
         Self {
             longest,
             total: of_runs(|it| it.total),
@@ -153,8 +157,8 @@ fn function<'a>(mode: Mode, part: &'a Part, sizes: &[Size]) -> Function<'a> {
             + here.excess_by_chance(size.runs.len());
         let point =
             Point { time: here.longest, mean: here.mean(), ideal: scale * base.longest, noise, cause: None };
-        let has_stopped =
-            point.efficiency() < GOOD_EFFICIENCY && point.lost() > noise.max(LEAST_LOSS * size.length);
+        let least_loss = if point.efficiency() < GOOD_EFFICIENCY { LEAST_LOSS } else { LARGE_LOSS };
+        let has_stopped = point.lost() > noise.max(least_loss * size.length);
         let cause =
             has_stopped.then(|| cause(occupation, &here, point.lost(), here.mean() - scale * base.mean()));
         Point { cause, ..point }

@@ -2,7 +2,7 @@
 
 use arrow_array::RecordBatch;
 
-use super::functions::{Function, GOOD_EFFICIENCY, LEAST_LOSS, Point};
+use super::functions::{Function, GOOD_EFFICIENCY, LARGE_LOSS, LEAST_LOSS, Point};
 use super::sizes::{FACTORS, Mode, Size};
 use super::study::Scaling;
 use super::summary::{number, percent, time};
@@ -17,7 +17,7 @@ const FUNCTIONS_SHOWN: usize = 10;
 pub(super) const SIZE_TITLES: [&str; 7] =
     ["size", "ranks", "time", "speed-up", "ideal", "efficiency", "<runs"];
 pub(super) const FUNCTION_TITLES: [&str; 8] =
-    ["at first", "at last", "ideal", "lost", "of the run", "from size", "<cause", "<function"];
+    ["smallest", "largest", "ideal", "lost", "of the run", "from size", "<cause", "<function"];
 
 /// The short names of [`FACTORS`], after the size.
 const FACTOR_TITLES: [&str; 1 + FACTORS.len()] = [
@@ -125,9 +125,10 @@ impl Scaling<'_> {
         match self.functions.is_empty() {
             true => "The runs have no call paths or spans, so their functions are not known.".to_owned(),
             false => format!(
-                "None has an efficiency under {} and loses {} of the run, beyond the error of sampling.",
-                percent(GOOD_EFFICIENCY),
-                percent(LEAST_LOSS)
+                "None loses {} of the run, or {} with an efficiency under {}, beyond the error of sampling.",
+                percent(LARGE_LOSS),
+                percent(LEAST_LOSS),
+                percent(GOOD_EFFICIENCY)
             ),
         }
     }

@@ -43,6 +43,8 @@ pub(super) struct PartTime {
     /// That of the worker which spent most there.
     pub longest: f64,
     pub total: f64,
+    /// The part of `total` that was spent on a processor. Only that is counted in samples; a wait is timed.
+    pub on_cpu: f64,
 }
 
 pub(super) struct Run {
@@ -61,14 +63,16 @@ pub(super) struct Run {
 }
 
 /// `slot` has workers that ran one after another, which count as one.
-fn times_in_slot(ledger: &Ledger, slot: &[&Worker]) -> BTreeMap<Part, f64> {
-    let mut times = BTreeMap::new();
+fn times_in_slot(ledger: &Ledger, slot: &[&Worker]) -> BTreeMap<Part, PartTime> {
+    let mut times: BTreeMap<Part, PartTime> = BTreeMap::new();
     for worker in slot {
         for time_use in TimeUse::ALL.into_iter().filter(|&time_use| worker.times[time_use] > 0.0) {
             for site in
                 ledger.sites(worker, time_use).into_iter().filter(|it| it.time > 0.0 && it.time.is_finite())
             {
-                *times.entry((site.name, Occupation::of(time_use))).or_default() += site.time;
+                let sums = times.entry((site.name, Occupation::of(time_use))).or_default();
+                sums.total += site.time;
+                sums.on_cpu += site.time * (worker.on_cpu[time_use] / worker.times[time_use]).min(1.0);
             }
         }
     }
@@ -83,7 +87,9 @@ fn parts(ledger: &Ledger, workers: &[&Worker]) -> BTreeMap<Part, PartTime> {
         let of_slots: Vec<_> = slots.par_iter().map(|slot| times_in_slot(ledger, slot)).collect();
         for (part, time) in of_slots.into_iter().flatten() {
             let sums = parts.entry(part).or_default();
-            *sums = PartTime { longest: sums.longest.max(time), total: sums.total + time };
+            sums.longest = sums.longest.max(time.total);
+            sums.total += time.total;
+            sums.on_cpu += time.on_cpu;
         }
     }
     parts

@@ -171,3 +171,9 @@ fn the_unluckiest_of_many_sampled_workers_is_no_imbalance() {
     assert_column(&study, "size", &[1.0, 100.0]);
     assert_eq!(stopped(&study), []);
 }
+
+#[test]
+fn a_function_with_most_of_the_time_need_not_scale_badly_to_be_named() {
+    let study = study(Mode::Strong, [steps(1, 0, |_| 180), steps(2, 0, |_| 100)]);
+    assert_eq!(stopped(&study), [("relax".to_owned(), Cause::MoreWork, 2)]);
+}
