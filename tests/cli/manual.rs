@@ -175,6 +175,7 @@ fn has_tools(block: &Block) -> bool {
     (!uses("sql|duckdb") || installed("duckdb"))
         && (!uses("python") || installed("python"))
         && (!uses(r"c\+\+") || on_path("c++").is_some())
+        && (!uses("mpicc") || on_path("mpicc").is_some())
         && (!uses("perf record") || on_path("perf").is_some())
         && (!uses("pkg-config") || on_path("pkg-config").is_some())
 }
