@@ -154,10 +154,10 @@ fn a_recording_is_not_refused_for_the_size_of_a_file() {
 #[test]
 fn ranks_that_are_read_in_batches_give_what_they_give_when_read_at_once() {
     let scratch = place(3);
-    (1..700).for_each(|rank| write_rank(&scratch.recording, rank, 3));
+    (1..2100).for_each(|rank| write_rank(&scratch.recording, rank, 3));
     let tables = || ["spans", "tracks", "clocks"].map(|name| table(name, &scratch.recording));
     let in_batches = tables();
-    assert_eq!(in_batches[0].len(), 700 * 6);
+    assert_eq!(in_batches[0].len(), 2100 * 6);
     // A name that does not tell its rank makes the reader take all files at once.
     fs::rename(tree(&scratch.recording).pop().unwrap(), scratch.recording.join("renamed")).unwrap();
     assert!(in_batches == tables());

@@ -81,8 +81,9 @@ fn survey_by_names(paths: &[PathBuf], options: &ReadOptions) -> Result<Option<Su
         file.writer.as_ref().is_none_or(|writer| named == Some((writer.run, writer.rank)))
     };
     let ranks = Vec::from_iter(by_rank.into_values());
-    let (mut survey, mut is_sound) = (Survey::default(), true);
-    for batch in ranks[team.share(ranks.len())].chunks(RANKS_PER_BATCH) {
+    let own = &ranks[team.share(ranks.len())];
+    let (mut survey, mut is_sound) = (Survey::of_ranks(own.len()), true);
+    for batch in own.chunks(RANKS_PER_BATCH) {
         let files = File::read_all(&batch.concat(), options)?;
         is_sound = files.iter().all(|file| is_named_right(file) && (team.is_alone() || file.mpi.is_empty()));
         if !is_sound {

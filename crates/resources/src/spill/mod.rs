@@ -26,6 +26,9 @@ const USUAL_BUDGET: u64 = 2 << 30;
 const LARGE_INPUT_BYTES: u64 = 128 << 20;
 const LARGE_INPUT_BUDGET: usize = 192 << 20;
 
+/// A recording can grow to twenty times its size, so from this size on an input may spend the budget.
+const EVICTED_INPUT_BYTES: u64 = 16 << 20;
+
 /// How much of the large blocks is to be in memory. Three quarters are for the heap, and the rest is for
 /// mapped pages.
 static BUDGET: AtomicUsize = AtomicUsize::new(usize::MAX);
@@ -85,7 +88,7 @@ pub fn expect_input(bytes: u64) {
     if is_large && !settings.is_users_budget && settings.place.as_ref().is_some_and(|place| place.is_local) {
         BUDGET.fetch_min(LARGE_INPUT_BUDGET, Ordering::Relaxed);
     }
-    if is_large || settings.is_users_budget {
+    if bytes >= EVICTED_INPUT_BYTES || settings.is_users_budget {
         eviction::start(BUDGET.load(Ordering::Relaxed) / 4);
     }
 }

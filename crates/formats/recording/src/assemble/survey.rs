@@ -1,7 +1,7 @@
 //! What must be known of all jobs before the first is put into a profile.
 //!
-//! A job's logs take several times the size of its files. So of a run with many ranks only the first jobs
-//! are kept from the survey, and the others are read again when their turn comes.
+//! A job's logs take several times the size of its files. So those of a run with very many ranks are not kept
+//! from the survey, but read again when their turn comes.
 
 use std::path::PathBuf;
 
@@ -15,8 +15,8 @@ use crate::defects;
 use crate::file::File;
 use crate::openmp::WantedPlaces;
 
-/// The logs of this many jobs are kept.
-const MOST_KEPT_JOBS: usize = 512;
+/// Reading twice takes time, so the logs of a run of up to this many ranks are kept.
+const MOST_KEPT_RANKS: usize = 2048;
 
 /// The jobs of a stretch of ranks.
 pub enum Batch {
@@ -44,9 +44,14 @@ pub struct Survey {
     /// The name of each file of which no chunk could be read.
     pub unreadable: Vec<(String, Losses)>,
     pub openmp_places: WantedPlaces,
+    drops_logs: bool,
 }
 
 impl Survey {
+    pub fn of_ranks(count: usize) -> Self {
+        Self { drops_logs: count > MOST_KEPT_RANKS, ..Self::default() }
+    }
+
     /// `files` are all those of some ranks, which come after the ranks that were added before.
     pub fn add(&mut self, files: Vec<File>) {
         let (jobs, unreadable) = JobFiles::group(files);
@@ -57,8 +62,8 @@ impl Survey {
         let files = || jobs.iter().flat_map(|job| &job.files).map(|(_, file)| file);
         files().for_each(|file| self.openmp_places.add_tallies(&file.openmp.tallies));
         files().for_each(|file| self.openmp_places.add_names(&file.samples));
-        let is_kept = self.summaries.len() < MOST_KEPT_JOBS;
-        let dropped = (!is_kept).then(|| Batch::Dropped(files().map(|file| file.path.clone()).collect()));
+        let dropped =
+            self.drops_logs.then(|| Batch::Dropped(files().map(|file| file.path.clone()).collect()));
         self.summaries.extend(jobs.iter().map(JobFiles::summary));
         self.batches.push(dropped.unwrap_or(Batch::Kept(jobs)));
     }
