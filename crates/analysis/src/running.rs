@@ -78,6 +78,11 @@ pub fn placed_interval(profile: &Profile, span: SpanId) -> Range<Nanos> {
 /// The time covered by at least one of the intervals.
 pub fn covered(mut intervals: Intervals) -> Nanos {
     intervals.sort_by_key(|interval| (interval.start, interval.end));
+    covered_in_order(intervals.into_iter())
+}
+
+/// The same for intervals that are in order of their starts.
+fn covered_in_order(intervals: impl Iterator<Item = Range<Nanos>>) -> Nanos {
     let mut covered_until = Nanos::MIN;
     let mut total = 0;
     for Range { start, end } in intervals {
@@ -92,4 +97,15 @@ pub fn busy_intervals(profile: &Profile, track: TrackId) -> Intervals {
     let map = profile.time_map(track);
     let stretches = stretches(profile, track, &gaps(profile, track));
     stretches.iter().map(|stretch| map.place(stretch.start)..map.place(stretch.end)).collect()
+}
+
+/// The time that [`busy_intervals`] cover. Without waits, something runs wherever any span is open, so then
+/// nothing is kept or sorted for each span.
+pub fn busy_time(profile: &Profile, track: TrackId) -> Nanos {
+    let (map, spans, of_track) = (profile.time_map(track), &profile.spans, profile.spans_of(track));
+    let Some((first, last)) = of_track.clone().next().zip(of_track.clone().next_back()) else { return 0 };
+    if profile.waits_of(first).start < profile.waits_of(last).end {
+        return covered(busy_intervals(profile, track));
+    }
+    covered_in_order(of_track.map(|span| map.place(spans.start[span])..map.place(spans.end[span])))
 }

@@ -7,7 +7,7 @@ use perfloom_model::*;
 use rayon::prelude::*;
 
 use crate::memories::Memory;
-use crate::running::{busy_intervals, covered};
+use crate::running::{busy_intervals, busy_time, covered};
 use crate::table::Table;
 use crate::units::percent;
 
@@ -42,10 +42,7 @@ fn measure(profile: &Profile, tracks: &[TrackId], rank: Option<Rank>, duration: 
                 .map(|memory| (memory.held, memory.capacity.unwrap_or(0).max(memory.peak_bytes) as f64));
             sizes.fold((0.0, 0.0), |(all_held, all_sizes), (held, size)| (all_held + held, all_sizes + size))
         }
-        _ => (
-            tracks.iter().map(|&track| covered(busy_intervals(profile, track)) as f64).sum(),
-            tracks.len() as f64,
-        ),
+        _ => (tracks.iter().map(|&track| busy_time(profile, track) as f64).sum(), tracks.len() as f64),
     };
     Usage { group, kind, rank, tracks: tracks.len() as u64, used, available: units * duration }
 }
