@@ -6,7 +6,9 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use crate::programs::{Running, Scratch, build};
-use crate::support::{PERFLOOM, Row, announce_skip, isolated, on_path, project, python, run, table};
+use crate::support::{
+    Outcome, PERFLOOM, Row, announce_skip, command, isolated, on_path, project, python, run, table,
+};
 use crate::{disturbed_share, own_findings, take_turn};
 
 static RANKS: LazyLock<PathBuf> = LazyLock::new(|| compiled("mpicc", "ranks.c"));
@@ -20,11 +22,11 @@ fn compiled(compiler: &str, source: &str) -> PathBuf {
 /// A job's recording. It is `None` if the machine lacks what the job needs.
 struct Recorded(Option<Scratch>);
 
-fn recorded(command: impl FnOnce(&Scratch) -> Command) -> Recorded {
+fn recorded(job: impl FnOnce(&Scratch) -> Command) -> Recorded {
     Recorded(take_turn().map(|_turn| {
         let scratch = Scratch::new();
         // Some of the jobs are meant to be killed. One that fails by accident gets the wrong verdict.
-        command(&scratch).env("OMP_NUM_THREADS", "2").current_dir(scratch.directory.path()).output().unwrap();
+        job(&scratch).env("OMP_NUM_THREADS", "2").current_dir(scratch.directory.path()).output().unwrap();
         scratch
     }))
 }
@@ -185,16 +187,30 @@ fn a_serial_setup() {
     program(&TEAM, "serial").leads_with(&["serial-phase"], &["setup"]);
 }
 
+/// Two busy loops for each core, which end when this is dropped.
+fn rivals() -> Vec<Running> {
+    let rival = |_| Running::start(isolated("sh").args(["-c", "while :; do :; done"]));
+    (0..2 * std::thread::available_parallelism().unwrap().get()).map(rival).collect()
+}
+
 #[test]
 fn other_programs_on_the_same_cores() {
     let Some(_turn) = take_turn() else { return };
-    let cores = std::thread::available_parallelism().unwrap().get();
-    let rival = |_| Running::start(isolated("sh").args(["-c", "while :; do :; done"]));
-    let (_rivals, scratch) = (Vec::from_iter((0..2 * cores).map(rival)), Scratch::new());
+    let (_rivals, scratch) = (rivals(), Scratch::new());
     scratch.record("-q", &TEAM, "healthy").env("OMP_NUM_THREADS", "2").output().unwrap();
     let rules =
         Vec::from_iter(table("findings", &scratch.recording).iter().map(|row| row.text("rule").to_owned()));
     assert!(rules[0] == "busy-machine" && !rules.contains(&"idle-time".to_owned()), "{}", scratch.report());
+}
+
+#[test]
+fn other_programs_on_the_cores_of_a_job_that_mantid_watches() {
+    let Some(_turn) = take_turn() else { return };
+    let (_rivals, scratch) = (rivals(), Scratch::new());
+    let job = Running::start(isolated(&*TEAM).arg("healthy").env("OMP_NUM_THREADS", "2"));
+    let mut watch = command(&format!("mantid {} --outfile /dev/null", job.1), &[]);
+    let report = Outcome::of(watch.current_dir(scratch.directory.path())).ok().stdout;
+    assert!(report.contains("1. busy-machine") && !report.contains("idle-time"), "{report}");
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub struct Recording {
     queued: Vec<f64>,
 }
 
-/// Some milliseconds in a stack such as `main@app;read@libc.so.6`.
+/// Some milliseconds in a stack such as `main@app;read@libc.so.6`. A file may have a line, as in `job.py:3`.
 #[derive(Clone, Copy, Debug)]
 pub enum Phase<'a> {
     Run(i64, &'a str),
@@ -49,6 +49,8 @@ impl Recording {
         let root = builder.entry(if is_main { "main thread" } else { "application thread" });
         stack.split(';').fold(root, |parent, frame| {
             let (name, path) = frame.split_once('@').unwrap();
+            let (path, line) =
+                path.split_once(':').map_or((path, 0), |(path, line)| (path, line.parse().unwrap()));
             let is_script = path.ends_with(".py") || path.starts_with("<frozen");
             let (name, module) = (builder.intern(name), builder.intern(path));
             let native = Scope { kind: ScopeKind::FUNCTION, name, module, ..Scope::default() };
@@ -57,8 +59,15 @@ impl Recording {
             } else {
                 native
             };
+            let place =
+                Scope { kind: ScopeKind::LINE, file: module, line, code: scope.code, ..Scope::default() };
             let scope = builder.scope(scope);
-            builder.step(parent, Step::new(Relation::CALL, scope))
+            let frame = builder.step(parent, Step::new(Relation::CALL, scope));
+            if line == 0 {
+                return frame;
+            }
+            let place = builder.scope(place);
+            builder.step(frame, Step::new(Relation::LEXICAL, place))
         })
     }
 

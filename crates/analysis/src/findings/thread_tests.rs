@@ -168,3 +168,20 @@ fn a_pipe_is_a_hang_only_if_the_job_itself_has_its_other_end() {
     reader(true).assert_finds("hang", 3000.0, &["for input from a pipe or a queue in main"]);
     reader(false).assert_finds("idle-time", 3000.0, &["read"]);
 }
+
+#[test]
+fn a_package_that_collects_its_own_threads_results_is_no_starved_consumer() {
+    let with_work_in = |stack: &str| {
+        let mut run = Recording::on_cores(8.0);
+        let getting = format!("main@job.py:5;Queue.get@{STDLIB}/queue.py;sem_wait@{LIBC}");
+        run.thread("python", [1, 1], &[Wait(90, &getting), Run(10, stack)]);
+        run.thread("python", [1, 2], &[Run(LENGTH, "task@job.py:1")]);
+        run
+    };
+    with_work_in("main@job.py:5;schedule@/v/site-packages/dask/local.py").assert_lacks("slow-stage");
+    with_work_in("main@job.py:6;step@/v/site-packages/torch/optim.py").assert_finds(
+        "slow-stage",
+        3600.0,
+        &["task at job.py:1"],
+    );
+}
