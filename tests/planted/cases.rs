@@ -71,7 +71,7 @@ impl Recorded {
     }
 
     #[track_caller]
-    fn is_healthy(self) -> Self {
+    fn has_no_findings(self) -> Self {
         self.verdict(0.03, |findings| findings.is_empty()).shows("Findings: none\n")
     }
 
@@ -100,7 +100,7 @@ const IMBALANCE: &[&str] = &["load-imbalance"];
 
 #[test]
 fn ranks_in_step() {
-    ranks("healthy").is_healthy();
+    ranks("healthy").has_no_findings();
 }
 
 #[test]
@@ -169,7 +169,7 @@ fn ranks_that_both_receive() {
 
 #[test]
 fn an_even_loop() {
-    program(&TEAM, "healthy").is_healthy();
+    program(&TEAM, "healthy").has_no_findings();
 }
 
 #[test]
@@ -215,12 +215,12 @@ fn other_programs_on_the_cores_of_a_job_that_mantid_watches() {
 
 #[test]
 fn a_serial_program_on_a_machine_with_more_cores() {
-    program(&ALONE, "stream").is_healthy();
+    program(&ALONE, "stream").has_no_findings();
 }
 
 #[test]
 fn one_array_that_is_filled_slowly() {
-    program(&ALONE, "fill").is_healthy();
+    program(&ALONE, "fill").has_no_findings();
 }
 
 #[test]
