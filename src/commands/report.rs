@@ -33,7 +33,7 @@ pub struct Report {
     /// Replace an existing file
     #[arg(short, long, requires = "output")]
     force: bool,
-    /// Keep the file below this size, by keeping a coarser timeline and fewer details [default: 20]
+    /// Keep the file below this size, by leaving out the finest detail [default: 20]
     #[arg(long, value_name = "MIB", requires = "output", value_parser = mebibytes)]
     budget: Option<usize>,
     /// Print the verdict as well as writing the file

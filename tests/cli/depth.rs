@@ -85,10 +85,6 @@ fn call_paths() {
     assert!(functions[..2].iter().all(|function| (function.float("exclusive") - 50.0).abs() < 1e-6));
 
     let served = Served::start(&mut command("serve --port 0", &[&store]));
-    let tree = |shape| served.json(&format!("calls/tree?metric=0&shape={shape}&keys="))["rows"].take();
-    // The hot path goes on while a tenth of the time is below it.
-    assert!(tree("top-down").as_array().unwrap().len() >= DEPTH as usize * 9 / 10);
-    let bottom_up = tree("bottom-up");
-    assert_eq!(bottom_up[0]["own"], 50.0);
-    assert!(bottom_up.as_array().unwrap().iter().any(|row| row["more"] == true));
+    let tree = served.json("calls/tree?metric=0&whole=false");
+    assert!(tree["contexts"]["up"].as_array().unwrap().len() >= DEPTH as usize && tree["cut"].is_null());
 }

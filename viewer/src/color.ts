@@ -36,3 +36,15 @@ export function cssColor(name: string, dark: boolean): string {
 export function pixelColor(name: string, dark: boolean): number {
   return channels(name, dark).reduceRight((pixel, channel) => (pixel << 8) | channel, 0);
 }
+
+/** Warm and strong, and a little different for each name, so that neighbours can be told apart. */
+export function warmColor(name: string, dark: boolean): string {
+  const seed = hash(name);
+  const shade = (((seed >>> 12) % 3) - 1) * 0.025;
+  return `rgb(${fromOklch((dark ? 0.54 : 0.79) + shade, dark ? 0.125 : 0.145, 42 + (seed % 36)).join(" ")})`;
+}
+
+/** Pale, so that it stands back from the warm ones. Without a hue it is grey. */
+export function paleColor(hue: number | undefined, dark: boolean): string {
+  return `rgb(${fromOklch(dark ? 0.41 : 0.86, hue === undefined ? 0 : 0.06, hue ?? 0).join(" ")})`;
+}

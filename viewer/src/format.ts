@@ -63,3 +63,15 @@ export function quantity(value: number, unit: string, bits: boolean): string {
       return `${number(value)} ${unit.replace(/^count/, "")}`.trim();
   }
 }
+
+/** A value of a call-path metric, by the name of that metric's unit. */
+export function amount(value: number, unit: string): string {
+  if (unit === "seconds") return duration(value * 1e9);
+  if (unit === "microseconds") return duration(value * 1e3);
+  if (unit === "bytes") return bytes(value);
+  return Number.isSafeInteger(value) ? count(value) : number(value);
+}
+
+export function baseName(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}

@@ -15,6 +15,9 @@ const GESTURES: [string, string][] = [
   ["M", "Show or hide the arrows of messages"],
   ["Escape", "Clear the selection, and then the search"],
   ["Double-click in a flame graph", "Widen a frame; its callers lead back"],
+  ["Arrow keys in a flame graph", "Go to a callee, the caller or a neighbour; Enter widens"],
+  ["Arrow keys in a tree", "Move, fold and unfold; Enter shows a function's callers and callees"],
+  ["Drag the line between two panes", "Resize them; a double-click undoes that"],
 ];
 
 export function helpDialog(): HTMLDialogElement {

@@ -49,6 +49,7 @@ async function ranksAndTimeline(page: Page): Promise<void> {
   await drawn(page, ".matrix canvas");
   await shows(page, "tbody", "0 → 14");
   await click(page, "header button", "Tables");
+  await shows(page, "nav.side summary", "empty");
   await click(page, "nav.side button", "messages");
   await shows(page, "thead", "from_rank");
 }

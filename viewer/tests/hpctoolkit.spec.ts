@@ -14,15 +14,15 @@ for (const way of WAYS) {
     const frame = (name: string) => page.locator(`.frame:text-is("${name}")`).first();
     await frame("residual").click();
     await expect(field(page.getByRole("tooltip"), "Total")).toHaveText("181 ms (23.7%)");
-    await expect(page.locator(".source [aria-current]")).toContainText("double residual(const double *u");
+    await expect(page.locator(".source [aria-current]")).toContainText("mine += (u[i] - v[i])");
     await expect(
       page.locator(".source tr", { hasText: "r = residual(u, v, n)" }).locator("td").first(),
     ).toHaveText("23.7%");
 
     await frame("main").click();
-    await expect(page.getByRole("img", { name: "rank 0, thread 0: 122 ms" })).toBeVisible();
-    await button(page, "ranks").click();
     await expect(page.getByRole("img", { name: "rank 1: 159 ms" })).toBeVisible();
+    await button(page, "threads").click();
+    await expect(page.getByRole("img", { name: "rank 0, thread 0: 122 ms" })).toBeVisible();
 
     await frame("exchange").dblclick();
     await expect(frame("residual")).toHaveCount(0);
@@ -36,9 +36,14 @@ for (const way of WAYS) {
     await open(way, `${CASE}/../v4-skew/database`);
     await button(page, "Overview").click();
     await button(page.locator(".finding", { hasText: "load-imbalance" }), "Show the function").click();
-    await expect(page.locator(".spread .name")).toHaveText("step");
+    await expect(page.locator(".selection h2")).toHaveText("step");
     await page.goBack();
     await expect(page.locator(".finding").first()).toContainText("thread 3");
+    for (const place of [".finding", ".cards"]) {
+      await page.locator(place).getByRole("link", { name: "step", exact: true }).first().click();
+      await expect(page.locator("h2.focus")).toHaveText("step");
+      await page.goBack();
+    }
   });
 
   test(`${way}: top-down with its hot path, bottom-up and flat`, async ({ page, open }) => {
@@ -55,7 +60,7 @@ for (const way of WAYS) {
     await page.keyboard.press("ArrowRight");
     await expect(row("residual")).toHaveAttribute("aria-expanded", "true");
     await page.keyboard.press("ArrowDown");
-    await expect(page.locator(".outline [aria-selected=true]")).toContainText(/mainhalo.c:34181 ms/);
+    await expect(page.locator(".outline [aria-selected=true]")).toContainText(/mainhalo.c:34↗181 ms/);
     await expect(page.locator(".source [aria-current]")).toContainText("r = residual(u, v, n)");
 
     await button(page, "Flat").click();
@@ -78,6 +83,6 @@ for (const way of WAYS) {
     await button(page, "Bottom-up").click();
     await expect(page.locator(".outline tbody tr").first()).toContainText(" ms");
     await page.getByLabel("Metric").selectOption("IO Bytes Written");
-    await expect(page.locator(".outline tbody tr").first()).toContainText(/\d,\d{3}100.0%/);
+    await expect(page.locator(".outline tbody tr").first()).toContainText(/\d [KM]iB100.0%/);
   });
 }

@@ -147,13 +147,13 @@ for (const way of WAYS) {
     expect(words(shown)).toEqual(words(perfloom("report", "--all", RUN).replace(/^Findings.*?\n\n/ms, "")));
 
     await button(page, "the table names").click();
-    await button(page.locator("thead"), "count").click();
-    const commonest = table("names", RUN).reduce((a, b) => (b.count > a.count ? b : a));
-    await expect(page.locator("tbody td").first()).toHaveText(commonest.name);
     const numbers = (csv: string) => csv.split(/[,\n]/).map((cell) => Number(cell) || cell);
     expect(numbers(await downloaded(page))).toEqual(
       numbers(perfloom("table", "names", "--format", "csv", RUN)),
     );
+    await button(page.locator("thead"), "count").click();
+    const commonest = table("names", RUN).reduce((a, b) => (b.count > a.count ? b : a));
+    await expect(page.locator("tbody td").first()).toHaveText(commonest.name);
     await button(page.locator("nav.side"), "spans").click();
     await button(page.locator("tbody tr").nth(5), "5").click();
     await expect(page.locator(".pane h2")).toContainText(table("spans", RUN)[5].name);

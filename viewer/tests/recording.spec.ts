@@ -29,7 +29,7 @@ for (const way of WAYS) {
 
     await button(page, "Call paths").click();
     await page.locator('.frame:text-is("grind")').click();
-    await expect(page.locator(".source [aria-current]")).toContainText("static void grind");
+    await expect(page.locator(".source [aria-current]")).toContainText("sum += step");
     await expect(page.locator(".source tr", { hasText: "sum += step" })).toContainText(/(9\d|100)\.\d%/);
   });
 }

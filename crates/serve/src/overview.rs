@@ -1,7 +1,5 @@
 //! The verdict, and the findings with what the page needs to go to their places.
 
-use std::cell::LazyCell;
-
 use perfloom_analysis::calls::metric_name;
 use perfloom_analysis::charts::activities::ActivityChart;
 use perfloom_analysis::findings::{Finding, Verdict};
@@ -9,7 +7,7 @@ use perfloom_analysis::{Options, report};
 use perfloom_model::{ContextId, Nanos, Profile};
 use serde::Serialize;
 
-use crate::calls::Shapes;
+use crate::calls::{Mention, flame_keys, mentions};
 use crate::finding_places::ranks_and_tracks;
 
 #[derive(Serialize)]
@@ -49,6 +47,8 @@ pub struct Overview<'a> {
     can_be_judged: bool,
     #[cfg_attr(test, ts(type = "ActivityChart | null"))]
     activities: Option<ActivityChart>,
+    /// The functions that its texts name.
+    functions: Vec<Mention<'a>>,
 }
 
 /// The name of the function that `context` is, or lies in.
@@ -64,7 +64,6 @@ impl<'a> Overview<'a> {
         verdict: &'a Verdict,
         activities: Option<ActivityChart>,
     ) -> Self {
-        let shapes = LazyCell::new(|| Shapes::of(profile));
         let entry = |finding: &'a Finding| {
             let (ranks, tracks) = ranks_and_tracks(profile, finding);
             FindingEntry {
@@ -78,20 +77,22 @@ impl<'a> Overview<'a> {
                 time: finding.place.time.as_ref().map(|time| (time.start, time.end)),
                 call: finding.place.context.map(|(context, metric)| CallPlace {
                     metric: metric_name(profile, metric),
-                    keys: shapes.flame_keys(profile, context),
+                    keys: flame_keys(profile, context),
                     function: function_at(profile, context),
                 }),
                 message: &finding.message,
             }
         };
         let findings = verdict.findings.iter().map(entry).collect();
-        Self {
+        let unlinked = Self {
             verdict: report::without_findings(profile, options, verdict),
             findings,
             notes: &profile.frame.notes,
             doubts: verdict.doubts.iter().map(|doubt| doubt.text.as_str()).collect(),
             can_be_judged: !profile.is_blank() && verdict.doubts.iter().all(|doubt| !doubt.is_grave),
             activities,
-        }
+            functions: Vec::new(),
+        };
+        Self { functions: mentions(profile, &unlinked), ..unlinked }
     }
 }

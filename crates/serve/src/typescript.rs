@@ -45,8 +45,8 @@ fn the_viewers_types_are_those_of_the_answers() {
     types.visit::<search::Found>();
     types.visit::<range::Trees>();
     types.visit::<tables::TableRows>();
-    types.visit::<calls::Shape>();
-    types.visit::<calls::Tree>();
+    types.visit::<calls::WireTree>();
+    types.visit::<calls::ThreadCosts>();
     types.visit::<calls::Thread>();
     types.visit::<calls::LineCost>();
     types.visit::<calls::Excerpt>();
@@ -60,7 +60,6 @@ fn the_viewers_types_are_those_of_the_answers() {
         ("HITS_PER_PAGE", search::HITS_PER_PAGE),
         ("WAITS_PER_PAGE", details::WAITS_PER_PAGE),
         ("ITEMS_PER_LINE", page::ITEMS_PER_LINE),
-        ("NODES_PER_LINE", page::NODES_PER_LINE),
     ];
     let constants = constants.map(|(name, value)| format!("export const {name} = {value};\n")).concat();
     let parts = Vec::from_iter([HEADER.to_owned(), constants].into_iter().chain(types.0.into_values()));

@@ -1,5 +1,6 @@
 //! A profile made ready for the page.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -9,6 +10,7 @@ use perfloom_analysis::view::CallWaits;
 use perfloom_analysis::{Analysis, Options, TABLES};
 use perfloom_api::{Inputs, Loader, Needs, title_of};
 use perfloom_model::{Id, Nanos, Profile};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::calls::{self, MetricEntry};
@@ -142,6 +144,12 @@ impl Viewer {
 
     pub(crate) fn overview(&self, verdict: &Verdict, activities: Option<ActivityChart>) -> Vec<u8> {
         json(&Overview::of(&self.run.profile, &self.options, verdict, activities))
+    }
+
+    /// How many rows each table has, but for the long ones.
+    pub(crate) fn table_sizes(&self) -> Vec<u8> {
+        let short = TABLES.par_iter().filter(|table| !self.withholds(table, tables::LONG_TABLE_ROWS));
+        json(&short.map(|it| (it.name, self.table(it).table.num_rows())).collect::<BTreeMap<_, _>>())
     }
 
     pub(crate) fn table(&self, table: &Analysis) -> Sorted {

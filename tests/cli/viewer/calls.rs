@@ -1,77 +1,34 @@
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
 use super::Served;
 use super::page::show;
 use crate::readers::exercise;
-use crate::support::{command, corpus, read, rows};
+use crate::support::{command, corpus, read, table};
 
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
-}
-
-fn is_close(ours: f64, theirs: f64) -> bool {
-    (ours - theirs).abs() <= 1e-6 * theirs.abs().max(1.0)
+fn numbers(list: &Value) -> impl Iterator<Item = f64> {
+    list.as_array().unwrap().iter().map(|number| number.as_f64().unwrap())
 }
 
 #[test]
-fn bottom_up_and_flat_have_the_values_of_hpcprof_with_recursion_counted_once() {
-    for case in ["v4-nest-recursion", "v4-halo", "v4-ledger"]
-        .into_iter()
-        .filter_map(|case| corpus(&format!("hpctoolkit/{case}")))
-    {
-        let served = Served::start(&mut command("serve --port 0", &[&case.join("database")]));
-        let expected = rows(&read(&case.join("expected/functions.tsv")), b'\t');
-        for (metric, shape) in served.json("scene")["metrics"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .flat_map(|metric| [(metric, "bottom-up"), (metric, "flat")])
-        {
-            let tree = served.json(&format!("calls/tree?metric={}&shape={shape}&keys=", metric["id"]));
-            let all = tree["rows"].as_array().unwrap();
-            let is_function = |row: &&Value| match row["parent"].as_u64() {
-                Some(parent) => all[parent as usize]["kind"] == "module",
-                None => shape == "bottom-up",
-            };
-            let text = |row: &Value, key: &str| row[key].as_str().unwrap().to_owned();
-            let ours: BTreeMap<_, _> = all
-                .iter()
-                .filter(is_function)
-                .map(|row| ((text(row, "name"), text(row, "module")), row))
-                .collect();
-            let mut compared = 0;
-            for function in expected.iter().filter(|function| metric["name"] == function.text("metric")) {
-                let row = ours[&(function.text("function").to_owned(), function.text("module").to_owned())];
-                assert!(is_close(number(&row["total"]), function.float("inclusive")), "{row} {function:?}");
-                assert!(is_close(number(&row["own"]), function.float("exclusive")), "{row} {function:?}");
-                compared += 1;
-            }
-            assert!(compared > 0, "{metric}");
-        }
-    }
-}
-
-#[test]
-fn every_node_is_the_sum_of_its_threads() {
+fn the_cost_of_every_slot_is_the_sum_of_its_threads() {
     let Some(case) = corpus("hpctoolkit/v4-skew/database") else { return };
     let served = Served::start(&mut command("serve --port 0", &[&case]));
     let metric = &served.json("scene")["metrics"][0]["id"];
-    for shape in ["flame", "top-down", "bottom-up", "flat"] {
-        let ask = |question, keys: &str| {
-            served.json(&format!("calls/{question}?metric={metric}&shape={shape}&keys={keys}"))
-        };
-        let mut paths: Vec<String> = Vec::new();
-        for row in ask("tree", "")["rows"].as_array().unwrap() {
-            let above = row["parent"].as_u64().map_or("", |parent| &paths[parent as usize]);
-            let path = format!("{above}{},", row["key"]);
-            let sum: f64 = ask("spread", &path).as_array().unwrap().iter().map(number).sum();
-            assert!(is_close(sum, number(&row["total"])), "{shape} {row}");
-            paths.push(path);
-        }
-        assert!(paths.len() > 3);
+    let tree = served.json(&format!("calls/tree?metric={metric}&whole=false"));
+    let costs = Vec::from_iter(numbers(&tree["contexts"]["costs"]));
+    assert!(costs.iter().filter(|&&cost| cost > 0.0).count() > 3);
+    for (slot, cost) in costs.into_iter().enumerate() {
+        let threads = served.json(&format!("calls/spread?metric={metric}&whole=false&slots={slot}.1"));
+        assert!((numbers(&threads).sum::<f64>() - cost).abs() < 1e-9, "{slot}");
     }
+}
+
+#[test]
+fn a_module_counts_a_function_that_lies_within_another_once() {
+    let Some(case) = corpus("hpctoolkit/v3-nest/database") else { return };
+    let total = table("metrics", &case)[0].float("total");
+    let own: f64 = table("modules", &case).iter().map(|module| module.float("exclusive")).sum();
+    assert!((own - total).abs() < 1e-9, "{own} of {total}");
 }
 
 #[test]

@@ -3,7 +3,8 @@ use std::fs;
 use std::path::Path;
 
 use perfloom_analysis::Options;
-use perfloom_model::Profile;
+use perfloom_model::vocabulary::metric;
+use perfloom_model::*;
 use perfloom_serve::{Look, Viewer, page};
 
 use crate::support::{example, read, run};
@@ -27,12 +28,14 @@ fn timing_log(path: &Path, count: u64) {
 }
 
 #[test]
-fn ten_thousand_mantid_algorithms_fit_whole_in_under_a_megabyte() {
+fn ten_thousand_mantid_algorithms_need_under_a_megabyte_but_for_their_long_tables() {
     let scratch = tempfile::tempdir().unwrap();
     let (log, page) = (scratch.path().join("algotimeregister.out"), scratch.path().join("run.html"));
     timing_log(&log, 10_000);
     let outcome = run("report -o", &[&page, &log]).ok();
     assert_eq!((outcome.stdout.as_str(), outcome.stderr.as_str()), ("", ""));
+    let told = run("report --force --budget 0.95 -o", &[&page, &log]).ok().stderr;
+    assert!(told.contains("its size budget. The table") && told.matches(". ").count() == 2, "{told}");
     assert!(fs::metadata(&page).unwrap().len() < 1_000_000);
 }
 
@@ -94,4 +97,33 @@ pub fn show(profile: Profile) {
     perfloom_legion_prof::legacy::write(&profile, &[], scratch.path()).unwrap();
     page::write(&Viewer::new(profile, Options::default(), Look::default()), 1 << 20, &mut std::io::sink())
         .unwrap();
+}
+
+#[test]
+fn a_page_of_ten_thousand_ranks_spends_its_budget_and_keeps_to_it() {
+    let mut builder = Builder::new("ranks");
+    let metric = builder.named_metric(metric::CPU_TIME, "");
+    let label = builder.label("step", "span", Role::WORK);
+    let (entry, name) = (builder.entry("main thread"), builder.intern("solve"));
+    let scope = builder.scope(Scope { kind: ScopeKind::FUNCTION, name, ..Scope::default() });
+    let context = builder.step(entry, Step::new(Relation::CALL, scope));
+    for rank in 0..10_000 {
+        let clock = builder.clock(Rank(rank));
+        let job = builder.job(None, "app", clock);
+        let track = builder.track(job, TrackKind::THREAD, "main", "Threads");
+        let end = Logged(1_000_000 + i64::from(rank));
+        builder.span(track, label, Logged(0), end);
+        builder.add_sample(Sample {
+            track,
+            time: end,
+            context: context.into(),
+            metric: metric.into(),
+            value: 1e-3,
+        });
+    }
+    let viewer = Viewer::new(builder.finish().unwrap(), Options::default(), Look::default());
+    let (mut page, budget) = (Vec::new(), 2 << 20);
+    let omissions = page::write(&viewer, budget, &mut page).unwrap();
+    assert!((budget / 10 * 9..=budget).contains(&page.len()), "{} bytes", page.len());
+    assert!(omissions.iter().any(|omission| omission.contains("rows are left blank")), "{omissions:?}");
 }

@@ -65,6 +65,7 @@ fn a_malformed_request_gets_a_4xx_and_the_server_goes_on() {
                  api/search?text=%ff api/range?start=5&end=1&lanes=0,1 api/range?start=0&end=9&lanes=3,2 \
                  api/range?start=-9223372036854775808&end=9&lanes=0,1 api/range?start=0&end=9&lanes=0,9999 \
                  api/calls/x api/calls/tree?metric=0 api/calls/source?file=/etc/passwd \
+                 api/calls/spread?metric=0&whole=false&slots=4294967295.1 \
                  api/table/nope api/table/names?sort=99 api/table/names?offset=-1 slot_tile/1_0_0/0_9 \
                  slot_tile/x/0_9?full=true slot_tile/1_0_0/9_0?full=true slot_tile/1_0_0/5_5?full=true \
                  slot_tile/9_9_9/0_9?full=true summary_tile/1_0_0/0_9?full=true slot_meta_tile/1_0_-1/0_9?full=true \

@@ -4,12 +4,12 @@ import * as state from "../state";
 import type { Context } from "../view";
 
 /** The keys of the address that say what is shown in one tree, and mean nothing in another. */
-export const PLACE_KEYS = ["node", "widen", "open", "top"];
+export const PLACE_KEYS = ["node", "widen", "open", "order", "paths-at", "callees-at", "source-at", "nth"];
 
 /** Opens the call paths with `settings`, and with nothing left of an earlier search or selection. */
 function go(context: Context, settings: Record<string, string | number[] | undefined>): void {
   state.checkpoint();
-  for (const key of [...PLACE_KEYS, "match", "nth", "function", "module"]) state.set(key, undefined);
+  for (const key of [...PLACE_KEYS, "match", "function", "module"]) state.set(key, undefined);
   for (const [key, value] of Object.entries(settings)) state.set(key, value);
   context.open("calls");
 }
@@ -23,7 +23,7 @@ export interface NamedFunction {
   name: string;
   /** Without it, the costliest function of that name is meant. */
   module?: string | undefined;
-  /** Without it, or if the function has no cost in it, the first metric in which it has one is shown. */
+  /** Without it, the first metric in which the function has a cost is shown. */
   metric?: string | undefined;
 }
 

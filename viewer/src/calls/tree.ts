@@ -1,14 +1,65 @@
-// One shape of the call tree under one metric. It grows as more of it is fetched.
+// One shape of one metric's call tree. A node's children are worked out when they are first wanted.
 
-import type { CallAddress, CallRow, CallSource, Metric, Shape } from "../data/types";
-import { duration, number } from "../format";
+import type { Metric } from "../data/types";
+import { amount } from "../format";
+import { type Contexts, plainScope, type Scope } from "./contexts";
+import { callees, type Family, mix, ROOTS, type Shape, type Unfolding } from "./shapes";
 
-export interface CallNode extends Omit<CallRow, "parent" | "more"> {
-  parent: CallNode | undefined;
-  children: CallNode[];
-  /** It has children that were not fetched yet. */
-  more: boolean;
-  position: number;
+/** The hot path ends where the next step would hold less than this share of the total. */
+const LEAST_HOT_SHARE = 0.1;
+
+/** What a selection is in every shape: a function, and one place in the tree if any of its calls is kept. */
+export interface Anchor {
+  scope: Scope;
+  context: number | undefined;
+}
+
+export class CallNode {
+  readonly name: string;
+  readonly total: number;
+  readonly own: number;
+  readonly depth: number;
+  /** It tells the node from all others of its tree, and is the same under every metric. */
+  readonly id: number;
+  private below: CallNode[] | undefined;
+  private costliest: number | undefined;
+
+  constructor(
+    readonly data: Contexts,
+    readonly family: Family,
+    readonly parent: CallNode | undefined,
+    /** It tells the node from its siblings. */
+    readonly key: number,
+  ) {
+    [this.name, this.total, this.own] = [family.scope.name, family.total, family.own];
+    [this.depth, this.id] = parent ? [parent.depth + 1, mix(parent.id, key)] : [0, 0];
+  }
+
+  /** The costliest first. */
+  get children(): CallNode[] {
+    if (this.below) return this.below;
+    const taken = new Set<number>();
+    const child = (family: Family) => {
+      let key = family.site ? mix(family.scope.key, family.site.key) : family.scope.key;
+      while (taken.has(key)) key++;
+      taken.add(key);
+      return new CallNode(this.data, family, this, key);
+    };
+    this.below = this.family.unfold(this.data, this.family).map(child);
+    return this.below.sort((a, b) => b.total - a.total);
+  }
+
+  /** The context that names it on its costliest call path. */
+  get context(): number | undefined {
+    const { contexts, shown } = this.family;
+    const total = (at: number) => this.data.totalOf(contexts[at] ?? 0);
+    this.costliest ??= contexts.reduce((best, _, at) => (total(at) > total(best) ? at : best), 0);
+    return shown[this.costliest];
+  }
+
+  get isFunction(): boolean {
+    return ["function", "instruction"].includes(this.family.scope.kind);
+  }
 }
 
 /** From the root down to `node`. */
@@ -25,82 +76,83 @@ export function keysOf(node: CallNode): number[] {
 }
 
 export class CallTree {
-  readonly root: CallNode = {
-    name: "all",
-    kind: "root",
-    module: "",
-    key: 0,
-    total: 0,
-    own: 0,
-    parent: undefined,
-    children: [],
-    more: true,
-    position: -1,
-  };
-  /** The nodes whose children are listed. */
-  readonly unfolded = new Set([this.root]);
-  private readonly fetches = new Map<CallNode, Promise<void>>();
+  readonly root: CallNode;
+  private hot: Set<CallNode> | undefined;
 
+  /** The shape `function` has two nodes below its root, both for `focus`: one has its callers, and one its callees. */
   constructor(
-    readonly source: CallSource,
+    readonly data: Contexts,
     readonly metric: Metric,
     readonly shape: Shape,
-  ) {}
-
-  readonly format = (value: number): string => {
-    const { secondsPerUnit } = this.metric;
-    return secondsPerUnit === null ? number(value) : duration(value * secondsPerUnit * 1e9);
-  };
-
-  address(node: CallNode): CallAddress {
-    return { metric: this.metric.id, shape: this.shape, keys: keysOf(node), position: node.position };
+    focus?: Family,
+  ) {
+    const both: Unfolding = () => (focus ? [focus, { ...focus, unfold: callees }] : []);
+    const unfold = shape === "function" ? both : ROOTS[shape];
+    const all = {
+      scope: plainScope("all", "root"),
+      contexts: [],
+      shown: [],
+      total: data.total,
+      own: 0,
+      unfold,
+    };
+    this.root = new CallNode(data, all, undefined, 0);
   }
 
-  /** Makes sure that the children of `node` are there. */
-  async complete(node: CallNode): Promise<void> {
-    if (!node.more) return;
-    const fetching = this.fetches.get(node) ?? this.fetch(node).finally(() => this.fetches.delete(node));
-    this.fetches.set(node, fetching);
-    await fetching;
-  }
+  readonly format = (value: number): string => amount(value, this.metric.unit);
 
-  private async fetch(above: CallNode): Promise<void> {
-    const { total, rows } = await this.source.tree(this.address(above));
-    const nodes: CallNode[] = [];
-    [this.root.total, above.more, above.children] = [total, false, []];
-    for (const row of rows) {
-      const parent = nodes[row.parent ?? -1] ?? above;
-      const node = { ...row, parent, children: [], more: row.more ?? false, position: nodes.length };
-      nodes.push(node);
-      parent.children.push(node);
-    }
-  }
-
-  /** Fetches what lies below `node` anew, which gives more of its detail. It keeps what it has if that fails. */
-  async deepen(node: CallNode): Promise<void> {
-    const below = [node];
-    for (const { children } of below) for (const child of children) below.push(child);
-    if (node !== this.root && below.some(({ more }) => more)) await this.fetch(node).catch(() => {});
+  /** Follows `step` from the root for as long as it gives a node. */
+  private descend(step: (node: CallNode) => CallNode | undefined | false): CallNode {
+    let node = this.root;
+    for (let next = step(node); next; next = step(node)) node = next;
+    return node;
   }
 
   /** As far as `keys` lead under this metric. */
-  async find(keys: number[]): Promise<CallNode> {
-    let node = this.root;
-    await this.complete(node);
-    for (const key of keys) {
-      await this.complete(node);
-      const child = node.children.find((child) => child.key === key);
-      if (!child) break;
-      node = child;
-    }
-    return node;
+  find(keys: number[]): CallNode {
+    return this.descend(
+      (node) => node.depth < keys.length && node.children.find(({ key }) => key === keys[node.depth]),
+    );
   }
 
-  /** Where the hot path ends. */
+  /** Where the way that most of the cost takes ends. */
   hottest(): CallNode {
-    let node = this.root;
-    for (let next: CallNode | undefined = node; next; next = node.children.find((child) => child.hot))
-      node = next;
-    return node;
+    return this.descend(
+      ({ children: [first] }) => first && first.total >= LEAST_HOT_SHARE * this.root.total && first,
+    );
+  }
+
+  /** Only the shape `top-down` marks its hot path. */
+  isHot(node: CallNode): boolean {
+    this.hot ??= new Set(this.shape === "top-down" ? lineage(this.hottest()) : []);
+    return this.hot.has(node);
+  }
+
+  /** The node that stands for `anchor` in this shape, or else the nearest above it. */
+  locate({ scope, context }: Anchor): CallNode {
+    const { data, root, shape } = this;
+    if (shape === "function") return root.children[0] ?? root;
+    if (shape === "flame" || shape === "top-down") return context === undefined ? root : this.holder(context);
+    const wanted =
+      context === undefined || scope.kind === "function" ? scope : data.scope(data.frame(context));
+    const among = (node: CallNode | undefined, { identity }: Scope) =>
+      node?.children.find(({ family }) => family.scope.identity === identity);
+    if (shape === "bottom-up") return among(root, wanted) ?? root;
+    const module = root.children.find(({ family }) => family.scope.modulePath === wanted.modulePath);
+    const found = among(module, wanted);
+    return (scope.kind === "line" && among(found, scope)) || found || root;
+  }
+
+  private holder(context: number): CallNode {
+    const holds = (member: number) => member <= context && context < this.data.end(member);
+    return this.descend((node) => {
+      // A line and its callees are siblings top-down, and the callee is the nearer.
+      const nearness = ({ family }: CallNode) =>
+        family.scope.kind === "cut" ? -1 : (family.contexts.find(holds) ?? -1);
+      let [best, nearest]: [CallNode | undefined, number] = [undefined, -1];
+      for (const child of node.children)
+        if (nearness(child) > nearest) [best, nearest] = [child, nearness(child)];
+      return best;
+    });
   }
 }

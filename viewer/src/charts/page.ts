@@ -2,6 +2,7 @@
 
 import { type Child, h, Loader } from "../dom";
 import * as state from "../state";
+import { showTable } from "../tables/show";
 import type { Context, View } from "../view";
 
 export abstract class CardsView implements View {
@@ -65,13 +66,6 @@ export function link(text: string, onclick: () => void): HTMLElement {
   return h("button.link", { type: "button", onclick }, text);
 }
 
-export function openTable(context: Context, name: string): void {
-  state.checkpoint();
-  state.set("table", name);
-  for (const key of ["sort", "row"]) state.set(key, undefined);
-  context.open("tables");
-}
-
 export function tableLink(context: Context, name: string): HTMLElement {
-  return link(`the table ${name}`, () => openTable(context, name));
+  return link(`the table ${name}`, () => showTable(context, name));
 }

@@ -39,6 +39,9 @@ export class Answers {
     let key = wanted;
     while (!this.has(`tile/${tileName(key)}`) && key.shift < 64) key = coarser(key);
     const name = `tile/${tileName(key)}`;
+    // The budget may have had no room for any tile of the lane.
+    if (!this.has(name))
+      return Promise.resolve({ exact: false, bars: [], curves: [], messages: [], isCrowded: false });
     const tile = this.tiles.get(name) ?? this.read<WireTile>(name).then(decodeTile);
     this.tiles.set(name, tile);
     return tile;

@@ -1,15 +1,9 @@
 import { Answers } from "./answers";
 import { decodeItem, decodeWaits } from "./decode";
-import { csv, sorted } from "./rows";
+import { heldCalls } from "./held-calls";
+import { heldTables } from "./held-tables";
 import { breakdown, search } from "./scan";
-import {
-  ITEMS_PER_LINE,
-  NODES_PER_LINE,
-  ROWS_PER_PAGE,
-  type Scene,
-  type Source,
-  type TablePage,
-} from "./types";
+import { ITEMS_PER_LINE, type Scene, type Source } from "./types";
 
 export function embedded(text: string): Source {
   const answers = new Answers(text);
@@ -28,30 +22,7 @@ export function embedded(text: string): Source {
     waits: async (span, page, start) => decodeWaits(await answers.read(`waits/${span}.${page}`), start),
     search: async (text, deep, skipped) => search(answers, await scene, text, deep, skipped),
     breakdown: async (range, lanes) => breakdown(answers, await scene, range, lanes),
-    async table(name, sorting, offset) {
-      const { columns, total, rows } = await answers.read<TablePage>(`table/${name}`);
-      return {
-        columns,
-        total,
-        held: rows.length,
-        rows: sorted(rows, sorting).slice(offset, offset + ROWS_PER_PAGE),
-      };
-    },
-    calls: {
-      tree: ({ metric, shape, keys }) => answers.read([`tree/${metric}`, shape, ...keys].join(".")),
-      threads: () => answers.read("threads"),
-      async spread({ metric, shape, position }) {
-        const nodes = await answers.read<number[][]>(
-          `spread/${metric}.${shape}.${Math.floor(position / NODES_PER_LINE)}`,
-        );
-        return nodes[position % NODES_PER_LINE] ?? [];
-      },
-      lines: (metric) => answers.read(`lines/${metric}`),
-      excerpts: async (file) => (answers.has(`source/${file}`) ? answers.read(`source/${file}`) : []),
-    },
-    async csv(name) {
-      const { columns, rows } = await answers.read<TablePage>(`table/${name}`);
-      return csv(columns, rows);
-    },
+    ...heldTables(answers),
+    calls: heldCalls(answers),
   };
 }

@@ -1,5 +1,5 @@
 import { decodeItem, decodeTile, decodeWaits, tileName, type WireTile } from "./decode";
-import type { News, Scene, Source } from "./types";
+import type { Listing, News, Scene, Source } from "./types";
 
 type Parameters = Record<string, string | number | boolean>;
 
@@ -37,6 +37,24 @@ async function json<T>(question: string, parameters?: Parameters): Promise<T> {
   return (await ask(question, parameters)).json();
 }
 
+function ofListing({ sorting, text = "", metric = "" }: Listing): Parameters {
+  return { text, metric, ...(sorting && { sort: sorting.column, descending: sorting.descending }) };
+}
+
+/** An even number, of which an address has room for any. */
+const BOUNDS_PER_REQUEST = 6000;
+
+async function spread(metric: number, whole: boolean, bounds: number[]): Promise<number[]> {
+  let sums: number[] = [];
+  for (let first = 0; first < bounds.length; first += BOUNDS_PER_REQUEST) {
+    const some = bounds.slice(first, first + BOUNDS_PER_REQUEST);
+    const slots = some.map((bound, at) => bound - (some[at - 1] ?? 0)).join(".");
+    const more = await json<number[]>("calls/spread", { metric, whole, slots });
+    sums = more.map((value, thread) => value + (sums[thread] ?? 0));
+  }
+  return sums;
+}
+
 export const server: Source = {
   scene: () => json("scene"),
   overview: () => json("overview"),
@@ -49,16 +67,14 @@ export const server: Source = {
   search: (text, deep, skip) => json("search", { text, deep, skip }),
   breakdown: ({ start, end }, lanes) =>
     json("range", { start, end, lanes: lanes.flatMap(({ first, past }) => [first, past]).join() }),
-  table: (name, sorting, offset) =>
-    json(`table/${name}`, {
-      offset,
-      ...(sorting && { sort: sorting.column, descending: sorting.descending }),
-    }),
-  csv: async (name) => (await ask(`table/${name}.csv`)).blob(),
+  table: (name, listing = {}, offset = 0) => json(`table/${name}`, { offset, ...ofListing(listing) }),
+  tableSizes: () => json("table-sizes"),
+  csv: async (name, listing) => (await ask(`table/${name}.csv`, ofListing(listing))).blob(),
   calls: {
-    tree: ({ metric, shape, keys }) => json("calls/tree", { metric, shape, keys: keys.join() }),
+    tree: (metric, whole) => json("calls/tree", { metric, whole }),
+    hasMore: true,
     threads: () => json("calls/threads"),
-    spread: ({ metric, shape, keys }) => json("calls/spread", { metric, shape, keys: keys.join() }),
+    spread,
     lines: (metric) => json("calls/lines", { metric }),
     excerpts: (file) => json("calls/source", { file }),
   },

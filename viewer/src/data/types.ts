@@ -4,16 +4,15 @@
 import type { FileChart, GpuChart, HeapChart, Traffic } from "./generated/charts";
 import type {
   Breakdown,
-  CallRows,
   CriticalPath,
   Excerpt,
   Found,
   LineCost,
   Overview,
   Scene,
-  Shape,
   TableRows,
   Thread,
+  WireTree,
 } from "./generated/serve";
 
 export * from "./generated/analysis";
@@ -154,28 +153,29 @@ export interface Sorting {
   descending: boolean;
 }
 
-export interface TablePage extends TableRows {
-  /** How many of the first rows the source has, if not all. */
-  held?: number;
+/** Which rows of a table are listed, and in what order. An empty text or metric lets every row pass. */
+export interface Listing {
+  sorting?: Sorting | undefined;
+  text?: string;
+  metric?: string;
 }
 
-/** A node of a call tree: the keys that lead to it, and its position among the rows that it came with. */
-export interface CallAddress {
-  metric: number;
-  shape: Shape;
-  keys: number[];
-  position: number;
+export interface TablePage extends TableRows {
+  /** How many of the table's first rows the source has, if not all. */
+  held?: number;
 }
 
 /** By file. */
 export type LineCosts = Record<number, LineCost[]>;
 
 export interface CallSource {
-  /** The costliest nodes below one. */
-  tree(address: CallAddress): Promise<CallRows>;
+  /** Unless `whole` is set, a server gives only the costliest calls of a very large tree. */
+  tree(metric: number, whole: boolean): Promise<WireTree>;
+  /** Whether `whole` can give more. */
+  hasMore: boolean;
   threads(): Promise<Thread[]>;
-  /** A node's inclusive value on each of the threads. */
-  spread(address: CallAddress): Promise<number[]>;
+  /** The cost on each thread in some ranges of that tree's slots, which are given by their starts and ends in turn. */
+  spread(metric: number, whole: boolean, slots: number[]): Promise<number[]>;
   lines(metric: number): Promise<LineCosts>;
   /** The functions that have cost. There are none if the text is not at hand. */
   excerpts(file: number): Promise<Excerpt[]>;
@@ -206,7 +206,9 @@ export interface Source {
   /** A page of the hits, after the `skipped` longest. */
   search(text: string, inAttributes: boolean, skipped: number): Promise<Found>;
   breakdown(range: Interval, lanes: LaneRun[]): Promise<Breakdown>;
-  table(name: string, sorting: Sorting | undefined, offset: number): Promise<TablePage>;
-  csv(name: string): Promise<Blob>;
+  table(name: string, listing?: Listing, offset?: number): Promise<TablePage>;
+  /** The number of rows by name. A long table may be absent. */
+  tableSizes(): Promise<Record<string, number>>;
+  csv(name: string, listing: Listing): Promise<Blob>;
   calls: CallSource;
 }

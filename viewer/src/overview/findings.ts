@@ -8,6 +8,7 @@ import { duration } from "../format";
 import * as state from "../state";
 import { showOnTimeline } from "../timeline/show";
 import type { Context } from "../view";
+import type { Linker } from "./verdict";
 
 /** The chart that says more of a finding, with the rules that it is for. */
 const CHARTS: [ChartName, title: string, rules: string[]][] = [
@@ -55,13 +56,17 @@ function links(finding: Finding, context: Context): Child[] {
   ];
 }
 
-export function findingList({ findings, doubts, canBeJudged }: Overview, context: Context): HTMLElement {
+export function findingList(
+  { findings, doubts, canBeJudged }: Overview,
+  context: Context,
+  linked: Linker,
+): HTMLElement {
   const item = (finding: Finding) =>
     h(
       `section.card.finding.${finding.severity}`,
       {},
       h("h2", {}, finding.rule, h("span.faint", {}, `${finding.severity}: ${finding.headline}`)),
-      h("p", {}, finding.message),
+      h("p", {}, linked(finding.message)),
       h("p.faint", {}, `Try: ${finding.advice}`),
       h("div.links", {}, links(finding, context)),
     );

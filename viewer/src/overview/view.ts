@@ -1,7 +1,9 @@
-import { CardsView, link, openTable } from "../charts/page";
+import { CardsView, link } from "../charts/page";
 import { type Child, fill, h, Loader } from "../dom";
 import * as state from "../state";
+import { showTable } from "../tables/show";
 import type { Context } from "../view";
+import { withLinks } from "../widgets/function-link";
 import { charts } from "./charts";
 import { keyFigures } from "./figures";
 import { findingList } from "./findings";
@@ -39,6 +41,7 @@ export class OverviewView extends CardsView {
       return keyFigures(summary.rows, health.total);
     });
     const { verdict, notes, activities } = overview;
+    const linked = (text: string) => withLinks(context, text, overview.functions);
     const [headline, ...rest] = verdict;
     const lines = headline?.blocks.flatMap((block) => (block.kind === "line" ? [block.text] : [])) ?? [];
     return [
@@ -49,13 +52,13 @@ export class OverviewView extends CardsView {
         [...lines, ...notes].map((line) => h("p.faint", {}, line)),
       ),
       activities && rankPicture(context, activities),
-      findingList(overview, context),
+      findingList(overview, context, linked),
       figures.parent,
       curves,
       h(
         "div.cards",
         {},
-        rest.map((section) => card(section, (name) => openTable(context, name))),
+        rest.map((section) => card(section, (name) => showTable(context, name), linked)),
       ),
     ];
   }

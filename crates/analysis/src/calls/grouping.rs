@@ -29,6 +29,18 @@ struct Member {
     group: u32,
     /// Whether no other member of the group is above this one.
     is_outermost: bool,
+    /// Whether it lies lexically within another member, whose exclusive value then includes its own.
+    is_enclosed: bool,
+}
+
+/// An ancestor of the context that is being grouped.
+struct Open {
+    context: ContextId,
+    group: Option<u32>,
+    /// The nearest member of its group above it.
+    outer: Option<ContextId>,
+    /// The outermost context that it lies in lexically, which may be itself.
+    enclosure: ContextId,
 }
 
 /// Functions are told apart by name and module, so an inlined copy counts with the original.
@@ -41,25 +53,26 @@ impl Grouping {
     /// A context without a key is in no group.
     pub fn by<K: Hash + Eq>(profile: &Profile, key: impl Fn(ContextId) -> Option<K>) -> Self {
         let mut ids: HashMap<K, u32> = HashMap::default();
-        // The ancestors of the current context, and how many of them each group has.
-        let mut open: Vec<(ContextId, Option<u32>)> = Vec::new();
-        let mut open_members: Vec<u32> = Vec::new();
+        // The ancestors of the current context, and the innermost of them in each group.
+        let mut open: Vec<Open> = Vec::new();
+        let mut innermost: Vec<Option<ContextId>> = Vec::new();
         let mut members = Vec::with_capacity(profile.contexts.len());
         for context in profile.contexts.ids() {
             let parent = profile.contexts.parent[context].get();
-            while let Some((_, group)) = open.pop_if(|(last, _)| Some(*last) != parent) {
-                if let Some(group) = group {
-                    open_members[group as usize] -= 1;
+            while let Some(closed) = open.pop_if(|last| Some(last.context) != parent) {
+                if let Some(group) = closed.group {
+                    innermost[group as usize] = closed.outer;
                 }
             }
             let next = ids.len() as u32;
             let group = key(context).map(|key| *ids.entry(key).or_insert(next));
-            open_members.resize(ids.len(), 0);
-            members.push(group.map(|group| {
-                open_members[group as usize] += 1;
-                Member { group, is_outermost: open_members[group as usize] == 1 }
-            }));
-            open.push((context, group));
+            innermost.resize(ids.len(), None);
+            let outer = group.and_then(|group| innermost[group as usize].replace(context));
+            let around = open.last().filter(|_| profile.contexts.relation[context] == Relation::LEXICAL);
+            let enclosure = around.map_or(context, |parent| parent.enclosure);
+            let is_enclosed = outer.is_some_and(|outer| outer >= enclosure);
+            members.push(group.map(|group| Member { group, is_outermost: outer.is_none(), is_enclosed }));
+            open.push(Open { context, group, outer, enclosure });
         }
         Self { members, count: ids.len() }
     }
@@ -110,11 +123,11 @@ impl Grouping {
     pub fn sums(&self, totals: &Totals) -> Vec<Group> {
         let mut groups: Vec<Option<Group>> = vec![None; self.count];
         for (at, member) in self.members.iter().enumerate().filter(|&(at, _)| totals.inclusive[at] != 0.0) {
-            let Some(Member { group: id, is_outermost }) = *member else { continue };
+            let Some(Member { group: id, is_outermost, is_enclosed }) = *member else { continue };
             let example = ContextId::new(at);
             let group = groups[id as usize].get_or_insert(Group { id, example, ..Group::default() });
             group.inclusive += if is_outermost { totals.inclusive[at] } else { 0.0 };
-            group.exclusive += totals.exclusive[at];
+            group.exclusive += if is_enclosed { 0.0 } else { totals.exclusive[at] };
             if totals.inclusive[at] > totals.inclusive[group.example.index()] {
                 group.example = example;
             }
@@ -130,7 +143,7 @@ impl Grouping {
             (vec![Spread::default(); self.count], vec![0.0; self.count], Vec::new());
         for track in profile.shown_tracks() {
             for values in profile.propagate(profile.costs_in(track, metric)) {
-                if let Some(Member { group, is_outermost: true }) = self.members[values.context.index()] {
+                if let Some(Member { group, is_outermost: true, .. }) = self.members[values.context.index()] {
                     sums[group as usize] += values.inclusive;
                     touched.push(group as usize);
                 }

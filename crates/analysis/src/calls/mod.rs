@@ -21,7 +21,7 @@ pub use hot_path::hot_path;
 pub use line_split::{SplitLine, split_lines};
 pub use own_code::{OwnCode, OwnPlace};
 pub(crate) use source::SourceLines;
-pub use totals::{Totals, per_thread, subtree_ends};
+pub use totals::{Totals, subtree_ends};
 
 /// The metrics that have costs, the most telling first: time on a processor, then other times, and the heap's last.
 pub fn metrics(profile: &Profile) -> Vec<MetricId> {

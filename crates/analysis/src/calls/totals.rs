@@ -1,7 +1,5 @@
 //! One metric's values at every context, summed over threads.
 
-use std::ops::Range;
-
 use perfloom_model::*;
 
 /// The vectors are indexed by context.
@@ -46,22 +44,4 @@ pub fn subtree_ends(profile: &Profile) -> Vec<u32> {
         }
     }
     ends
-}
-
-/// The cost that each sampled track has within some `subtrees`, which must not overlap.
-pub fn per_thread(profile: &Profile, metric: MetricId, subtrees: &[Range<u32>]) -> Vec<(TrackId, f64)> {
-    let mut subtrees = subtrees.to_vec();
-    subtrees.sort_by_key(|subtree| subtree.start);
-    let is_inside = |context: ContextId| {
-        subtrees
-            .get(subtrees.partition_point(|subtree| subtree.end <= context.0))
-            .is_some_and(|subtree| subtree.start <= context.0)
-    };
-    let cost = |track| {
-        profile
-            .costs_in(track, metric)
-            .filter(|&(context, _)| is_inside(context))
-            .fold(0.0, |sum, (_, cost)| sum + cost)
-    };
-    profile.sampled_tracks().map(|track| (track, cost(track))).collect()
 }

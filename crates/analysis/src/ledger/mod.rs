@@ -28,6 +28,7 @@ pub(crate) use accounts::{Evidence, Ledger};
 pub use activities::Activities;
 pub(crate) use activities::MPI;
 pub(crate) use page_faults::MOST_NS_PER_FAULTED_BYTE;
+pub use paths::path_activities;
 pub(crate) use sampled::{Measure, Sampling, TimedCost};
 pub(crate) use spanned::LabelUses;
 pub(crate) use time_use::{TimeUse, Times};

@@ -43,6 +43,16 @@ impl PathSummary {
         is_unplaced: false,
     };
 
+    /// The activity of a thread at the path's end. It may be known to be on a core, known to be blocked, or neither.
+    pub(super) fn activity_while(&self, is_running: bool, is_blocked: bool) -> Activity {
+        match self.time_use {
+            _ if self.is_unplaced => Activity::UNKNOWN,
+            TimeUse::Work if is_blocked && self.activity == Activity::COMPUTE => Activity::SLEEP,
+            TimeUse::Sleep | TimeUse::EmptyQueue | TimeUse::FullQueue if is_running => Activity::COMPUTE,
+            _ => self.activity,
+        }
+    }
+
     /// Extends the path by `frame`. The outermost call says what is going on, as only a parallel runtime calls the
     /// program back.
     fn enter(&mut self, profile: &Profile, frame: ContextId) {
@@ -105,4 +115,13 @@ pub(super) fn summarize_paths(profile: &Profile, own_code: &OwnCode) -> Vec<Path
         paths.push(path);
     }
     paths
+}
+
+/// For each context, what a thread does while `metric` has a cost there, as far as the call path tells.
+pub fn path_activities(profile: &Profile, metric: MetricId) -> Vec<Activity> {
+    let kind = profile.metrics.kind[metric];
+    let activity = |path: PathSummary| {
+        path.activity_while(kind == MetricKind::CPU_TIME, kind == MetricKind::BLOCKED_TIME)
+    };
+    summarize_paths(profile, &OwnCode::of(profile)).into_iter().map(activity).collect()
 }

@@ -110,13 +110,8 @@ impl Sampling {
     }
 
     pub fn activity(&self, cost: &TimedCost) -> Activity {
-        let path = self.path_to(cost.context);
-        match (path.time_use, cost.measure) {
-            _ if path.is_unplaced => Activity::UNKNOWN,
-            (TimeUse::Work, Measure::Blocked) if path.activity == Activity::COMPUTE => Activity::SLEEP,
-            (TimeUse::Sleep | TimeUse::EmptyQueue | TimeUse::FullQueue, Measure::Cpu) => Activity::COMPUTE,
-            _ => path.activity,
-        }
+        self.path_to(cost.context)
+            .activity_while(cost.measure == Measure::Cpu, cost.measure == Measure::Blocked)
     }
 
     /// Every cost of `track` that is a time.

@@ -1,7 +1,11 @@
 //! What the name and the module of a scope tell of how its code was built.
 
-use super::python_files::is_library;
+use std::borrow::Cow;
+
+use super::files::is_library_code;
+use super::python_files::{is_library, is_standard_library, package_of};
 use crate::codes::{CodeKind, ScopeKind};
+use crate::ids::StrId;
 use crate::profile::Profile;
 use crate::tables::Scope;
 use crate::vocabulary::function;
@@ -31,5 +35,21 @@ pub fn is_users_code(profile: &Profile, scope: Scope) -> bool {
     match scope.code {
         CodeKind::INTERPRETED => !is_library(&profile.strings[scope.file]),
         _ => scope.is_system == 0 && scope.kind != ScopeKind::ENTRY,
+    }
+}
+
+/// The package or the library that a scope's code belongs to. The user's own code has none.
+pub fn library_of(profile: &Profile, scope: Scope) -> Option<Cow<'_, str>> {
+    let (path, module) = (&profile.strings[scope.module], profile.base_name(scope.module));
+    if let Some(package) = package_of(path) {
+        Some(package.into())
+    } else if is_standard_library(path) {
+        Some("Python's library".into())
+    } else if !is_users_code(profile, scope)
+        || is_library_code(profile, Scope { file: StrId::EMPTY, ..scope })
+    {
+        Some(if module.is_empty() { "system" } else { module }.into())
+    } else {
+        is_library_code(profile, scope).then(|| format!("headers in {module}").into())
     }
 }

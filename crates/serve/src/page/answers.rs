@@ -1,89 +1,42 @@
-//! The answers that a one-file page holds: a line each, with a name and deflated JSON in base64.
+//! Which answers a one-file page holds, and how they share its budget.
 
-use std::ops::Range;
-
-use perfloom_analysis::TABLES;
 use perfloom_analysis::findings::Verdict;
-use perfloom_analysis::units::{count, duration};
-use perfloom_analysis::view::Describer;
+use perfloom_analysis::{Analysis, TABLES};
 use rayon::prelude::*;
 
-use super::lines::{fill, line};
+use super::calls::Calls;
+use super::details::Details;
+use super::lines::{Portion, add_if_room, line};
+use super::tables::Tables;
+use super::tiles::Tiles;
 use crate::Viewer;
-use crate::details::WAITS_PER_PAGE;
-use crate::tables::Sorted;
-use crate::tiles::{Tile, TileKey};
+use crate::tables::{LONG_TABLE_ROWS, Sorted};
+use crate::tiles::json;
 
-/// More than a served tile has, as fewer levels make a smaller file.
-const EXACT_LIMIT: usize = 4096;
+/// The scene is made last, as it lists the omissions. This much is kept free for those sentences.
+const OMISSION_BYTES: usize = 1024;
 
-/// The page works out from an id which line holds its details.
-pub const ITEMS_PER_LINE: usize = 512;
-
-const TABLE_ROW_LIMIT: usize = 5000;
-
-/// Adds whole levels, coarsest first, splitting the tiles that are not exact. The first level always
-/// goes in. Returns the shift of the last level, if the next one was needed and did not fit.
-fn add_tiles(viewer: &Viewer, lines: &mut String, limit: usize) -> Option<u32> {
-    let root = viewer.run.root();
-    let mut level: Vec<(usize, TileKey)> = (0..viewer.lanes.len()).map(|lane| (lane, root)).collect();
-    while let Some(&(.., TileKey { shift, .. })) = level.first() {
-        let before = lines.len();
-        let limit = if shift == root.shift { usize::MAX } else { limit };
-        let halves = fill(
-            lines,
-            limit,
-            &level,
-            || (),
-            |(), &(position, key)| {
-                let lane = &viewer.lanes[position];
-                let tiles = lane.tiles(&viewer.run, key, 0..lane.bands(), EXACT_LIMIT);
-                let halves = key.halves().filter(|_| tiles.iter().any(|tile| !tile.is_exact));
-                let named = |(band, tile): (usize, &Tile)| {
-                    line(&format!("tile/{position}.{band}.{shift}.{}", key.index), &tile.json)
-                };
-                (
-                    tiles.iter().enumerate().map(named).collect(),
-                    halves.map(|halves| halves.map(|half| (position, half))),
-                )
-            },
-        );
-        if halves.len() < level.len() {
-            lines.truncate(before);
-            return Some(shift + 1);
-        }
-        level = halves.into_iter().flatten().flatten().collect();
-    }
-    None
-}
-
-fn in_lines(items: usize) -> Vec<(usize, Range<usize>)> {
-    let ranges = (0..items).step_by(ITEMS_PER_LINE).map(|first| first..items.min(first + ITEMS_PER_LINE));
-    ranges.enumerate().collect()
-}
-
-/// The tables, the overview and the critical path.
-fn summaries(viewer: &Viewer) -> String {
-    let shown = TABLES.iter().filter(|table| !viewer.withholds(table, TABLE_ROW_LIMIT));
-    let (of_verdict, others): (Vec<_>, Vec<_>) =
-        shown.partition(|table| Verdict::TABLES.contains(&table.name));
-    let table_line = |name, table: Sorted| line(&format!("table/{name}"), &table.page(0, TABLE_ROW_LIMIT));
+/// The overview's lines, the most telling first, and the tables that are not long.
+fn summaries(viewer: &Viewer, short: &[&'static Analysis]) -> (Vec<String>, Vec<(&'static str, Sorted)>) {
+    let (of_verdict, others): (Vec<&Analysis>, Vec<&Analysis>) =
+        short.iter().partition(|table| Verdict::TABLES.contains(&table.name));
     let judged = || {
         let (verdict, activities) = viewer.verdict();
         let tables = of_verdict.iter().map(|table| {
             let made = verdict.table(&viewer.run.profile, table.name);
-            table_line(table.name, made.map_or_else(|| viewer.table(table), Sorted::new))
+            (table.name, made.map_or_else(|| viewer.table(table), Sorted::new))
         });
-        let (tables, overview): (String, _) =
+        let (tables, overview): (Vec<_>, _) =
             rayon::join(|| tables.collect(), || viewer.overview(&verdict, activities));
-        tables + &line("overview", &overview) + &line("path", &viewer.drawn_path(verdict.path))
+        (vec![line("overview", &overview), line("path", &viewer.drawn_path(verdict.path))], tables)
     };
-    let rest = || others.par_iter().map(|table| table_line(table.name, viewer.table(table))).collect();
-    let (judged, rest): (String, String) = rayon::join(judged, rest);
-    rest + &judged
+    let rest = || others.par_iter().map(|table| (table.name, viewer.table(table))).collect::<Vec<_>>();
+    let ((lines, mut tables), rest) = rayon::join(judged, rest);
+    tables.extend(rest);
+    (lines, tables)
 }
 
-fn charts(viewer: &Viewer, budget: usize) -> String {
+fn charts(viewer: &Viewer, budget: usize) -> Vec<String> {
     let profile = &viewer.run.profile;
     let parts = Vec::from_iter(viewer.charts.iter().flat_map(|&chart| {
         chart.parts_in_a_file(profile, budget).into_iter().map(move |(name, part)| (chart, name, part))
@@ -91,49 +44,67 @@ fn charts(viewer: &Viewer, budget: usize) -> String {
     parts.into_par_iter().map(|(chart, name, part)| line(&name, &chart.answer(profile, part))).collect()
 }
 
+/// No table is withheld in it, as the page sees for itself which ones it holds.
+fn scene(viewer: &Viewer, has_timeline: bool, omissions: &[String]) -> String {
+    let whole = viewer.scene(usize::MAX, omissions);
+    if has_timeline {
+        return line("scene", &whole);
+    }
+    let mut scene: serde_json::Value = serde_json::from_slice(&whole).expect("the scene is JSON");
+    scene["lanes"] = serde_json::json!([]);
+    line("scene", &json(&scene))
+}
+
+/// Lets each portion grow to its percentage of `room`, and then each in turn into all that the others left.
+fn share(room: usize, portions: &mut [(usize, &mut dyn Portion)]) {
+    for (percent, portion) in portions.iter_mut() {
+        portion.grow(room / 100 * *percent);
+    }
+    for position in 0..portions.len() {
+        let used: usize = portions.iter().map(|(_, portion)| portion.lines().len()).sum();
+        let portion = &mut portions[position].1;
+        portion.grow(portion.lines().len() + room.saturating_sub(used));
+    }
+}
+
 /// The lines, and a sentence for each thing that did not fit into `budget` bytes.
 pub fn collect(viewer: &Viewer, budget: usize) -> (String, Vec<String>) {
-    let profile = &viewer.run.profile;
-    let mut lines = summaries(viewer) + &charts(viewer, budget);
-    // The scene comes last, as it lists the omissions.
-    let budget = budget.saturating_sub(line("scene", &viewer.scene(TABLE_ROW_LIMIT, &[])).len() + 512);
+    let (long, short): (Vec<_>, Vec<_>) =
+        TABLES.iter().partition(|table| viewer.withholds(table, LONG_TABLE_ROWS));
+    let ((mut summaries, tables), mut first_scene) =
+        rayon::join(|| summaries(viewer, &short), || scene(viewer, true, &[]));
+    summaries.extend(charts(viewer, budget));
+    let mut omissions = Vec::new();
+    // Names of rows that leave no room for what the rows show are of no use.
+    let has_timeline = viewer.lanes.is_empty() || first_scene.len() <= budget / 2;
+    if !has_timeline {
+        first_scene = scene(viewer, false, &[]);
+        omissions.push("The timeline is left out.".to_owned());
+    }
+    let budget = budget.saturating_sub(first_scene.len() + OMISSION_BYTES);
 
-    let for_calls = lines.len() + budget.saturating_sub(lines.len()) / 2;
-    let mut omissions = Vec::from_iter(super::calls::add(profile, &mut lines, for_calls));
-    let for_tiles = lines.len() + budget.saturating_sub(lines.len()) / 4 * 3;
-    if let Some(shift) = add_tiles(viewer, &mut lines, for_tiles) {
-        let grain = duration(1 << shift);
-        omissions
-            .push(format!("Where the timeline is dense, it keeps only the longest item in every {grain}."));
+    let mut short = Tables::of_made(viewer, tables);
+    let mut lines = String::new();
+    add_if_room(&mut lines, budget, &line("table-sizes", &json(&short.sizes())));
+    let refused = summaries.iter().filter(|summary| !add_if_room(&mut lines, budget / 2, summary)).count();
+    if refused > 0 {
+        omissions.push("Some of the overview, the charts and the critical path are left out.".to_owned());
     }
-    let marks = fill(
-        &mut lines,
-        budget,
-        &in_lines(profile.marks.len()),
-        || (),
-        |(), (number, marks)| {
-            (line(&format!("mark/{number}"), &viewer.mark_details(marks.clone())), marks.len())
-        },
-    );
-    viewer.call_waits();
-    let describer = || Describer::new(profile);
-    let spans =
-        fill(&mut lines, budget, &in_lines(profile.spans.len()), describer, |describer, (number, spans)| {
-            (line(&format!("span/{number}"), &viewer.span_details(describer, spans.clone())), spans.len())
-        });
-    let all = profile.spans.len() + profile.marks.len();
-    let kept = marks.iter().chain(&spans).sum::<usize>();
-    if kept < all {
-        let [lacking, all] = [all - kept, all].map(|items| count(items as u64));
-        omissions.push(format!("The details of {lacking} of {all} items are left out."));
+
+    let mut calls = Calls::new(&viewer.run.profile);
+    let (mut tiles, mut details) = (Tiles::new(viewer), Details::new(viewer));
+    let mut long = Tables::of_long(viewer, long);
+    let mut portions: Vec<(usize, &mut dyn Portion)> = vec![(40, &mut calls), (15, &mut short)];
+    if has_timeline {
+        portions.insert(1, (35, &mut tiles));
+        portions.push((10, &mut details));
     }
-    let pages = viewer.later_wait_pages();
-    let kept_pages = fill(&mut lines, budget, &pages, describer, |describer, &(span, page)| {
-        (line(&format!("waits/{}.{page}", span.0), &viewer.wait_page(describer, span, page)), ())
-    });
-    if kept_pages.len() < pages.len() {
-        omissions.push(format!("Of some spans, only the first {WAITS_PER_PAGE} waits have their details."));
+    portions.push((0, &mut long));
+    share(budget.saturating_sub(lines.len()), &mut portions);
+    for (_, portion) in portions {
+        lines += portion.lines();
+        omissions.extend(portion.omissions());
     }
-    lines += &line("scene", &viewer.scene(TABLE_ROW_LIMIT, &omissions));
+    lines += &if omissions.is_empty() { first_scene } else { scene(viewer, has_timeline, &omissions) };
     (lines, omissions)
 }

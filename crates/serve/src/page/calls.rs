@@ -2,88 +2,132 @@
 
 use perfloom_analysis::calls::{CostlyCode, metrics};
 use perfloom_model::{MetricId, Profile, StrId};
-use rayon::prelude::*;
 
-use super::lines::{fill, line};
-use crate::calls::{self, Costs, Paths, Shape, Shapes};
+use super::lines::{Portion, add_if_room, fill, line};
+use crate::calls::{self, Tree};
 use crate::tiles::json;
 
-/// The most nodes of a tree, and how many bytes of budget allow for each below that.
-const NODE_LIMIT: usize = 8000;
-const BYTES_PER_NODE: usize = 1000;
+/// No call is packed into fewer bytes, so no larger tree is tried than the room allows for at this rate.
+const LEAST_CALL_BYTES: usize = 2;
 
-/// The page works out from a node's position which line holds its values per thread.
-pub const NODES_PER_LINE: usize = 128;
-
-/// Bounds nodes times threads, per tree.
-const SPREAD_LIMIT: usize = 250_000;
-
-/// The page's lines for one metric, or for one shape of its tree.
-#[derive(Default)]
-struct MetricLines {
-    /// The trees, and the costs of source lines.
-    trees: String,
-    /// The values per thread, which are left out first.
-    spreads: String,
-    leaves_out_nodes: bool,
+/// It is made anew when it gets more room, as a tree is one line.
+pub struct Calls<'a> {
+    profile: &'a Profile,
+    lines: String,
+    /// How much room it was last made for.
+    room: Option<usize>,
+    lacks: Lacks,
 }
 
-fn of_metric(profile: &Profile, shapes: &Shapes, metric: MetricId, budget: usize) -> MetricLines {
-    let costs = Costs::of(profile, metric);
-    let paths = Paths { profile, shapes, costs: &costs };
-    let id = metric.0;
-    let node_limit = NODE_LIMIT.min(budget / BYTES_PER_NODE);
-    let spread_nodes =
-        (SPREAD_LIMIT / profile.sampled_tracks().count().max(1)).next_multiple_of(NODES_PER_LINE);
-    let of_shape = |(name, shape)| {
-        let tree = paths.tree(shape, &Default::default(), node_limit);
-        let spreads = paths.per_thread(&tree.nodes[..tree.nodes.len().min(spread_nodes)]);
-        let spread_line = |(number, values)| line(&format!("spread/{id}.{name}.{number}"), &json(&values));
-        MetricLines {
-            trees: line(&format!("tree/{id}.{name}"), &json(&tree)),
-            spreads: spreads.chunks(NODES_PER_LINE).enumerate().map(spread_line).collect(),
-            leaves_out_nodes: tree.nodes.len() >= node_limit.min(spread_nodes) || tree.has_folded_rows(),
-        }
-    };
-    let mut all =
-        MetricLines { trees: line(&format!("lines/{id}"), &paths.lines()), ..MetricLines::default() };
-    for shape in Shape::NAMED.into_par_iter().map(of_shape).collect::<Vec<_>>() {
-        all.trees += &shape.trees;
-        all.spreads += &shape.spreads;
-        all.leaves_out_nodes |= shape.leaves_out_nodes;
-    }
-    all
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Lacks {
+    calls: bool,
+    sources: bool,
+    threads: bool,
 }
 
-/// Adds what fits into `limit`, the most telling first. Returns a sentence if that is not all.
-pub fn add(profile: &Profile, lines: &mut String, limit: usize) -> Option<String> {
-    let metrics = metrics(profile);
-    let (&first, others) = metrics.split_first()?;
-    let shapes = Shapes::of(profile);
-    let room = limit.saturating_sub(lines.len());
-    let of_first = of_metric(profile, &shapes, first, room);
-    let mut is_whole = !of_first.leaves_out_nodes;
-    *lines += &line("threads", &calls::threads(profile));
-    *lines += &of_first.trees;
-
-    let code = CostlyCode::of(profile);
-    let files: Vec<StrId> = code.files().collect();
-    let source = |(): &mut (), &file: &StrId| {
-        let excerpts = calls::excerpts(profile, &code, file);
-        let name = format!("source/{}", file.0);
-        (if excerpts.is_empty() { String::new() } else { line(&name, &json(&excerpts)) }, ())
-    };
-    is_whole &= fill(lines, limit, &files, || (), source).len() == files.len();
-    let mut add_if_room =
-        |more: &str| (lines.len() + more.len() <= limit).then(|| lines.push_str(more)).is_some();
-    is_whole &= add_if_room(&of_first.spreads);
-    for &metric in others {
-        let MetricLines { trees, spreads, leaves_out_nodes } = of_metric(profile, &shapes, metric, room);
-        if !add_if_room(&trees) {
-            is_whole = false;
-            break;
+/// The largest part of a metric's tree, of at most `limit` calls, whose line fits into `room`.
+fn fitting(
+    profile: &Profile,
+    metric: MetricId,
+    mut limit: usize,
+    room: usize,
+    line_of: impl Fn(&Tree) -> String,
+) -> Option<(Tree, String)> {
+    loop {
+        let tree = Tree::of(profile, metric, limit);
+        let line = line_of(&tree);
+        if line.len() <= room {
+            return Some((tree, line));
         }
-        is_whole &= add_if_room(&spreads) && !leaves_out_nodes;
+        let calls = limit.min(tree.calls);
+        if calls == 0 || room == 0 {
+            return None;
+        }
+        // The costliest calls bring more names with them than the others, so the aim is a little low.
+        limit = (0.9 * calls as f64 * room as f64 / line.len() as f64) as usize;
     }
-    (!is_whole).then(|| "Of the call paths, it keeps the costliest.".to_owned())
+}
+
+impl<'a> Calls<'a> {
+    pub fn new(profile: &'a Profile) -> Self {
+        Self { profile, lines: String::new(), room: None, lacks: Lacks::default() }
+    }
+
+    /// The metrics share the room evenly. The smaller trees go first, so that the larger get what those leave.
+    fn add_trees(&mut self, mut metrics: Vec<MetricId>, limit: usize) -> Vec<Tree> {
+        let profile = self.profile;
+        metrics.sort_by_cached_key(|&metric| Tree::of(profile, metric, 0).calls);
+        let mut trees = Vec::new();
+        for (position, &metric) in metrics.iter().enumerate() {
+            let room = limit.saturating_sub(self.lines.len()) / (metrics.len() - position);
+            let line_of = |tree: &Tree| line(&format!("tree/{}", metric.0), &tree.json(profile));
+            let found = fitting(profile, metric, room / LEAST_CALL_BYTES, room, line_of);
+            self.lacks.calls |= !found.as_ref().is_some_and(|(tree, _)| tree.is_whole());
+            if let Some((tree, line)) = found {
+                self.lines += &line;
+                trees.push(tree);
+            }
+        }
+        trees
+    }
+
+    fn add_sources(&mut self, trees: &[Tree], limit: usize) {
+        let profile = self.profile;
+        let costs = |(): &mut (), tree: &Tree| {
+            (line(&format!("lines/{}", tree.metric.0), &calls::lines(profile, tree.metric)), ())
+        };
+        self.lacks.sources |= fill(&mut self.lines, limit, trees, || (), costs).len() < trees.len();
+        let code = CostlyCode::of(profile);
+        let files: Vec<StrId> = code.files().collect();
+        let source = |(): &mut (), &file: &StrId| {
+            let excerpts = calls::excerpts(profile, &code, file);
+            let name = format!("source/{}", file.0);
+            (if excerpts.is_empty() { String::new() } else { line(&name, &json(&excerpts)) }, ())
+        };
+        self.lacks.sources |= fill(&mut self.lines, limit, &files, || (), source).len() < files.len();
+    }
+
+    fn add_threads(&mut self, trees: &[Tree], limit: usize) {
+        let profile = self.profile;
+        if !add_if_room(&mut self.lines, limit, &line("threads", &calls::threads(profile))) {
+            self.lacks.threads = true;
+            return;
+        }
+        for (position, tree) in trees.iter().enumerate() {
+            let room = limit.saturating_sub(self.lines.len()) / (trees.len() - position);
+            let name = format!("spread/{}", tree.metric.0);
+            let line_of = |coarse: &Tree| line(&name, &json(&calls::costs_by_thread(profile, tree, coarse)));
+            let found = fitting(profile, tree.metric, tree.limit, room, line_of);
+            self.lacks.threads |= found.as_ref().is_none_or(|(coarse, _)| coarse.limit < tree.limit);
+            self.lines.extend(found.map(|(_, line)| line));
+        }
+    }
+}
+
+impl Portion for Calls<'_> {
+    fn grow(&mut self, limit: usize) {
+        let is_done = self.room.is_some_and(|room| self.lacks == Lacks::default() || limit <= room);
+        let metrics = if is_done { Vec::new() } else { metrics(self.profile) };
+        if metrics.is_empty() {
+            return;
+        }
+        *self = Self { room: Some(limit), ..Self::new(self.profile) };
+        let trees = self.add_trees(metrics, limit / 4 * 3);
+        self.add_sources(&trees, (self.lines.len() + limit) / 2);
+        self.add_threads(&trees, limit);
+    }
+
+    fn lines(&self) -> &str {
+        &self.lines
+    }
+
+    fn omissions(&self) -> Vec<String> {
+        let sentences = [
+            (self.lacks.calls, "Of the call paths, it keeps the costliest."),
+            (self.lacks.sources, "Some source is left out."),
+            (self.lacks.threads, "The cheaper call paths lack their costs on each thread."),
+        ];
+        sentences.into_iter().filter(|&(applies, _)| applies).map(|(_, text)| text.to_owned()).collect()
+    }
 }

@@ -2,15 +2,20 @@
 
 mod answers;
 mod calls;
+mod details;
 mod lines;
+mod tables;
+mod tiles;
 
 use std::io::{self, Write};
 
+use perfloom_analysis::units::bytes;
+
 use crate::Viewer;
 #[cfg(test)]
-pub(crate) use {answers::ITEMS_PER_LINE, calls::NODES_PER_LINE};
+pub(crate) use details::ITEMS_PER_LINE;
 
-/// The size that a page aims to stay below, unless told otherwise.
+/// The size that a page stays below, unless told otherwise.
 pub const DEFAULT_BUDGET_BYTES: usize = 20 << 20;
 
 pub(crate) const SCRIPT: &str = include_str!("../../assets/viewer.js");
@@ -39,7 +44,12 @@ pub(crate) fn markup(answers: Option<&str>) -> String {
 
 /// Writes a page that works on its own, and returns what it had to leave out to keep to its budget.
 pub fn write(viewer: &Viewer, budget_bytes: usize, out: &mut impl Write) -> io::Result<Vec<String>> {
-    let (lines, omissions) = answers::collect(viewer, budget_bytes.saturating_sub(markup(None).len()));
-    out.write_all(markup(Some(&lines)).as_bytes())?;
+    let (lines, mut omissions) =
+        answers::collect(viewer, budget_bytes.saturating_sub(markup(Some("")).len()));
+    let page = markup(Some(&lines));
+    if page.len() > budget_bytes {
+        omissions.push(format!("Even so it has {}, as no page is smaller.", bytes(page.len() as f64)));
+    }
+    out.write_all(page.as_bytes())?;
     Ok(omissions)
 }

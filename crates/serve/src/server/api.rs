@@ -12,7 +12,7 @@ use perfloom_model::{Id, Nanos, Rank, SpanId};
 use super::answer::{Answer, Query, Refusal, absent, failed, malformed};
 use super::state::Server;
 use crate::charts::Part;
-use crate::tables::{ROWS_PER_PAGE, Sorting};
+use crate::tables::{Listing, ROWS_PER_PAGE, Sorting};
 use crate::tiles::TileKey;
 
 /// A tile with no more items than this is sent whole.
@@ -88,6 +88,9 @@ impl Server {
             }
             ("calls", question) => self.answer_calls(question, query)?,
             ("chart", name) => self.chart(name, query)?,
+            ("table-sizes", "") => {
+                self.heavy(|kept| kept.table_sizes.get_or_insert_with(|| viewer.table_sizes()).clone())
+            }
             ("table", name) => return self.table(name, query),
             _ => return Err(absent()),
         };
@@ -132,18 +135,20 @@ impl Server {
         let descending = query.optional("descending")?.unwrap_or(false);
         let sorting = query.optional("sort")?.map(|column| Sorting { column, descending });
         let offset = query.optional("offset")?.unwrap_or(0);
+        let text = query.optional("text")?.unwrap_or_default();
+        let listing = Listing { sorting, text, metric: query.optional("metric")?.unwrap_or_default() };
         self.heavy(|kept| {
             kept.table.take_if(|last| last.0 != name);
             let (_, sorted) = kept.table.get_or_insert_with(|| (table.name, self.viewer.table(table)));
-            if name != file {
-                let mut csv = Vec::new();
-                print(&sorted.table, Style::Csv, &mut csv).map_err(failed)?;
-                return Ok(("text/csv; charset=utf-8", csv));
-            }
             if sorting.is_some_and(|sorting| sorting.column >= sorted.table.num_columns()) {
                 return Err(malformed("the table has no such column"));
             }
-            sorted.sort(sorting);
+            sorted.list(listing);
+            if name != file {
+                let mut csv = Vec::new();
+                print(&sorted.listed(), Style::Csv, &mut csv).map_err(failed)?;
+                return Ok(("text/csv; charset=utf-8", csv));
+            }
             Ok(("application/json", sorted.page(offset, ROWS_PER_PAGE)))
         })
     }

@@ -4,11 +4,22 @@ use perfloom_analysis::calls::CostlyCode;
 use perfloom_model::{MetricId, StrId};
 
 use super::answer::{Query, Refusal, absent, malformed};
-use super::state::Server;
-use crate::calls::{self, Costs, Paths, Shape, Shapes};
+use super::state::{Kept, Server};
+use crate::calls::{self, Tree};
 use crate::tiles::json;
 
-const NODES_PER_ANSWER: usize = 2000;
+/// Of more calls, the page gets the costliest until its reader asks for all. That bounds the time to its first picture.
+const CALLS_AT_FIRST: usize = 200_000;
+
+/// `gaps` are numbers with dots between them, each a difference from the bound before.
+fn bounds(gaps: &str) -> Option<Vec<u32>> {
+    let mut bound = 0u32;
+    let next = |gap: &str| {
+        bound = bound.checked_add(gap.parse().ok()?)?;
+        Some(bound)
+    };
+    gaps.split_terminator('.').map(next).collect()
+}
 
 impl Server {
     /// `question` is what follows `calls/`.
@@ -31,26 +42,20 @@ impl Server {
         if !profile.metrics.ids().any(|known| known == metric) {
             return Err(malformed("there is no such metric"));
         }
-        self.heavy(|kept| {
-            let shapes = kept.shapes.get_or_insert_with(|| Shapes::of(profile));
-            kept.costs.take_if(|costs| costs.metric != metric);
-            let paths = Paths {
-                profile,
-                shapes,
-                costs: kept.costs.get_or_insert_with(|| Costs::of(profile, metric)),
-            };
-            if question == "lines" {
-                return Ok(paths.lines());
-            }
-            let name = query.required::<String>("shape")?;
-            let keys = query.required::<String>("keys")?;
-            let (_, shape) = Shape::NAMED.into_iter().find(|known| known.0 == name).ok_or_else(absent)?;
-            let keys: Option<Vec<u32>> = keys.split_terminator(',').map(|key| key.parse().ok()).collect();
-            let node = keys.and_then(|keys| paths.find(shape, &keys)).ok_or_else(absent)?;
-            Ok(match question {
-                "tree" => json(&paths.tree(shape, &node, NODES_PER_ANSWER)),
-                _ => json(&paths.per_thread(&[node])[0]),
-            })
-        })
+        if question == "lines" {
+            return Ok(self.heavy(|_| calls::lines(profile, metric)));
+        }
+        let limit = if query.required("whole")? { usize::MAX } else { CALLS_AT_FIRST };
+        if question == "tree" {
+            return Ok(self.heavy(|kept| self.tree(kept, metric, limit).json(profile)));
+        }
+        let bounds = bounds(&query.required::<String>("slots")?);
+        let bounds = bounds.ok_or_else(|| malformed("slots has the wrong form"))?;
+        Ok(self.heavy(|kept| json(&calls::sums_by_thread(profile, self.tree(kept, metric, limit), &bounds))))
+    }
+
+    fn tree<'a>(&self, kept: &'a mut Kept, metric: MetricId, limit: usize) -> &'a Tree {
+        kept.tree.take_if(|tree| (tree.metric, tree.limit) != (metric, limit));
+        kept.tree.get_or_insert_with(|| Tree::of(&self.viewer.run.profile, metric, limit))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use perfloom_analysis::calls::CostlyCode;
 
 use super::protocol::Protocol;
-use crate::calls::{Costs, Shapes};
+use crate::calls::Tree;
 use crate::tables::Sorted;
 use crate::viewer::Viewer;
 
@@ -14,10 +14,10 @@ use crate::viewer::Viewer;
 pub struct Kept {
     pub overview: Option<Vec<u8>>,
     pub critical_path: Option<Vec<u8>>,
-    pub shapes: Option<Shapes>,
-    pub costs: Option<Costs>,
+    pub tree: Option<Tree>,
     pub costly_code: Option<CostlyCode>,
     pub table: Option<(&'static str, Sorted)>,
+    pub table_sizes: Option<Vec<u8>>,
 }
 
 /// One reading of the profile, with what answers questions about it.

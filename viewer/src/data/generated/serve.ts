@@ -11,7 +11,6 @@ export const ROWS_PER_PAGE = 200;
 export const HITS_PER_PAGE = 500;
 export const WAITS_PER_PAGE = 100;
 export const ITEMS_PER_LINE = 512;
-export const NODES_PER_LINE = 128;
 
 /**
  * Every id shifts when a recording is read again, and this is what stays the same of a track. Its spans and
@@ -28,22 +27,6 @@ export type CallPlace = { metric: string,
  * Of the flame graph.
  */
 keys: Array<number>, function: string, };
-
-export type CallRow = {
-/**
- * The position of a row before it; none for the children of the node that was asked for.
- */
-parent: number | null,
-/**
- * It tells the row from its siblings, under every metric.
- */
-key: number, name: string, kind: string, module: string, total: number, own: number, place?: SourcePlace, site?: SourcePlace, hot?: boolean,
-/**
- * It has children that are not in this answer.
- */
-more?: boolean, };
-
-export type CallRows = { total: number, rows: Array<CallRow>, };
 
 export type ChartName = "communication" | "memory" | "files" | "gpus";
 
@@ -106,7 +89,13 @@ export type LineCost = { line: number, total: number, own: number, };
  */
 export type Live = { reading: number, isRunning: boolean, anchors: Array<Anchor>, };
 
-export type Metric = { id: number, name: string, description: string, secondsPerUnit: number | null, };
+export type Mention = {
+/**
+ * As it is written, which may be only the start of the name.
+ */
+text: string, name: string, };
+
+export type Metric = { id: number, name: string, description: string, kind: string, unit: string, };
 
 /**
  * `reading` is the newest, and `wait` the seconds until there may be another. `problem` says why the last try failed.
@@ -117,7 +106,11 @@ export type Overview = {
 /**
  * The first section is the headline.
  */
-verdict: Array<Section>, findings: Array<Finding>, notes: Array<string>, doubts: Array<string>, canBeJudged: boolean, activities: ActivityChart | null, };
+verdict: Array<Section>, findings: Array<Finding>, notes: Array<string>, doubts: Array<string>, canBeJudged: boolean, activities: ActivityChart | null,
+/**
+ * The functions that its texts name.
+ */
+functions: Array<Mention>, };
 
 export type Polyline = {
 /**
@@ -156,10 +149,6 @@ hideUpTo: number | null,
  */
 live: Live | null, };
 
-export type Shape = "flame" | "top-down" | "bottom-up" | "flat";
-
-export type SourcePlace = { file: number, path: string, line: number, };
-
 export type Step = { start: number, end: number, state: string, meaning: string, span: number | null, name: string, lane: number | null, row: number, };
 
 export type TableEntry = { name: string, about: string,
@@ -168,9 +157,26 @@ export type TableEntry = { name: string, about: string,
  */
 withheld: boolean, };
 
-export type TableRows = { columns: Array<string>, total: number, rows: Array<Array<Cell>>, };
+export type TableRows = { columns: Array<string>,
+/**
+ * How many rows pass the filters.
+ */
+total: number,
+/**
+ * How many rows the table has.
+ */
+all: number, rows: Array<Array<Cell>>, };
 
 export type Thread = { name: string, rank: number | null, };
+
+/**
+ * The slots in which one thread has a cost.
+ */
+export type ThreadCosts = {
+/**
+ * Differences from the slot before.
+ */
+slots: Array<number>, costs: Array<number>, };
 
 /**
  * Its message and the time of sending, both as differences from the arrow before; how long it was under way; 1 if
@@ -219,7 +225,29 @@ export type WireCallWait = { time: number, kind: number, late: WireLateCall | nu
  */
 export type WireChildren = [number, number, number, number];
 
+/**
+ * In preorder.
+ */
+export type WireContexts = {
+/**
+ * How many positions earlier its parent is, or 0 for an entry.
+ */
+up: Array<number>, scope: Array<number>, relation: Array<number>, activity: Array<number>,
+/**
+ * By slot: first the cost that arose in a context, then that of the calls below it that are left out.
+ */
+costs: Array<number>, };
+
 export type WireCurves = { exact: boolean, curves: Array<Polyline>, };
+
+/**
+ * What a tree that lacks some calls cannot tell by itself.
+ */
+export type WireCut = { calls: number, keptCalls: number,
+/**
+ * Those of the calls that are kept, and at most as many others, with the highest totals.
+ */
+functions: Array<WireSum>, modules: Array<WireSum>, };
 
 /**
  * `items` are those from id `first` on.
@@ -260,6 +288,30 @@ export type WireMessages = { arrows: Array<WireArrow>,
  * There are too many to list. Finer tiles have them.
  */
 crowded: boolean, };
+
+/**
+ * Texts are positions in the tree's list of them.
+ */
+export type WireScopes = { name: Array<number>, kind: Array<number>,
+/**
+ * The whole path, which tells apart two modules of one name.
+ */
+module: Array<number>,
+/**
+ * An empty text for the user's own code.
+ */
+library: Array<number>, path: Array<number>,
+/**
+ * The number by which the file's source is asked for.
+ */
+file: Array<number>, line: Array<number>, key: Array<number>, };
+
+/**
+ * The figures of a function or a module over all its call paths.
+ */
+export type WireSum = { scope: number, total: number, own: number, };
+
+export type WireTree = { texts: Array<string>, scopes: WireScopes, contexts: WireContexts, cut: WireCut | null, };
 
 /**
  * Its start, when it was ready, and its end, all from the span's start; and its fields.
