@@ -34,16 +34,30 @@ const LOOK_PERIODS: [(u64, u64); 4] = [
     (u64::MAX, SECOND / 2),
 ];
 
+/// However costly a chore is, the time between its rounds starts from this, and at most doubles with each.
+const FIRST_PERIOD: u64 = SECOND / 100;
+
 /// Work that is done again and again, and takes no more than one part in `budget` of a core.
 struct Chore {
     due: u64,
     budget: u64,
     last_cost: u64,
+    last_period: u64,
 }
 
 impl Chore {
     fn new(due: u64, budget: u64) -> Self {
-        Self { due, budget, last_cost: 0 }
+        Self { due, budget, last_cost: 0, last_period: 0 }
+    }
+
+    /// The mean time until the next round, after one that took `cost`.
+    fn period_after(&mut self, cost: u64, wanted: u64) -> u64 {
+        // A few costly rounds, as when binaries are first opened, say nothing of the next. A long pause after them
+        // would miss all of a short job.
+        let usual_cost = cost.min(std::mem::replace(&mut self.last_cost, cost));
+        let affordable = (self.budget * usual_cost).min(FIRST_PERIOD.max(2 * self.last_period));
+        self.last_period = wanted.max(affordable).max(1);
+        self.last_period
     }
 
     /// Does `work` if it is due. The next time is about `period` later, or more if it was costly.
@@ -53,10 +67,7 @@ impl Chore {
         }
         let before = own_cpu_time();
         work();
-        // One costly round, as when a binary is first opened, says nothing of the next.
-        let cost = own_cpu_time().saturating_sub(before);
-        let usual_cost = cost.min(std::mem::replace(&mut self.last_cost, cost));
-        let period = period.max(self.budget * usual_cost).max(1);
+        let period = self.period_after(own_cpu_time().saturating_sub(before), period);
         // Uneven steps keep in step with nothing in the job.
         self.due = now + period / 2 + stable_hash(&now.to_le_bytes()) % period;
     }
@@ -176,4 +187,13 @@ impl Worker {
         job.log.missed.cpus += missed;
         self.sources.share_out_cpus();
     }
+}
+
+#[test]
+fn a_few_costly_rounds_make_no_long_pause_and_lasting_costs_keep_to_the_budget() {
+    const MS: u64 = 1_000_000;
+    let mut chore = Chore::new(0, 200);
+    let mut period_after = |cost| chore.period_after(cost * MS, 10 * MS) / MS;
+    assert_eq!([5, 5, 5, 0].map(&mut period_after), [10, 20, 40, 10]);
+    assert_eq!([5; 9].map(&mut period_after), [10, 20, 40, 80, 160, 320, 640, 1000, 1000]);
 }
