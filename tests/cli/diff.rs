@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use crate::hpctoolkit::cell;
 use crate::hpctoolkit::writer::{describe, solver};
 use crate::programs::{Scratch, build};
+use crate::sampling::OFTEN;
 use crate::support::*;
 
 static PHASES: LazyLock<PathBuf> = LazyLock::new(|| build("cc", "tests/programs/phases.c", &["-g".into()]));
@@ -16,7 +17,7 @@ const USUAL: &str = "200 200 200";
 
 fn record(costs: &str) -> Scratch {
     let scratch = Scratch::new();
-    Outcome::of(&mut scratch.record("-q -F 1000", &PHASES, &format!("clock 3 {costs}"))).ok();
+    Outcome::of(&mut scratch.record(&format!("-q {OFTEN}"), &PHASES, &format!("clock 3 {costs}"))).ok();
     scratch
 }
 
@@ -66,7 +67,8 @@ fn more_memory_and_a_longer_sleep_fail() {
     let larger = gate("--fail-on memory", &base, &record("50 50 50 40 100"));
     assert_says(&larger, 3, "total peak memory");
     assert_says(&larger, 3, "allocation main, peak heap: 10.0 MiB to 40.0 MiB");
-    assert_says(&gate("", &base, &record("50 50 50 10 2000")), 3, "total wall time");
+    // The gate takes off the time in which either run waited for a core, which may be seconds.
+    assert_says(&gate("", &base, &record("50 50 50 10 6000")), 3, "total wall time");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::programs::{Scratch, build};
+use crate::sampling::CPU;
 use crate::support::*;
 
 static FILE_CALLS: LazyLock<PathBuf> =
@@ -214,8 +215,12 @@ fn calls_are_divided_among_their_lines_and_the_agent_leaves_no_frame_above_the_c
 
     let mut callers = table("callers", &scratch.recording);
     callers.retain(|row| row.text("function").contains("pwrite"));
-    let is_called_from = |name: &str| callers.iter().any(|row| row.text("caller").contains(name));
-    assert!(is_called_from("write_often") && !is_called_from("perfloom_agent"), "{callers:?}");
+    callers.retain(|row| row.text("metric") == CPU);
+    let seconds_from = |name: &str| -> f64 {
+        callers.iter().filter(|row| row.text("caller").contains(name)).map(|row| row.float("inclusive")).sum()
+    };
+    // A sample that falls in the agent's own code keeps its frames.
+    assert!(seconds_from("perfloom_agent") < 0.25 * seconds_from("write_often"), "{callers:?}");
 }
 
 #[test]

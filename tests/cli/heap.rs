@@ -8,6 +8,9 @@ use crate::support::*;
 
 const MIB: f64 = (1 << 20) as f64;
 
+/// Where samples are slow, as on a crowded machine, one comes to stand for this many bytes.
+const LONGEST_STRETCH: f64 = 2.0 * MIB;
+
 static HEAP: LazyLock<PathBuf> = LazyLock::new(|| build("cc", "tests/programs/heap.c", &["-g".into()]));
 
 fn recorded(steps: &str) -> Scratch {
@@ -59,16 +62,16 @@ fn large_blocks_of_every_kind_are_exact_and_are_metrics_everywhere() {
 
 #[test]
 fn small_blocks_go_to_the_caller_that_keeps_them_also_through_a_wrapper() {
-    let scratch = recorded("small=100");
+    let scratch = recorded("small=300");
     let functions = table("functions", &scratch.recording);
     let inclusive = |metric, function| {
         let row =
             functions.iter().find(|row| (row.text("metric"), row.text("function")) == (metric, function));
         row.map_or(0.0, |row| row.float("inclusive") / MIB)
     };
-    // Even at a sample each 128 KiB, that is five standard deviations.
-    assert_within(0.15, inclusive("LIVE (B)", "keeps"), 100.0);
-    assert_within(0.1, inclusive("ALLOCATED (B)", "frees"), 200.0);
+    // Even at the longest stretches, that is five standard deviations.
+    assert_within(0.34, inclusive("LIVE (B)", "keeps"), 300.0);
+    assert_within(0.17, inclusive("ALLOCATED (B)", "frees"), 600.0);
     assert_eq!(inclusive("LIVE (B)", "frees"), 0.0);
 }
 
@@ -206,6 +209,8 @@ fn pythons_objects_go_to_their_line_and_are_held_until_it_begins_to_exit() {
         let on_line = |row: &&Row| row.text("function") == "remember" && row.int("line") == line;
         rows.iter().filter(on_line).map(|row| row.float("live_bytes")).sum::<f64>()
     };
-    assert_within(0.3, live_on(9), kept.trim().parse().unwrap());
-    assert_eq!(live_on(10), 0.0);
+    // The deviation is 5% on an idle machine, and may be twice that on a crowded one.
+    assert_within(0.5, live_on(9), kept.trim().parse().unwrap());
+    // The line allocates over 120 MiB. An object that the interpreter keeps for reuse may be among its samples.
+    assert!(live_on(10) <= 2.0 * LONGEST_STRETCH, "{}", live_on(10));
 }

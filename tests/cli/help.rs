@@ -112,7 +112,11 @@ fn links_act_as_the_tools_that_they_are_named_for() {
     let statistics = Outcome::of(link("legion_prof").arg("statistics").arg(example())).ok().stdout;
     assert_eq!(statistics, run("statistics", &[&example()]).ok().stdout);
 
-    let mut job = Running::start(Command::new(&*JOB).args(["ready", "burn=400"]));
-    Outcome::of(link("mantidprofiler").args([&job.ready().to_string(), "--outfile", "page.html"])).ok();
+    let mut job = Running::start(Command::new(&*JOB).args(["ready", "burn=100", "listen"]));
+    let mut watcher =
+        Running::start(link("mantidprofiler").args([&job.ready().to_string(), "--outfile", "page.html"]));
+    watcher.line();
+    job.proceed();
+    watcher.finish().ok();
     assert!(read(&scratch.path("page.html")).contains("<html"));
 }

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
-use crate::support::{Outcome, PERFLOOM, command, isolated, project, run};
+use crate::support::{Outcome, PERFLOOM, Row, command, isolated, project, rows, run, wait_for};
 
 pub static SDK: LazyLock<PathBuf> = LazyLock::new(|| {
     let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sdk");
@@ -40,15 +40,18 @@ pub fn sdk_flags() -> Vec<OsString> {
 pub fn build(compiler: &str, source: &str, flags: &[OsString]) -> PathBuf {
     let program = Path::new(env!("CARGO_TARGET_TMPDIR"))
         .join(Path::new(source).file_name().unwrap().to_string_lossy().replace('.', "_"));
+    // Another test may be using an earlier build, so that is replaced in one step.
+    let staged = program.with_extension(nix::unistd::gettid().to_string());
     let mut compile = Command::new(compiler);
     Outcome::of(
         compile
             .args(["-O1", "-Wall", "-Wextra", "-Werror", "-pthread", "-o"])
-            .arg(&program)
+            .arg(&staged)
             .arg(project(source))
             .args(flags),
     )
     .ok();
+    fs::rename(staged, &program).unwrap();
     program
 }
 
@@ -112,6 +115,23 @@ impl Scratch {
     pub fn report(&self) -> String {
         run("report --all", &[&self.recording]).ok().stdout
     }
+
+    /// Waits until the table `name` of a recording that is being written, or has yet to begin, has a wanted row.
+    #[track_caller]
+    pub fn wait_for_row(&self, name: &str, is_wanted: impl Fn(&Row) -> bool) {
+        wait_for(|| {
+            // Reading takes time that the recorder and the job may need.
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            let printed = run(&format!("table {name} --format csv"), &[&self.recording]).stdout;
+            rows(&printed, b',').iter().any(&is_wanted)
+        });
+    }
+
+    /// Waits until the sampler runs and the monitor has taken the reading that it counts from.
+    #[track_caller]
+    pub fn wait_until_watched(&self) {
+        self.wait_for_row("counters", |row| row.text("name") == "rss");
+    }
 }
 
 /// A child in a process group of its own, all of which is killed when this is dropped.
@@ -167,4 +187,13 @@ impl Drop for Running {
 pub fn signal(pid: i32, number: i32) {
     // SAFETY: the call takes no pointers.
     unsafe { libc::kill(pid, number) };
+}
+
+/// Stops a process, and waits until all its threads stand still, which they do only once they get a core.
+pub fn stop(pid: i32) {
+    signal(pid, libc::SIGSTOP);
+    let is_stopped = |thread: fs::DirEntry| {
+        fs::read_to_string(thread.path().join("stat")).is_ok_and(|stat| stat.contains(") T "))
+    };
+    wait_for(|| fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten().all(is_stopped));
 }

@@ -126,6 +126,9 @@ pub fn isolated(program: impl AsRef<OsStr>) -> Command {
         .env_clear()
         .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
         .env("HOME", env!("CARGO_TARGET_TMPDIR"));
+    // An Open MPI that ends removes the directory of all sessions, in which another may be about to make its own.
+    let sessions = format!("{}/open-mpi-{}", env!("CARGO_TARGET_TMPDIR"), nix::unistd::gettid());
+    command.env("OMPI_MCA_orte_tmpdir_base", sessions);
     command
 }
 
@@ -203,9 +206,8 @@ pub fn health(input: &Path) -> HashMap<String, i64> {
 /// The same without what a sampler may meet by chance in any job, for tests of something else.
 pub fn health_but_for_samples(input: &Path) -> HashMap<String, i64> {
     let mut counts = health(input);
-    counts.retain(|kind, _| {
-        !["cut_stack", "lost_samples", "torn_python_frames", "unplaced_cpu_ms"].contains(&kind.as_str())
-    });
+    let by_chance = ["cut_stack", "lost_samples", "throttled", "torn_python_frames", "unplaced_cpu_ms"];
+    counts.retain(|kind, _| !by_chance.contains(&kind.as_str()));
     counts
 }
 

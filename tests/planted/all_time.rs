@@ -4,8 +4,9 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::MutexGuard;
 
-use crate::programs::{Running, Scratch, signal};
+use crate::programs::{Running, Scratch, signal, stop};
 use crate::recordings::*;
 use crate::support::*;
 use crate::take_turn;
@@ -27,6 +28,30 @@ fn first_allowed_cpu() -> String {
     allowed.split([',', '-']).next().unwrap().to_owned()
 }
 
+/// The time since the boot in which the hypervisor has kept this machine's cores.
+fn stolen_seconds() -> f64 {
+    read(Path::new("/proc/stat")).split_whitespace().nth(8).unwrap().parse::<f64>().unwrap() / 100.0
+}
+
+/// A time in which no other test records.
+struct Turn {
+    _guard: MutexGuard<'static, ()>,
+    stolen_before: f64,
+}
+
+impl Turn {
+    fn take() -> Option<Self> {
+        Some(Self { _guard: take_turn()?, stolen_before: stolen_seconds() })
+    }
+
+    /// For seconds, and for shares of a second or more. Perf events count stolen time and the job's own clock does
+    /// not, so the two may differ by that much more.
+    #[track_caller]
+    fn assert_near(&self, value: f64, expected: f64, distance: f64) {
+        assert_near(value, expected, distance + stolen_seconds() - self.stolen_before);
+    }
+}
+
 impl Functions {
     fn share(&self, function: &str) -> f64 {
         self.inclusive(CPU, function) / self.total(CPU)
@@ -35,31 +60,31 @@ impl Functions {
 
 #[test]
 fn time_in_the_kernel_goes_to_the_function_that_caused_it() {
-    let Some(_turn) = take_turn() else { return };
+    let Some(turn) = Turn::take() else { return };
     let home = Scratch::for_anyone(&ELUSIVE);
     for sampler in users_samplers() {
         let functions = home.sample(sampler, "./job compute=0.5 fetch=1 touch=1 compute=0.5");
-        assert_near(functions.total(CPU), 3.0, 0.3);
+        turn.assert_near(functions.total(CPU), 3.0, 0.3);
         for function in ["compute", "fetch", "touch"] {
-            assert_near(functions.share(function), 1.0 / 3.0, 0.06);
+            turn.assert_near(functions.share(function), 1.0 / 3.0, 0.06);
         }
     }
 }
 
 #[test]
 fn long_system_calls_take_no_time_from_the_code_between_them() {
-    let Some(_turn) = take_turn() else { return };
+    let Some(turn) = Turn::take() else { return };
     let home = Scratch::for_anyone(&ELUSIVE);
     for sampler in users_samplers() {
         let mut record = home.without_rights("./perfloom record -q --force -o out ./job turns=300");
         let share = Outcome::of(record.env("PERFLOOM_SAMPLER", sampler)).ok().stdout.trim().parse().unwrap();
-        assert_near(Functions::of("", &home.recording).share("compute"), share, 0.06);
+        turn.assert_near(Functions::of("", &home.recording).share("compute"), share, 0.06);
     }
 }
 
 #[test]
 fn a_phase_under_a_tick_keeps_its_time_on_a_core_that_is_shared() {
-    let Some(_turn) = take_turn() else { return };
+    let Some(turn) = Turn::take() else { return };
     if !users_samplers().contains(&"perf") {
         return announce_skip("timers alone cannot see between the ticks");
     }
@@ -68,7 +93,7 @@ fn a_phase_under_a_tick_keeps_its_time_on_a_core_that_is_shared() {
     let mut record =
         home.without_rights(&format!("./perfloom record -q -F 500 -o out {pinned} ./job turns=300"));
     let share = Outcome::of(&mut record).ok().stdout.trim().parse().unwrap();
-    assert_near(Functions::of("", &home.recording).share("compute"), share, 0.04);
+    turn.assert_near(Functions::of("", &home.recording).share("compute"), share, 0.04);
 }
 
 #[test]
@@ -89,34 +114,34 @@ fn the_starts_of_short_programs_are_placed() {
 
 #[test]
 fn threads_and_processes_that_are_shorter_than_a_period_get_their_time() {
-    let Some(_turn) = take_turn() else { return };
+    let Some(turn) = Turn::take() else { return };
     let home = Scratch::for_anyone(&ELUSIVE);
     for sampler in users_samplers() {
         for job in ["./job threads=1000", "./job procs=1000"] {
             // A thread of 2 ms gets a sample by chance, so the sum over 1,000 varies by about 4%.
-            assert_near(home.sample(sampler, job).inclusive(CPU, "burn"), 2.0, 0.4);
+            turn.assert_near(home.sample(sampler, job).inclusive(CPU, "burn"), 2.0, 0.4);
         }
     }
 }
 
 #[test]
 fn timers_keep_their_samples_while_the_recorder_is_held_up() {
-    let Some(_turn) = take_turn() else { return };
+    let Some(turn) = Turn::take() else { return };
     let scratch = Scratch::new();
     let mut record = scratch.record("-q", &ELUSIVE, "ready compute=2 ready");
     let mut running = Running::start(record.env("PERFLOOM_SAMPLER", "timer"));
     running.ready();
-    signal(running.1, libc::SIGSTOP);
+    stop(running.1);
     running.proceed();
     running.ready();
     signal(running.1, libc::SIGCONT);
     running.finish().ok();
-    assert_near(Functions::of("", &scratch.recording).inclusive(CPU, "compute"), 2.0, 0.1);
+    turn.assert_near(Functions::of("", &scratch.recording).inclusive(CPU, "compute"), 2.0, 0.1);
 }
 
 #[test]
 fn a_job_that_moves_to_another_cpu_is_followed() {
-    let Some(_turn) = take_turn() else { return };
+    let Some(turn) = Turn::take() else { return };
     let home = Scratch::for_anyone(&ELUSIVE);
     let first = first_allowed_cpu();
     for sampler in users_samplers() {
@@ -124,13 +149,13 @@ fn a_job_that_moves_to_another_cpu_is_followed() {
             "taskset -c {first} ./perfloom record -q --force -o out ./job burn=0.3 repin compute=1.2"
         );
         Outcome::of(home.without_rights(&words).env("PERFLOOM_SAMPLER", sampler)).ok();
-        assert_near(Functions::of("", &home.recording).share("compute"), 0.8, 0.06);
+        turn.assert_near(Functions::of("", &home.recording).share("compute"), 0.8, 0.06);
     }
 }
 
 #[test]
 fn a_library_that_is_loaded_where_another_was_keeps_its_own_time() {
-    let Some(_turn) = take_turn() else { return };
+    let Some(turn) = Turn::take() else { return };
     let home = Scratch::for_anyone(&ELUSIVE);
     for (name, seconds) in [("first", 0.3), ("second", 0.9)] {
         let mut compile = isolated("cc");
@@ -148,14 +173,14 @@ fn a_library_that_is_loaded_where_another_was_keeps_its_own_time() {
     assert_eq!(addresses.lines().next(), addresses.lines().last());
     for sampler in users_samplers() {
         let functions = home.sample(sampler, "./job load=./first load=./second");
-        assert_near(functions.share("first"), 0.25, 0.05);
-        assert_near(functions.share("second"), 0.75, 0.05);
+        turn.assert_near(functions.share("first"), 0.25, 0.05);
+        turn.assert_near(functions.share("second"), 0.75, 0.05);
     }
 }
 
 #[test]
 fn time_that_cannot_be_placed_is_a_row_of_its_own_with_its_cause() {
-    let Some(_turn) = take_turn() else { return };
+    let Some(turn) = Turn::take() else { return };
     let level = read(Path::new("/proc/sys/kernel/perf_event_paranoid"));
     if !users_samplers().contains(&"perf") || level.trim() != "2" {
         return announce_skip("perf events do not hide the kernel's time here, or are forbidden");
@@ -165,23 +190,23 @@ fn time_that_cannot_be_placed_is_a_row_of_its_own_with_its_cause() {
     let recorder = Running::start(
         &mut home.without_rights(&format!("./perfloom record -q -o out --pid {}", job.ready())),
     );
-    wait_for(|| !home.files().is_empty());
+    home.wait_until_watched();
     job.proceed();
     job.finish().ok();
     recorder.finish().ok();
 
     let functions = Functions::of("", &home.recording);
-    assert_near(functions.total(CPU), 2.0, 0.1);
-    assert_near(functions.share(UNPLACED), 0.75, 0.06);
-    assert_near(functions.share("compute"), 0.25, 0.06);
-    assert_near(health(&home.recording)["unplaced_cpu_ms"] as f64, 1500.0, 150.0);
+    turn.assert_near(functions.total(CPU), 2.0, 0.1);
+    turn.assert_near(functions.share(UNPLACED), 0.75, 0.06);
+    turn.assert_near(functions.share("compute"), 0.25, 0.06);
+    turn.assert_near(health(&home.recording)["unplaced_cpu_ms"] as f64 / 1000.0, 1.5, 0.15);
     let report = home.report().replace("\n", " ");
     assert!(report.contains(UNPLACED) && report.contains("launch the job with record"), "{report}");
 }
 
 #[test]
 fn a_job_behind_a_set_uid_starter_is_sampled_and_one_that_is_hidden_is_said_to_be() {
-    let Some(_turn) = take_turn() else { return };
+    let Some(turn) = Turn::take() else { return };
     if !is_root() {
         return announce_skip("only root can make a program that belongs to another user");
     }
@@ -192,31 +217,31 @@ fn a_job_behind_a_set_uid_starter_is_sampled_and_one_that_is_hidden_is_said_to_b
     }
     for sampler in users_samplers() {
         let functions = home.sample(sampler, "./starter start ./job compute=1.5");
-        assert_near(functions.total(CPU), 1.5, 0.1);
+        turn.assert_near(functions.total(CPU), 1.5, 0.1);
         if sampler == "perf" {
-            assert_near(functions.share("compute"), 1.0, 0.1);
+            turn.assert_near(functions.share("compute"), 1.0, 0.1);
         } else {
             assert!(home.report().contains("set-uid"), "{}", home.report());
         }
 
         let functions = home.sample(sampler, "./closed compute=1");
-        assert_near(functions.total(CPU), 1.0, 0.1);
+        turn.assert_near(functions.total(CPU), 1.0, 0.1);
         assert!(!home.report().contains("too little CPU time"));
     }
 }
 
 #[test]
 fn a_job_in_namespaces_is_sampled_from_outside_and_from_inside() {
-    let Some(_turn) = take_turn() else { return };
+    let Some(turn) = Turn::take() else { return };
     let home = Scratch::for_anyone(&ELUSIVE);
     if !home.without_rights("unshare -Urpf true").output().is_ok_and(|output| output.status.success()) {
         return announce_skip("users may not make namespaces here");
     }
     for sampler in users_samplers() {
         let functions = home.sample(sampler, "unshare -Urpf ./job compute=1");
-        assert_near(functions.total(CPU), 1.0, 0.1);
+        turn.assert_near(functions.total(CPU), 1.0, 0.1);
         if sampler == "perf" {
-            assert_near(functions.share("compute"), 1.0, 0.1);
+            turn.assert_near(functions.share("compute"), 1.0, 0.1);
         } else {
             assert!(home.report().contains("namespace"), "{}", home.report());
         }
@@ -224,8 +249,8 @@ fn a_job_in_namespaces_is_sampled_from_outside_and_from_inside() {
         let words = "unshare -Urpf ./perfloom record -q --force -o out ./job fetch=0.5 doze=0.5 compute=0.5";
         Outcome::of(home.without_rights(words).env("PERFLOOM_SAMPLER", sampler)).ok();
         let functions = Functions::of("", &home.recording);
-        assert_near(functions.inclusive(CPU, "fetch"), 0.5, 0.12);
-        assert_near(functions.inclusive(CPU, "compute"), 0.5, 0.12);
-        assert_near(functions.inclusive(BLOCKED, "doze"), 0.5, 0.12);
+        turn.assert_near(functions.inclusive(CPU, "fetch"), 0.5, 0.12);
+        turn.assert_near(functions.inclusive(CPU, "compute"), 0.5, 0.12);
+        turn.assert_near(functions.inclusive(BLOCKED, "doze"), 0.5, 0.12);
     }
 }

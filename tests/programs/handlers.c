@@ -35,7 +35,7 @@ APART void burn(void) {
 
 APART void handler(int number) {
     burn();
-    usleep(200000);
+    usleep(500000);
     _exit(number != SIGSEGV);
 }
 

@@ -8,10 +8,11 @@ contains
     call step()
   end subroutine
   subroutine step()
-    real(8) :: seconds
+    real(8) :: start, seconds
     integer, volatile :: i
-    seconds = 0
-    do while (seconds < 0.15d0)
+    call cpu_time(start)
+    seconds = start
+    do while (seconds < start + 0.2d0)
       do i = 1, 500000
       end do
       call cpu_time(seconds)
@@ -26,10 +27,12 @@ contains
     call step()
   contains
     subroutine step()
-      real(8) :: seconds
+      real(8) :: start, seconds
       integer, volatile :: i
-      seconds = 0
-      do while (seconds < 0.3d0)
+      call cpu_time(start)
+      seconds = start
+      ! With the other's number, the compiler would merge the two procedures.
+      do while (seconds < start + 0.21d0)
         do i = 1, 500000
         end do
         call cpu_time(seconds)

@@ -38,7 +38,7 @@ int main(int count, char **words) {
     if (is_early) fprintf(map, "%p %zx first loop\nthis is no entry\n", (void *)first, sizeof LOOP);
     run(first);
     /* The recorder must have read the first loop's samples before its name is replaced. */
-    if (is_early) usleep(300000), fprintf(map, "%p %zx second loop\n", (void *)second, sizeof LOOP);
+    if (is_early) sleep(1), fprintf(map, "%p %zx second loop\n", (void *)second, sizeof LOOP);
     run(second);
     if (is_late) fprintf(map, "%p %zx first loop\n%p %zx second loop", (void *)first, sizeof LOOP, (void *)second, sizeof LOOP);
     return puts(path) < 0;

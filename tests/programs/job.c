@@ -31,6 +31,13 @@ static void rest(long ms) {
     for (const long until = milliseconds(CLOCK_MONOTONIC) + ms; milliseconds(CLOCK_MONOTONIC) < until;) usleep(2000);
 }
 
+/* It stays awake for a second, so that a monitor which is held up still sees it. */
+static void *burn_and_stay(void *ms) {
+    burn(ms);
+    rest(1000);
+    return NULL;
+}
+
 static void count(int signal) { signals += signal > 0; }
 
 static double cpu_seconds(int who) {
@@ -59,7 +66,7 @@ int main(int argc, char **argv) {
             printf("%d\n", signals);
         } else if (!strcmp(step, "threads")) { /* three, the first of which works longest */
             pthread_t threads[3];
-            for (long i = 0; i < 3; i++) pthread_create(&threads[i], NULL, burn, (void *)(i ? n : 3 * n));
+            for (long i = 0; i < 3; i++) pthread_create(&threads[i], NULL, burn_and_stay, (void *)(i ? n : 3 * n));
             for (int i = 0; i < 3; i++) pthread_join(threads[i], NULL);
         } else if (!strcmp(step, "brief")) { /* children that live for 5 ms of CPU each */
             for (long i = 0; i < n; i++) {
@@ -78,7 +85,7 @@ int main(int argc, char **argv) {
                 const int sink = open("/dev/null", O_WRONLY);
                 for (long i = 0; i < n; i++)
                     if (write(sink, block, sizeof block) < 0) _exit(1);
-                rest(200);
+                rest(1000);
                 _exit(0);
             }
             wait(NULL);

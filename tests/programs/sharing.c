@@ -31,6 +31,13 @@ static void *leak(void *mebibytes) {
     return NULL;
 }
 
+/* It stays for long enough that a monitor which is held up still sees its size. */
+static void *leak_and_stay(void *mebibytes) {
+    leak(mebibytes);
+    sleep(1);
+    return NULL;
+}
+
 static void *sleep_on(void *unused) {
     pause();
     return unused;
@@ -72,7 +79,7 @@ int main(int argc, char **argv) {
             pthread_create(&thread, NULL, start_child, argv[at] + name + 1);
             pthread_join(thread, NULL);
         } else if (IS("leave")) { /* the main thread leaves, and another leaks */
-            pthread_create(&thread, NULL, leak, (void *)n);
+            pthread_create(&thread, NULL, leak_and_stay, (void *)n);
             pthread_exit(NULL);
         } else if (IS("workers")) {
             for (workers = n; worker < workers && fork(); worker++) usleep(pause_ms * 1000);

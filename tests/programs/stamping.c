@@ -41,7 +41,7 @@ static void *hoard(void *unused) {
     usleep(100000);
     perfloom_end();
     perfloom_begin("hoard");
-    for (int i = 0; i < 40; i++, usleep(5000)) {
+    for (int i = 0; i < 40; i++, usleep(40000)) {
         char *volatile kept = malloc(1 << 20);
         memset(kept, 1, 1 << 20);
     }
@@ -93,6 +93,7 @@ int main(int argc, char **argv) {
             memset(kept, 1, 10 << 20);
             perfloom_end();
         }
+        sleep(1);
         raise(SIGKILL);
     } else if (!strcmp(mode, "hoard")) {
         perfloom_begin("main");
@@ -156,10 +157,10 @@ int main(int argc, char **argv) {
             perfloom_end();
             printf("%lld %lld %lld %lld\n", before, begun, ending, wall_ns());
         }
-    } else if (!strcmp(mode, "steady")) {
+    } else if (!strcmp(mode, "steady")) { /* so many ticks of 10 ms, or else 100 */
         perfloom_begin("outer");
         spans((void *)1000);
-        for (int i = 0; i < 100; i++) {
+        for (int i = 0; i < (argc > 2 ? atoi(argv[2]) : 100); i++) {
             perfloom_begin("tick");
             usleep(10000);
             perfloom_end();

@@ -153,7 +153,8 @@ fn polling_is_counted_exactly_and_is_a_wait_for_the_sender() {
         let [polls, _, blocked] =
             [0, 1, 2].map(|at| printed.split_whitespace().nth(at).unwrap().parse::<f64>().unwrap());
         assert_eq!(calls_of(&scratch, 1, "late")["Test"][0] as f64, polls);
-        assert!(summary(&scratch.recording).float("spans") < polls / 10.0);
+        // The other calls make a few spans, however seldom the polling rank gets a core.
+        assert!(summary(&scratch.recording).float("spans") < 30.0 + polls / 10.0);
 
         let waits = table("wait-states", &scratch.recording);
         for call in ["MPI_Test", "MPI_Recv"] {

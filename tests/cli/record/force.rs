@@ -72,10 +72,9 @@ fn a_recording_that_is_still_written_stays_and_one_whose_recorder_was_killed_can
 #[test]
 fn a_program_that_stamps_by_itself_keeps_its_file() {
     let scratch = Scratch::new();
-    let stamping =
-        Running::start(isolated(&*STAMPING).arg("steady").env("PERFLOOM_STAMP_DIR", &scratch.recording));
+    let _stamping =
+        Running::start(isolated(&*STAMPING).arg("waiting").env("PERFLOOM_STAMP_DIR", &scratch.recording));
     wait_for(|| scratch.files().first().is_some_and(|file| fs::read(file).unwrap().starts_with(b"perfloom")));
-    signal(stamping.1, libc::SIGSTOP);
     Outcome::of(&mut scratch.record("--force", &JOB, "ready")).fails_with(1, &["still being written"]);
 }
 

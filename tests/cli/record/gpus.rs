@@ -153,10 +153,11 @@ fn a_job_that_uses_no_gpu_and_was_granted_none_has_none() {
 fn without_a_driver_or_if_turned_off_nothing_is_started_or_loaded() {
     let Some(_) = *NVML else { return };
     let scratch = nvidia_host(&ONE_OF_FOUR);
+    // The recorder's other children are the job and the witness. A helper that has only just started has no name yet.
     let helpers = |variables: &str| {
-        let script = "for child in $(cat /proc/$PPID/task/*/children); do cat /proc/$child/cmdline; done";
+        let script = "cat /proc/$PPID/task/$PPID/children";
         let variables = format!("PBS_JOBID=1 CUDA_VISIBLE_DEVICES=0 {variables}");
-        record_within("", &scratch, &variables, script).ok().stdout.matches("gpu-monitor").count()
+        record_within("", &scratch, &variables, script).ok().stdout.split_whitespace().count() - 2
     };
     assert_eq!([helpers("PERFLOOM_USE_GPUS=off"), helpers("PERFLOOM_GPU_ROOT=dev")], [0, 0]);
     assert!(!scratch.path("loaded").exists());

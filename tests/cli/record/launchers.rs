@@ -90,11 +90,12 @@ fn stamps_on_a_host_with_another_monotonic_clock_keep_the_window() {
     assert!(spans.iter().all(|span| span.int("end_ns") >= span.int("start_ns")));
     assert!(spans[99].int("start_ns") > spans[0].int("end_ns"), "the spans were squeezed into one moment");
 
-    let spans = on_far_host("-q --delay 0.5 --duration 0.3", "steady");
+    // The window comes late, as the job may be slow to start.
+    let spans = on_far_host("-q --delay 1.5 --duration 0.5", "steady 210");
     assert!(
-        spans.len() > 1 && (spans[0].int("end_ns") - 800_000_000).abs() < 1_000_000,
+        spans.len() > 1 && (spans[0].int("end_ns") - 2_000_000_000).abs() < 1_000_000,
         "{:?}",
         spans.first()
     );
-    assert!(spans.iter().all(|span| span.int("start_ns") > 499_000_000));
+    assert!(spans.iter().all(|span| span.int("start_ns") > 1_499_000_000));
 }

@@ -83,7 +83,7 @@ fn the_ranks_of_a_host_count_their_shared_memory_once_between_them() {
         // The first rank has the window to itself for a while, and ends before it can learn otherwise.
         let steps = if rank == 0 { "touch ready" } else { "ready rest=1000 touch" };
         let mut record = scratch.without_rights(&format!(
-            "./perfloom record -q -o out ./job heap=20 window=240 {steps} rest=200 ready listen"
+            "./perfloom record -q -o out ./job heap=20 window=240 {steps} rest=1000 ready listen"
         ));
         record.env("OMPI_COMM_WORLD_RANK", rank.to_string()).env("PMIX_NAMESPACE", "9");
         Running::start(record.env("OMPI_COMM_WORLD_SIZE", "3").env("OMPI_COMM_WORLD_LOCAL_SIZE", "3"))

@@ -22,7 +22,8 @@ fn ranks_share_a_directory_and_runs_are_never_mixed() {
     let said: String = launch(&scratch, "", 0, 6).into_iter().map(|outcome| outcome.ok().stderr).collect();
     assert!(said.lines().count() == 1 && said.contains("perfloom report out"), "{said}");
     assert_eq!(summary(&scratch.recording).int("ranks"), 6);
-    assert!((0.3..0.4).contains(&summary(&scratch.recording).float("cpu_seconds")));
+    // Each rank's start adds to its 50 ms.
+    assert!((0.29..0.58).contains(&summary(&scratch.recording).float("cpu_seconds")));
 
     let said: String = launch(&scratch, "", 1, 3).into_iter().map(|outcome| outcome.ok().stderr).collect();
     assert!(said.contains("earlier recording") && said.ends_with("perfloom report out.1\n"), "{said}");

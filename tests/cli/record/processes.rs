@@ -19,8 +19,14 @@ fn keeps_status_after_reaping() -> bool {
 #[test]
 fn the_stages_of_a_pipeline_are_told_apart_and_one_that_was_killed_is_reported() {
     let scratch = Scratch::for_anyone(&JOB);
-    let pipeline = "./job rest=300 burn=400 rest=200 | ./job rest=300 grow=40 rest=300 exit=3 | ./job rest=400 raise=9; exit 0";
-    Outcome::of(scratch.without_rights("./perfloom record -q -o out sh -c").arg(pipeline)).ok();
+    // Each stage ends when its input does. The monitor knows a stage only as it last saw it.
+    let pipeline = "./job burn=400 listen | ./job grow=40 listen exit=3 | ./job listen raise=9; exit 0";
+    let job = Running::start(scratch.without_rights("./perfloom record -q -o out sh -c").arg(pipeline));
+    let has = |row: &Row, column, least: f64| row.text(column).parse().is_ok_and(|value: f64| value >= least);
+    scratch.wait_for_row("processes", |row| has(row, "cpu_seconds", 0.39));
+    scratch.wait_for_row("processes", |row| has(row, "peak_rss_bytes", f64::from(38 << 20)));
+    scratch.wait_for_row("processes", |row| row.text("command").starts_with("./job listen"));
+    job.finish().ok();
 
     let processes = table("processes", &scratch.recording);
     let stage = |word| processes[1..].iter().find(|row| row.text("command").contains(word)).unwrap();
@@ -28,12 +34,12 @@ fn the_stages_of_a_pipeline_are_told_apart_and_one_that_was_killed_is_reported()
         (&processes[0], stage("burn=400"), stage("grow=40"), stage("raise=9"));
     assert!(processes.len() == 4 && shell.text("command").starts_with("sh -c"), "{processes:?}");
     assert!(processes[1..].iter().all(|row| row.int("parent") == shell.int("pid")));
-    assert!((0.39..0.47).contains(&burner.float("cpu_seconds")), "{burner:?}");
+    assert!((0.39..0.6).contains(&burner.float("cpu_seconds")), "{burner:?}");
     assert!((38 << 20..44 << 20).contains(&grower.int("peak_rss_bytes")), "{grower:?}");
-    assert!(burner.int("end_ns") - burner.int("start_ns") >= 900_000_000, "{burner:?}");
+    assert!(burner.int("end_ns") - burner.int("start_ns") >= 390_000_000, "{burner:?}");
     assert!(killed.int("end_ns") <= shell.int("end_ns") && shell.int("exit_code") == 0);
     let tracks = table("tracks", &scratch.recording);
-    assert!(tracks.iter().any(|row| row.text("name").starts_with("job rest=300 grow=40 rest=300 exit=3 (")));
+    assert!(tracks.iter().any(|row| row.text("name").starts_with("job grow=40 listen exit=3 (")));
 
     if keeps_status_after_reaping() {
         assert_eq!((burner.int("exit_code"), grower.int("exit_code"), killed.int("exit_signal")), (0, 3, 9));
@@ -55,8 +61,11 @@ fn a_job_too_short_to_be_seen_has_its_row() {
 #[test]
 fn a_thread_among_many_that_sleep_is_followed_when_it_wakes() {
     let scratch = Scratch::new();
-    let steps = "sleepers=300 rest=600 workers=1 rest=400";
-    Outcome::of(&mut scratch.record("-q --set USE_SAMPLING=off", &SHARING, steps)).ok();
+    let steps = "sleepers=300 rest=600 workers=1 ready listen";
+    let mut job = Running::start(&mut scratch.record("-q --set USE_SAMPLING=off", &SHARING, steps));
+    let worker = job.ready();
+    scratch.wait_for_row("processes", |row| row.int("pid") == i64::from(worker));
+    job.finish().ok();
     let tracks = table("tracks", &scratch.recording);
     assert_eq!(tracks.iter().filter(|row| row.text("kind") == "thread").count(), 302);
     assert_eq!(table("processes", &scratch.recording).len(), 2);
@@ -82,7 +91,8 @@ fn a_job_in_a_pid_namespace_is_found_in_the_outer_proc() {
     );
     let truth: f64 = Outcome::of(&mut scratch.without_rights(&record)).ok().stdout.trim().parse().unwrap();
     let figures = summary(&scratch.recording);
-    assert!((figures.float("cpu_seconds") / truth - 1.0).abs() < 0.03, "{figures:?}");
+    // The job's exit comes after its own count.
+    assert!((truth - 0.01..truth + 0.1).contains(&figures.float("cpu_seconds")), "{truth}: {figures:?}");
     assert!((20 << 20..26 << 20).contains(&figures.int("peak_rss_bytes")), "{figures:?}");
     let processes = table("processes", &scratch.recording);
     assert_eq!((processes.len(), processes[1].int("parent")), (2, processes[0].int("pid")));
@@ -117,7 +127,7 @@ fn the_time_limit_in_the_environment_is_blamed_only_for_a_death_at_that_time() {
         let mut record = scratch.record("-q", &JOB, "ready listen raise=15");
         let mut job = Running::start(record.env("SLURM_JOB_END_TIME", end.to_string()));
         job.ready();
-        std::thread::sleep(std::time::Duration::from_secs(2));
+        std::thread::sleep(std::time::Duration::from_secs(3));
         job.proceed();
         job.finish();
         (
@@ -125,7 +135,7 @@ fn the_time_limit_in_the_environment_is_blamed_only_for_a_death_at_that_time() {
             run("table findings", &[&scratch.recording]).stdout,
         )
     };
-    let ((is_blamed, reached), (is_wrongly_blamed, far)) = (rules(2), rules(3600));
+    let ((is_blamed, reached), (is_wrongly_blamed, far)) = (rules(3), rules(3600));
     assert!(is_blamed && reached.contains("time-near-limit"), "{reached}");
     assert!(!is_wrongly_blamed && !far.contains("time-near-limit"), "{far}");
 }

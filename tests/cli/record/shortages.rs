@@ -94,7 +94,8 @@ fn any_address_space_in_which_the_program_starts_is_enough_to_run_the_job() {
         let script = format!("ulimit -v {}; exec {PERFLOOM} record --help", limit >> 10);
         Outcome::of(isolated("sh").args(["-c", &script])).code == Some(0)
     };
-    let least = (8..512).map(|mebibytes| mebibytes * MIB).find(starts_in).unwrap();
+    // What a start needs varies by some pages with the arguments and with where the kernel puts the stack.
+    let least = (8..512).map(|mebibytes| mebibytes * MIB).find(starts_in).unwrap() + MIB / 4;
     for sampler in ["auto", "timer"] {
         for more in [0, 1, 2, 3, 4, 6, 8, 12, 24, 256] {
             let scratch = Scratch::new();
@@ -120,7 +121,7 @@ time.sleep(600)";
     let Some(python) = python() else { return };
     let mut recorder = Running::start(scratch.record("-q", &python, "-c").arg(threads));
     recorder.line();
-    wait_for(|| !scratch.files().is_empty());
+    scratch.wait_until_watched();
     // The recorder's heap may not grow from here on, and a new image of it has room.
     let status = read(format!("/proc/{}/status", recorder.1).as_ref());
     let data_kib = status.split("VmData:").nth(1).unwrap().split_whitespace().next().unwrap();

@@ -81,10 +81,9 @@ fn streams_and_exit_status_are_the_jobs_own() {
     recorder.proceed();
     let outcome = recorder.finish();
     assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(5), "out\nSigBlk:\t0000000000000000\n"));
-    assert!(
-        outcome.stderr.starts_with("err\nRecording: ") && outcome.stderr.ends_with("perfloom report out\n"),
-        "{outcome:?}"
-    );
+    // A warning about samples may come before the report.
+    assert!(outcome.stderr.starts_with("err\n") && outcome.stderr.contains("\nRecording: "), "{outcome:?}");
+    assert!(outcome.stderr.ends_with("perfloom report out\n"), "{outcome:?}");
 
     let outcome = Outcome::of(&mut scratch.record("--force", &JOB, "raise=15"));
     assert!(outcome.signal == Some(SIGTERM) && outcome.stderr.contains("signal 15 (SIGTERM)"), "{outcome:?}");
@@ -99,7 +98,7 @@ fn an_attached_job_is_never_signalled() {
     let mut job = Running::start(isolated(&*JOB).args(["ready", "listen", "exit=4"]));
     let recorder =
         Running::start(&mut command(&format!("record --pid {} -o", job.ready()), &[&scratch.recording]));
-    wait_for(|| !scratch.files().is_empty());
+    scratch.wait_until_watched();
     signal(recorder.1, SIGINT);
     recorder.finish().ok();
     assert!(health_but_for_samples(&scratch.recording).is_empty());
@@ -113,7 +112,7 @@ fn under_nohup_an_attached_recording_outlasts_a_hangup() {
     let mut nohup = isolated("nohup");
     nohup.args([PERFLOOM, "record", "--pid", &job.ready().to_string(), "-o"]).arg(&scratch.recording);
     let recorder = Running::start(&mut nohup);
-    wait_for(|| !scratch.files().is_empty());
+    scratch.wait_until_watched();
     signal(recorder.1, libc::SIGHUP);
     std::thread::sleep(std::time::Duration::from_secs(1));
     assert!(scratch.report().contains("Still running"));

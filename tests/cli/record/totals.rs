@@ -11,6 +11,15 @@ fn assert_near(value: f64, expected: f64, tolerance: f64) {
     assert!((value / expected - 1.0).abs() <= tolerance, "{value} is not near {expected}");
 }
 
+/// The job's exit comes after its own count, and the kernel tells its children's time in whole ticks.
+#[track_caller]
+fn assert_cpu_seconds(figures: &Row, counted: f64) {
+    assert!(
+        (counted - 0.03..counted + 0.1).contains(&figures.float("cpu_seconds")),
+        "{counted}: {figures:?}"
+    );
+}
+
 #[test]
 fn cpu_time_is_getrusages_and_a_childs_io_counts_once_also_without_root() {
     let scratch = Scratch::for_anyone(&JOB);
@@ -20,7 +29,7 @@ fn cpu_time_is_getrusages_and_a_childs_io_counts_once_also_without_root() {
     assert_eq!(outcome.stderr, "");
 
     let figures = summary(&scratch.recording);
-    assert_near(figures.float("cpu_seconds"), outcome.stdout.trim().parse().unwrap(), 0.03);
+    assert_cpu_seconds(&figures, outcome.stdout.trim().parse().unwrap());
     assert_near(figures.float("write_bytes"), 20.0 * MIB, 0.001);
     assert!(figures.int("minor_faults") > 60 && figures.int("context_switches") > 60);
     let counters = table("counters", &scratch.recording);
@@ -39,9 +48,10 @@ fn cpu_time_is_getrusages_and_a_childs_io_counts_once_also_without_root() {
 fn an_orphan_and_a_peak_between_samples_are_counted() {
     let scratch = Scratch::new();
     // The kernel's peak for the job includes the recorder's own before the exec, so the job must be the larger.
-    Outcome::of(&mut scratch.record("--set USE_PROCESS_SAMPLING=off", &JOB, "orphan=300 grow=100")).ok();
+    let mut record = scratch.record("--set USE_PROCESS_SAMPLING=off", &JOB, "orphan=300 grow=100 usage");
+    let without_orphan: f64 = Outcome::of(&mut record).ok().stdout.trim().parse().unwrap();
     let figures = summary(&scratch.recording);
-    assert!((0.3..0.8).contains(&figures.float("cpu_seconds")), "{figures:?}");
+    assert!((0.29..0.55).contains(&(figures.float("cpu_seconds") - without_orphan)), "{figures:?}");
     assert!((100.0 * MIB..106.0 * MIB).contains(&figures.float("peak_rss_bytes")), "{figures:?}");
     assert_eq!(
         table("counters", &scratch.recording).iter().filter(|row| row.text("name") == "cpu").count(),
@@ -58,13 +68,13 @@ fn an_attached_job_counts_from_the_attach() {
     );
     let (pid, before): (i32, f64) = (job.ready(), job.line().parse().unwrap());
     let recorder = Running::start(&mut command(&format!("record --pid {pid} -o"), &[&scratch.recording]));
-    wait_for(|| run("table counters", &[&scratch.recording]).stdout.contains("rss"));
+    scratch.wait_until_watched();
     job.proceed();
     assert!(recorder.finish().ok().stderr.contains("fill factor"));
     let after: f64 = job.finish().ok().stdout.trim().parse().unwrap();
 
     let figures = summary(&scratch.recording);
-    assert_near(figures.float("cpu_seconds"), after - before, 0.03);
+    assert_cpu_seconds(&figures, after - before);
     assert_near(figures.float("write_bytes"), 8.0 * MIB, 0.001);
     run("record --pid 4194999 -o", &[&scratch.path("none")]).fails_with(1, &["4194999", "no such process"]);
     assert!(!scratch.path("none").exists());
@@ -96,7 +106,7 @@ fn the_fill_factor_is_against_the_cores_that_the_job_may_use() {
 fn delay_duration_and_frequency_set_the_samples() {
     let times = |flags| {
         let scratch = Scratch::new();
-        Outcome::of(&mut scratch.record(flags, &JOB, "burn=900")).ok();
+        Outcome::of(&mut scratch.record(flags, &JOB, "rest=2000")).ok();
         let counters = table("counters", &scratch.recording);
         counters
             .iter()
@@ -106,11 +116,11 @@ fn delay_duration_and_frequency_set_the_samples() {
     };
     let windowed = times("--delay 0.2 --duration 0.3 --process-freq 10");
     assert!(
-        windowed[0] >= 200 && (500..900).contains(windowed.last().unwrap()) && windowed.len() <= 4,
+        windowed[0] >= 200 && (500..2000).contains(windowed.last().unwrap()) && windowed.len() <= 4,
         "{windowed:?}"
     );
     let stopped = times("--set process_sampling_duration=0.12");
-    assert!(stopped.len() <= 4 && stopped.last().unwrap() >= &900, "{stopped:?}");
+    assert!(stopped.len() <= 4 && stopped.last().unwrap() >= &1990, "{stopped:?}");
 }
 
 #[test]

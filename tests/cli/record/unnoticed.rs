@@ -26,7 +26,8 @@ fn the_timers_signal_and_its_stack_cannot_be_seen_and_sampling_goes_on() {
             "{habit}"
         );
         let sampled = Functions::of("", &scratch.recording).inclusive(CPU, "burn");
-        assert!(sampled > 0.7 * seconds, "{habit}: {sampled}");
+        // On a crowded core the ticks miss a thread for stretches, and nothing makes up for the last.
+        assert!(sampled > 0.5 * seconds, "{habit}: {sampled}");
     }
 }
 

@@ -147,7 +147,7 @@ fn a_limit_that_leaves_no_room_for_the_first_allocation_still_ends_the_program()
     };
     let starts = |&kibibytes: &u64| outcome(kibibytes).is_some_and(|outcome| outcome.code == Some(0));
     let enough = (8 << 10..400 << 10).step_by(1 << 10).find(starts).unwrap();
-    let mut ours: Vec<Outcome> = (enough - (1 << 10)..enough).step_by(16).filter_map(outcome).collect();
+    let mut ours: Vec<Outcome> = (enough - (2 << 10)..enough).step_by(16).filter_map(outcome).collect();
     ours.retain(|outcome| outcome.stderr.starts_with("perfloom: "));
     assert!(!ours.is_empty());
     ours.into_iter().for_each(|outcome| outcome.fails_with(1, &["out of memory", "ulimit -v"]));

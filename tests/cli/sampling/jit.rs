@@ -54,7 +54,16 @@ fn the_report_says_how_code_without_names_gets_them() {
     assert!(report.contains("JIT code that has no names: have its runtime write a perf map"), "{report}");
 }
 
-/// It runs until there is a file `stop`.
+/// Lets a job that runs until there is a file `stop` go on until its JIT code has had some time. The recorder takes a
+/// while to read a large runtime, and can ask for the names of such code only while the job lives.
+fn stop_once_sampled(scratch: &Scratch, job: Running) {
+    scratch.wait_for_row("modules", |row| {
+        (row.text("metric"), row.text("module")) == (CPU, "[jit]") && row.float("inclusive") > 0.4
+    });
+    fs::write(scratch.path("stop"), "").unwrap();
+    job.finish().ok();
+}
+
 const SCRIPT: &str = "
 function spin(n) { let sum = 0; for (let i = 0; i < n; i++) sum = (sum * 31 + i) % 1000003; return sum }
 function drive() { while (!require('fs').existsSync('stop')) spin(2e6) }
@@ -69,14 +78,7 @@ fn the_switch_that_the_report_names_for_node_works_and_so_does_its_jitdump() {
         fs::write(scratch.path("spin.js"), SCRIPT).unwrap();
         let mut job = Running::start(&mut scratch.record("-q", &node, &format!("{switches} spin.js")));
         let pid = job.ready();
-        // The recorder takes a while to read so large a program, and loses samples meanwhile.
-        wait_for(|| {
-            std::thread::sleep(std::time::Duration::from_millis(500));
-            let modules = rows(&run("table modules --format csv", &[&scratch.recording]).stdout, b',');
-            modules.iter().any(|row| row.text("module") == "[jit]" && row.float("exclusive") > 0.3)
-        });
-        fs::write(scratch.path("stop"), "").unwrap();
-        job.finish().ok();
+        stop_once_sampled(&scratch, job);
         let _ = fs::remove_file(format!("/tmp/perf-{pid}.map"));
         scratch
     };
@@ -92,7 +94,7 @@ fn the_switch_that_the_report_names_for_node_works_and_so_does_its_jitdump() {
 }
 
 const NUMBA_SCRIPT: &str = "
-import math, time, numba
+import math, os, numba
 
 @numba.njit
 def waves(count):
@@ -102,8 +104,8 @@ def waves(count):
     return total
 
 waves(1)
-until = time.thread_time() + 0.6
-while time.thread_time() < until:
+print(os.getpid(), flush=True)
+while not os.path.exists('stop'):
     waves(100_000)
 ";
 
@@ -112,7 +114,9 @@ fn numba_needs_no_switch_and_its_stacks_are_whole_though_it_keeps_no_frame_point
     let Some(python) = python() else { return };
     let scratch = Scratch::new();
     fs::write(scratch.path("waves.py"), NUMBA_SCRIPT).unwrap();
-    Outcome::of(&mut scratch.record("-q", &python, "waves.py")).ok();
+    let mut job = Running::start(&mut scratch.record("-q", &python, "waves.py"));
+    job.ready();
+    stop_once_sampled(&scratch, job);
     assert!(Functions::of("", &scratch.recording).inclusive(CPU, "waves") > 0.1, "{}", scratch.report());
     assert!(whole_share(&scratch.recording, "waves") > 0.8, "{}", scratch.report());
 }

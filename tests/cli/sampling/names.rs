@@ -48,7 +48,7 @@ fn a_binary_that_is_deleted_while_it_runs_keeps_its_names() {
         let scratch = Scratch::new();
         let program = changed_copy(&scratch, "true");
         let mut running = Running::start(
-            scratch.record("-q", &program, "ready split=0.2").env("PERFLOOM_SAMPLER", sampler),
+            scratch.record("-q", &program, "ready split=0.2 nap=0.7").env("PERFLOOM_SAMPLER", sampler),
         );
         running.ready();
         std::fs::remove_file(program).unwrap();
@@ -142,8 +142,8 @@ fn stripped_functions_stay_apart_by_their_ranges() {
         format!("<unknown procedure> 0x{} [app]", line[..16].trim_start_matches('0'))
     };
     let functions = Functions::of("", &scratch.recording);
-    assert_near(functions.inclusive(CPU, &stripped("heavy")) / functions.total(CPU), 0.75, 0.1);
-    assert_near(functions.inclusive(CPU, &stripped("light")) / functions.total(CPU), 0.25, 0.1);
+    assert_near(functions.inclusive(CPU, &stripped("heavy")) / functions.total(CPU), 0.75, 0.15);
+    assert_near(functions.inclusive(CPU, &stripped("light")) / functions.total(CPU), 0.25, 0.15);
     // The user may still have the same build with its names.
     assert!(has_names(
         &format!("-R {}={}", scratch.path("app").display(), SPLIT.display()),

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use perfloom_cpython::{Interpreter, Memory, Torn};
 
-use super::stacks::stacks;
+use super::stacks::{STRAY_SHARE, share_where, stacks};
 use super::*;
 use crate::programs::Running;
 
@@ -52,13 +52,20 @@ fn by_timers(flags: &str, python: &Path, steps: &str) -> Scratch {
     scratch
 }
 
+/// A job that waits for `proceed` before it takes `steps`.
+fn waiting(python: &Path, steps: &str) -> Running {
+    Running::start(isolated(python).arg(project(JOB)).arg("ready").args(steps.split_whitespace()))
+}
+
 fn attached(flags: &str, python: &Path, steps: &str) -> (Scratch, String) {
     let scratch = Scratch::new();
-    let mut job =
-        Running::start(isolated(python).arg(project(JOB)).arg("ready").args(steps.split_whitespace()));
+    let mut job = waiting(python, steps);
     let line = format!("record -q {flags} --pid {} -o", job.ready());
     let recorder = Running::start(&mut command(&line, &[&scratch.recording]));
-    wait_for(|| !scratch.files().is_empty());
+    // The recorder has read the interpreter's binary once it has written the name of a Python function.
+    let has_frames =
+        |file: &PathBuf| std::fs::read(file).unwrap().windows(8).any(|bytes| bytes == b"<module>");
+    wait_for(|| scratch.files().iter().any(has_frames));
     job.proceed();
     let printed = job.finish().ok().stdout;
     recorder.finish().ok();
@@ -108,8 +115,8 @@ fn assert_tour(recording: &Path, python: &Path) {
     ];
     assert_has(CPU, recording, &running, python);
     assert_nap(recording, python);
-    let folded = stacks(CPU, recording).into_iter().filter(|(stack, _)| stack.contains(";tour;"));
-    assert_eq!(folded.filter(|(stack, _)| stack.contains("_PyEval_")).count(), 0, "{python:?}");
+    let is_unfolded = |stack: &str| stack.contains(";tour;") && stack.contains("_PyEval_");
+    assert!(share_where(&stacks(CPU, recording), is_unfolded) < STRAY_SHARE, "{python:?}");
 
     let lines = table("lines", recording);
     for (metric, mark, function) in [(CPU, "step", "Solver.step"), (BLOCKED, "nap", "nap")] {
@@ -152,7 +159,7 @@ fn assert_split((scratch, printed): (Scratch, String)) {
     let functions = Functions::of("", &scratch.recording);
     let [heavy, light] = ["heavy", "light"].map(|name| functions.inclusive(CPU, name));
     assert_near(100.0 * heavy / (heavy + light), printed.trim().parse().unwrap(), 14.0);
-    assert_near(heavy + light, 1.0, 0.4);
+    assert_roughly(heavy + light, 1.0);
 }
 
 #[test]
@@ -239,7 +246,7 @@ fn hosted(flags: &str) -> Scratch {
     let built = built_by(&format!("cc -O1 -g -o host $P/python_host.c {flags}"));
     let mut record = built.record("-q", &built.path("host"), "");
     record.env("PYTHONPATH", project("tests/programs")).env("PYTHONDONTWRITEBYTECODE", "1");
-    Outcome::of(record.env("PYTHONHOME", "/usr").arg("import python_job; python_job.in_thread(0.7)")).ok();
+    Outcome::of(record.env("PYTHONHOME", "/usr").arg("import python_job; python_job.in_thread(1)")).ok();
     built
 }
 
@@ -306,8 +313,14 @@ fn shares_agree_with_py_spy_on_pandas() {
     let (scratch, _) = launched("", &python, steps);
     let mut spy = isolated(py_spy);
     spy.args("record --rate 200 --gil --format raw --output".split(' ')).arg(scratch.path("spied"));
+    // It gives up on an interpreter of its own that is slow to start, so it gets one that is ready.
+    let mut job = waiting(&python, steps);
+    let mut spy = Running::start(spy.args(["--pid", &job.ready().to_string()]));
+    spy.line();
+    job.proceed();
+    job.finish().ok();
     // It may report as an error that the job has ended.
-    Outcome::of(spy.arg("--").arg(&python).arg(project(JOB)).arg(steps));
+    spy.finish();
     let spied = read(&scratch.path("spied"));
     let count = |part: &str| -> f64 {
         let stacks =

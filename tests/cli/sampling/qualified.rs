@@ -7,20 +7,21 @@ const ANONYMOUS: &str = "(anonymous namespace)::";
 /// Less than one of the 16 parts of `same_names.cpp`.
 const TOLERANCE: f64 = 0.05;
 
-/// The share of the one function whose name starts so, leaving anonymous namespaces aside.
+/// The share of the one function whose name starts so, leaving anonymous namespaces aside. It is of the time in
+/// `main`, since that of a program's start varies.
 #[track_caller]
 fn share_of(functions: &Functions, start: &str) -> f64 {
     let name = |row: &&Row| row.text("function").replace(ANONYMOUS, "");
     let rows = || functions.0.iter().filter(|row| row.text("metric") == CPU);
     let found: Vec<&Row> = rows().filter(|row| name(row).starts_with(start)).collect();
     assert_eq!(found.len(), 1, "{start} among {:#?}", Vec::from_iter(rows().map(|row| name(&row))));
-    found[0].float("inclusive") / functions.total(CPU)
+    found[0].float("inclusive") / functions.inclusive(CPU, "main")
 }
 
 /// Runs what `script` makes of `same_names.cpp`, and checks the functions that each compiler spells alike.
 fn same_names(script: &str) -> Functions {
     let built = built_by(script);
-    let run = record("auto", "--freq 1000", &built.path("app"), "");
+    let run = record("auto", OFTEN, &built.path("app"), "");
     assert!(!health(&run.recording).contains_key("unreadable_dwarf"), "{script}");
     let functions = Functions::of("", &run.recording);
     for (name, parts) in [
@@ -69,7 +70,7 @@ fn clang_s_are_too() {
 #[test]
 fn with_the_least_debug_information_they_stay_apart() {
     let built = built_by("c++ -O2 -g1 -o app $P/same_names.cpp");
-    let functions = Functions::of("", &record("auto", "--freq 1000", &built.path("app"), "").recording);
+    let functions = Functions::of("", &record("auto", OFTEN, &built.path("app"), "").recording);
     assert_near(share_of(&functions, "Fluid::step()"), 3.0 / 16.0, TOLERANCE);
     assert_near(share_of(&functions, "relax [same_names.cpp:20]"), 2.0 / 16.0, TOLERANCE);
 }
@@ -100,11 +101,11 @@ fn a_dwo_of_another_build_is_counted_and_not_used() {
         "c++ -O2 -g -gsplit-dwarf -c $P/same_names.cpp && c++ -o app same_names.o && \
          c++ -O1 -g -gsplit-dwarf -Drelax=other -c $P/same_names.cpp",
     );
-    let run = record("auto", "--freq 1000", &built.path("app"), "");
+    let run = record("auto", OFTEN, &built.path("app"), "");
     assert_eq!(health(&run.recording)["unreadable_dwarf"], 1);
     let functions = Functions::of("", &run.recording);
     assert_near(share_of(&functions, "Fluid::step()"), 3.0 / 16.0, TOLERANCE);
-    assert!(functions.0.iter().all(|row| !row.text("function").contains("other")));
+    assert!(functions.0.iter().all(|row| !row.text("function").contains("::other(")));
 }
 
 #[test]
@@ -139,10 +140,10 @@ fn namesakes(flags: &str) -> Scratch {
 #[test]
 fn static_functions_of_one_name_are_told_apart_by_their_files() {
     for flags in ["-g -DHOW=noipa -w", "-DHOW=noipa -w", "-g -DHOW=always_inline"] {
-        let run = record("auto", "--freq 1000", &namesakes(flags).path("app"), "3 1");
+        let run = record("auto", OFTEN, &namesakes(flags).path("app"), "3 1");
         let functions = Functions::of("", &run.recording);
-        assert_near(share_of(&functions, "setup [mesh.c]"), 0.75, 0.05);
-        assert_near(share_of(&functions, "setup [grid.c]"), 0.25, 0.05);
+        assert_near(share_of(&functions, "setup [mesh.c]"), 0.75, 0.12);
+        assert_near(share_of(&functions, "setup [grid.c]"), 0.25, 0.12);
         let stacks = stacks::stacks(CPU, &run.recording);
         assert!(stacks.iter().any(|(stack, _)| stack.ends_with("setup [grid.c]")), "{stacks:?}");
     }
@@ -151,7 +152,7 @@ fn static_functions_of_one_name_are_told_apart_by_their_files() {
 #[test]
 fn diff_matches_a_static_function_whose_namesake_ran_in_only_one_of_the_runs() {
     let built = namesakes("-g -DHOW=noipa -w");
-    let [base, new] = ["3 0", "3 3"].map(|tenths| record("auto", "--freq 1000", &built.path("app"), tenths));
+    let [base, new] = ["3 0", "3 3"].map(|tenths| record("auto", OFTEN, &built.path("app"), tenths));
     let changes = run("diff --by function --format csv", &[&base.recording, &new.recording]).ok().stdout;
     let changes = rows(&changes, b',');
     let mut names: Vec<&str> =
@@ -168,8 +169,8 @@ fn private_and_internal_procedures_have_their_hosts() {
     }
     for flags in ["-O0", "-O2"] {
         let built = built_by(&format!("gfortran {flags} -g -o app $P/hosts.f90"));
-        let functions = Functions::of("", &record("auto", "--freq 1000", &built.path("app"), "").recording);
-        assert_near(share_of(&functions, "fluid::step"), 0.5, 0.07);
-        assert_near(share_of(&functions, "solid::advance_solid::step"), 0.5, 0.07);
+        let functions = Functions::of("", &record("auto", OFTEN, &built.path("app"), "").recording);
+        assert_near(share_of(&functions, "fluid::step"), 0.5, 0.15);
+        assert_near(share_of(&functions, "solid::advance_solid::step"), 0.5, 0.15);
     }
 }

@@ -46,6 +46,7 @@ fn a_job_that_moves_to_another_cpu_is_followed() {
     let scratch = Scratch::new();
     let mut record = isolated("taskset");
     record.args(["-c", &cpus[0], PERFLOOM, "record", "-q", "-o"]).arg(&scratch.recording);
-    Outcome::of(record.args(["taskset", "-c", &cpus[1]]).arg(&*SPLIT).args(["threads=2", "split=0.5"])).ok();
-    assert_near(Functions::of("", &scratch.recording).inclusive(CPU, "worker"), 1.0, 0.2);
+    Outcome::of(record.args(["taskset", "-c", &cpus[1]]).arg(&*SPLIT).args(["threads=2", "split=0.8"])).ok();
+    // Were it not followed, the threads would have samples for only their first 0.1 s.
+    assert_roughly(seconds_in_rounds(&Functions::of("", &scratch.recording)), 1.6);
 }

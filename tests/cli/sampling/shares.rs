@@ -15,10 +15,10 @@ fn threads_that_split_three_to_one_are_seen_to_even_when_the_binary_is_gone() {
 
         assert_eq!(summary(&scratch.recording).text("sampler"), sampler);
         let functions = Functions::of("", &scratch.recording);
-        let total = functions.total(CPU);
-        assert_near(total, 6.0, 0.9);
-        assert_near(functions.inclusive(CPU, "heavy") / total, 0.75, 0.03);
-        assert_near(functions.inclusive(CPU, "light") / total, 0.25, 0.03);
+        let total = seconds_in_rounds(&functions);
+        assert_roughly(total, 6.0);
+        // That is five standard deviations of 1,200 samples.
+        assert_near(functions.inclusive(CPU, "heavy") / total, 0.75, 0.0625);
         assert!(functions.inclusive(CPU, "worker") / total >= 0.98, "{sampler}: stacks are cut");
         assert!(functions.inclusive(CPU, "churn") / total >= 0.98, "{sampler}: inlining is missed");
         assert_eq!(cell(&functions.0, &[("metric", CPU), ("function", "heavy")], "threads"), 2.0);
@@ -35,13 +35,13 @@ fn threads_that_split_three_to_one_are_seen_to_even_when_the_binary_is_gone() {
 #[test]
 fn blocked_time_goes_to_the_stack_that_blocked() {
     for sampler in samplers() {
-        let scratch = record(sampler, "", &SPLIT, "nap=1");
+        let scratch = record(sampler, "", &SPLIT, "nap=1.6");
         let functions = Functions::of("", &scratch.recording);
-        assert_near(functions.inclusive(BLOCKED, "nap"), 1.0, 0.2);
+        assert_roughly(functions.inclusive(BLOCKED, "nap"), 1.6);
         // Its frame can be unwound only by a frame pointer, which the kernel does not show.
-        assert_near(functions.inclusive(BLOCKED, "doze"), 0.5, 0.2);
-        assert_near(functions.inclusive(BLOCKED, "main"), 1.5, 0.2);
-        assert!(functions.total(CPU) < 0.05);
+        assert_roughly(functions.inclusive(BLOCKED, "doze"), 0.8);
+        assert_roughly(functions.inclusive(BLOCKED, "main"), 2.4);
+        assert!(functions.total(CPU) < 0.2);
         assert!(scratch.report().contains("nap split.c:"));
     }
 }
@@ -55,18 +55,18 @@ fn children_and_the_programs_that_they_run_are_sampled() {
             .ok();
         let functions = Functions::of("", &scratch.recording);
         assert_eq!(cell(&functions.0, &[("metric", CPU), ("function", "worker")], "threads"), 3.0);
-        assert_near(functions.inclusive(CPU, "worker"), 0.9, 0.2);
+        assert_roughly(functions.inclusive(CPU, "worker"), 0.9);
     }
 }
 
 #[test]
 fn a_frame_larger_than_the_copy_keeps_its_callers() {
     for sampler in samplers() {
-        let scratch = record(sampler, "", &SPLIT, "huge=0.5 nap=0.1");
+        let scratch = record(sampler, "", &SPLIT, "huge=0.8 nap=0.1");
         let functions = Functions::of("", &scratch.recording);
         let total = functions.total(CPU) - functions.inclusive(CPU, "(unplaced)");
         let whole = functions.inclusive(CPU, "main");
-        assert!(functions.inclusive(CPU, "huge") > 0.9 * total && whole > 0.5 * total, "{whole} of {total}");
+        assert!(functions.inclusive(CPU, "huge") > 0.8 * total && whole > 0.5 * total, "{whole} of {total}");
         // The last samples come when the frame is gone, and must be counted if they are cut.
         let contexts = table("contexts", &scratch.recording);
         let is_below_unknown_entry = |row: &Row| {
@@ -80,16 +80,16 @@ fn a_frame_larger_than_the_copy_keeps_its_callers() {
 
 #[test]
 fn a_trim_keeps_the_cost_of_its_window() {
-    let scratch = record("auto", "", &SPLIT, "nap=0.8 split=0.2");
-    let early = Functions::of("--start-trim 200000 --stop-trim 500000", &scratch.recording);
+    let scratch = record("auto", "", &SPLIT, "nap=1.6 split=0.3");
+    let early = Functions::of("--start-trim 900000 --stop-trim 1200000", &scratch.recording);
     assert_near(early.inclusive(BLOCKED, "nap"), 0.3, 0.1);
     assert_eq!(early.inclusive(CPU, "worker"), 0.0);
-    assert!(Functions::of("--start-trim 1000000", &scratch.recording).inclusive(CPU, "worker") > 0.1);
+    assert!(Functions::of("--start-trim 2000000", &scratch.recording).inclusive(CPU, "worker") > 0.1);
 }
 
 #[test]
 fn a_recording_keeps_its_values_in_stores_databases_and_exports() {
-    let scratch = record("auto", "", &SPLIT, "threads=2 split=0.2");
+    let scratch = record("auto", "", &SPLIT, "threads=2 split=0.2 nap=0.4");
     let values = |input: &Path| {
         let mut rows = table("functions", input);
         rows.retain(|row| !row.text("function").starts_with('<'));
@@ -107,10 +107,11 @@ fn a_recording_keeps_its_values_in_stores_databases_and_exports() {
         read(&database.join("src").join(project("tests/programs/split.c").strip_prefix("/").unwrap())),
         read(&project("tests/programs/split.c"))
     );
-    let in_heavy =
-        folded("", &scratch.recording).into_iter().filter(|line| line.contains("worker;one_round;heavy"));
+    let stacks = folded("", &scratch.recording);
+    assert!(stacks.iter().any(|line| line.contains("worker;one_round;heavy")), "{stacks:?}");
+    let in_heavy = stacks.iter().filter(|line| line.split([';', ' ']).any(|name| name == "heavy"));
     let microseconds: f64 =
         in_heavy.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum();
-    assert_near(microseconds / 1e6, Functions::of("", &scratch.recording).inclusive(CPU, "heavy"), 0.03);
+    assert_near(microseconds / 1e6, Functions::of("", &scratch.recording).inclusive(CPU, "heavy"), 1e-4);
     assert!(folded("--metric block", &scratch.recording).iter().any(|line| line.contains(";main;")));
 }

@@ -1,7 +1,8 @@
 //! Which sampler runs, on what, and what is said when there is nothing.
 
 use super::*;
-use crate::programs::{Running, signal};
+use crate::hpctoolkit::cell;
+use crate::programs::{Running, signal, stop};
 
 pub static NO_PERF: LazyLock<PathBuf> = LazyLock::new(|| build("cc", "tests/programs/no_perf.c", &[]));
 
@@ -10,7 +11,7 @@ fn attach(mut record: std::process::Command, scratch: &Scratch) -> Outcome {
     let mut job = Running::start(isolated(&*SPLIT).args(["ready", "fork", "threads=2", "split=0.3"]));
     let pid = job.ready().to_string();
     let recorder = Running::start(record.args(["record", "-q", "--pid", &pid, "-o"]).arg(&scratch.recording));
-    wait_for(|| !scratch.files().is_empty());
+    scratch.wait_until_watched();
     job.proceed();
     job.finish().ok();
     recorder.finish().ok()
@@ -21,7 +22,9 @@ fn an_attached_job_is_sampled_with_the_threads_and_children_that_it_starts() {
     if samplers().contains(&"perf") {
         let scratch = Scratch::new();
         attach(isolated(PERFLOOM), &scratch);
-        assert_near(Functions::of("", &scratch.recording).inclusive(CPU, "worker"), 1.2, 0.25);
+        let functions = Functions::of("", &scratch.recording);
+        assert_eq!(cell(&functions.0, &[("metric", CPU), ("function", "heavy")], "threads"), 4.0);
+        assert_roughly(seconds_in_rounds(&functions), 1.2);
     }
 }
 
@@ -34,11 +37,11 @@ fn without_perf_events_timers_sample_a_launched_job_and_an_attached_one_is_only_
     };
     let scratch = Scratch::new();
     let launched = Outcome::of(
-        forbidden().args(["record", "-q", "-o"]).args([&scratch.recording, &*SPLIT]).arg("split=0.3"),
+        forbidden().args(["record", "-q", "-o"]).args([&scratch.recording, &*SPLIT]).arg("split=0.5"),
     )
     .ok();
     assert_eq!((launched.stderr.as_str(), summary(&scratch.recording).text("sampler")), ("", "timer"));
-    assert_near(Functions::of("", &scratch.recording).inclusive(CPU, "worker"), 0.3, 0.1);
+    assert_roughly(Functions::of("", &scratch.recording).inclusive(CPU, "worker"), 0.5);
 
     let scratch = Scratch::new();
     assert!(attach(forbidden(), &scratch).stderr.contains("only monitored"));
@@ -63,9 +66,9 @@ fn timers_do_not_harm_a_program_under_address_sanitizer() {
 fn a_user_without_privileges_can_sample() {
     let home = Scratch::for_anyone(&SPLIT);
     for sampler in users_samplers() {
-        let functions = home.sample(sampler, "./job split=0.3 nap=0.3");
-        assert_near(functions.inclusive(CPU, "worker"), 0.3, 0.1);
-        assert_near(functions.inclusive(BLOCKED, "nap"), 0.3, 0.15);
+        let functions = home.sample(sampler, "./job split=0.5 nap=1");
+        assert_roughly(functions.inclusive(CPU, "worker"), 0.5);
+        assert_roughly(functions.inclusive(BLOCKED, "nap"), 1.0);
     }
 }
 
@@ -102,7 +105,7 @@ fn samples_that_come_while_the_recorder_is_stopped_are_counted_as_lost() {
             "ready touch=5000 ready nap=0.2 split=0.3",
         ));
         running.ready();
-        signal(running.1, libc::SIGSTOP);
+        stop(running.1);
         running.proceed();
         running.ready();
         signal(running.1, libc::SIGCONT);
@@ -124,10 +127,11 @@ fn settings_choose_the_rate_and_the_time() {
     };
     let (functions, summary) =
         sampled(&[("PERFLOOM_SAMPLING_FREQ", "20"), ("PERFLOOM_SAMPLING_BLOCKED", "off")], "split=0.5");
-    assert!((6..=12).contains(&summary.int("samples")) && functions.total(BLOCKED) == 0.0, "{summary:?}");
+    // The usual rate would give 100.
+    assert!((4..=20).contains(&summary.int("samples")) && functions.total(BLOCKED) == 0.0, "{summary:?}");
     let (functions, _) =
-        sampled(&[("PERFLOOM_SAMPLING_DELAY", "0.3"), ("PERFLOOM_SAMPLING_DURATION", "0.4")], "nap=1");
-    assert_near(functions.total(BLOCKED), 0.4, 0.15);
+        sampled(&[("PERFLOOM_SAMPLING_DELAY", "0.8"), ("PERFLOOM_SAMPLING_DURATION", "0.6")], "nap=1.5");
+    assert_roughly(functions.total(BLOCKED), 0.6);
     let (functions, summary) = sampled(&[("PERFLOOM_USE_SAMPLING", "off")], "split=0.1");
     assert!(functions.0.is_empty() && summary.text("sampler") == "none");
 }
@@ -135,8 +139,11 @@ fn settings_choose_the_rate_and_the_time() {
 #[test]
 fn no_samples_are_explained() {
     let scratch = Scratch::new();
-    Outcome::of(scratch.record("-q --freq 1", Path::new("true"), "").env("PERFLOOM_SAMPLING_BLOCKED", "off"))
-        .ok();
+    // Any moment of CPU time has its chance of a sample, which at this rate is one in a million for a millisecond.
+    Outcome::of(
+        scratch.record("-q --freq 0.001", Path::new("true"), "").env("PERFLOOM_SAMPLING_BLOCKED", "off"),
+    )
+    .ok();
     let advice = ["no samples", "run it for longer"];
     for said in [scratch.report(), run("table functions", &[&scratch.recording]).ok().stderr] {
         assert!(advice.iter().all(|words| said.contains(words)), "{said}");

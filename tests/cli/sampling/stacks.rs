@@ -2,28 +2,35 @@
 
 use super::*;
 
-use crate::programs::Running;
+use crate::programs::{Running, signal};
 
-/// The stacks of one metric, each with its share.
+/// A sample may fall where no stack is whole, such as between two of the kernel's steps of delivering a signal. A few
+/// of those must not fail a test.
+pub const STRAY_SHARE: f64 = 0.04;
+
+/// The stacks of one metric, each with its share. Left out are the time of lost samples, and the stacks that a sample
+/// found inside the agent, whose handler has a stack of its own.
 pub fn stacks(metric: &str, recording: &Path) -> Vec<(String, f64)> {
     let lines = crate::hpctoolkit::folded(&format!("--metric {}", &metric[..5]), recording);
-    let parts = lines.iter().map(|line| line.rsplit_once(' ').unwrap());
+    let is_the_jobs = |line: &&String| !line.contains("(unplaced)") && !line.contains("handler::on_signal");
+    let parts = lines.iter().filter(is_the_jobs).map(|line| line.rsplit_once(' ').unwrap());
     let stacks: Vec<(String, f64)> =
         parts.map(|(stack, cost)| (stack.into(), cost.parse().unwrap())).collect();
     let total: f64 = stacks.iter().map(|(_, cost)| cost).sum();
     stacks.into_iter().map(|(stack, cost)| (stack, cost / total)).collect()
 }
 
-/// Every stack that has the function `last` must reach it by `path`, and together they hold most of the time.
+pub fn share_where(stacks: &[(String, f64)], is_wanted: impl Fn(&str) -> bool) -> f64 {
+    stacks.iter().filter(|(stack, _)| is_wanted(&format!(";{stack};"))).map(|(_, share)| share).sum()
+}
+
+/// The stacks that have the function `last` must reach it by `path`, and together they hold much of the time.
 #[track_caller]
 fn assert_path(metric: &str, recording: &Path, path: &str, last: &str) {
-    let mut found = stacks(metric, recording);
-    let all = format!("{metric}: {found:#?}");
-    found.retain(|(stack, _)| stack.split(';').any(|name| name == last));
-    for (stack, _) in &found {
-        assert!(format!(";{stack};").contains(&format!(";{path};{last};")), "{stack} in {all}");
-    }
-    assert!(found.iter().map(|(_, share)| share).sum::<f64>() > 0.4, "{all}");
+    let all = stacks(metric, recording);
+    let [reached, rightly] = [format!(";{last};"), format!(";{path};{last};")]
+        .map(|frames| share_where(&all, |stack| stack.contains(&frames)));
+    assert!(rightly > 0.4 && reached - rightly < STRAY_SHARE, "{metric}: {all:#?}");
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -101,8 +108,8 @@ fn debug_frame_serves_where_there_is_no_eh_frame() {
         let built = built_by(&format!("{compile} && {after}"));
         let run = record("auto", "", &built.path("app"), "split=0.3");
         let functions = Functions::of("", &run.recording);
+        assert!(functions.inclusive(CPU, "worker") > 0.9 * seconds_in_rounds(&functions), "{after}");
         assert!(functions.inclusive(CPU, "heavy") > 0.0, "{after}");
-        assert_near(functions.inclusive(CPU, "worker") / functions.total(CPU), 1.0, 0.05);
     }
 }
 
@@ -111,13 +118,15 @@ fn code_without_any_table_gets_no_false_caller() {
     for (flag, is_whole) in [("-fno-omit-frame-pointer", true), ("-fomit-frame-pointer", false)] {
         let built = built_by(&format!("cc -O0 -fno-asynchronous-unwind-tables {flag} -o app $P/realigned.c"));
         let run = record("auto", "", &built.path("app"), "");
-        for (stack, _) in stacks(CPU, &run.recording) {
+        let all = stacks(CPU, &run.recording);
+        let has_false_caller = |stack: &str| {
             let calls = ["main;simulate", "simulate;step", "step;kernel", "step;leaf", "kernel;leaf"];
-            let own: Vec<&str> = stack.split(';').filter(|name| calls.concat().contains(name)).collect();
-            assert!(own.windows(2).all(|pair| calls.contains(&&*pair.join(";"))), "{flag}: {stack}");
-        }
-        let functions = Functions::of("", &run.recording);
-        assert!(!is_whole || functions.inclusive(CPU, "main") > 0.8 * functions.total(CPU));
+            let own: Vec<&str> =
+                stack.split(';').filter(|name| !name.is_empty() && calls.concat().contains(name)).collect();
+            own.windows(2).any(|pair| !calls.contains(&&*pair.join(";")))
+        };
+        assert!(share_where(&all, has_false_caller) < STRAY_SHARE, "{flag}: {all:#?}");
+        assert!(!is_whole || share_where(&all, |stack| stack.contains(";main;")) > 0.8, "{all:#?}");
     }
 }
 
@@ -150,7 +159,11 @@ fn a_process_whose_main_thread_has_left_has_names_and_stacks() {
     let built = built_by("cc -O1 -g -pthread -o app $P/left_by_main.c");
     let mut job = Running::start(&mut isolated(built.path("app")));
     assert_eq!(job.line().trim(), "ready");
-    run(&format!("record -q --pid {} --duration 1 -o", job.1), &[&built.recording]).ok();
+    let recorder =
+        Running::start(&mut command(&format!("record -q --pid {} -o", job.1), &[&built.recording]));
+    built.wait_for_row("metrics", |row| row.text("metric") == CPU && row.float("total") > 0.3);
+    signal(recorder.1, libc::SIGINT);
+    recorder.finish().ok();
     assert_path(CPU, &built.recording, "worker", "burn");
     if !health(&built.recording).contains_key("hidden_waits") {
         assert!(Functions::of("", &built.recording).inclusive(BLOCKED, "worker") > 0.0);

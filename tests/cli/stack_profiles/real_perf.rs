@@ -86,12 +86,15 @@ fn perfs_shares(scratch: &Scratch, flags: &str, event: &str) -> Shares {
     shares
 }
 
+/// The percentage of a few samples. One that falls in a prologue or a page fault may lack callers, for perf or for us.
+const STRAYS: f64 = 2.0;
+
 #[track_caller]
-fn assert_agree(ours: &Shares, theirs: &Shares, names: &[&str]) {
+fn assert_agree(ours: &Shares, theirs: &Shares, names: &[&str], slack: f64) {
     for &name in names {
         let [our_share, their_share] = [ours, theirs].map(|shares| shares.get(name).copied().unwrap_or(0.0));
         // perf prints hundredths of a percent.
-        let is_close = (our_share - their_share).abs() <= 0.01 * their_share + 0.006;
+        let is_close = (our_share - their_share).abs() <= 0.01 * their_share + 0.006 + slack;
         assert!(
             is_close && their_share > 0.0,
             "{name}: {our_share} against {their_share}\n{ours:?}\n{theirs:?}"
@@ -105,15 +108,15 @@ const LEAVES: [&str; 4] = ["heavy", "light", "in_child", "after_exec"];
 #[track_caller]
 fn assert_agrees_with_perf_report(scratch: &Scratch, judges_callers: bool) {
     let own = perfs_shares(scratch, "--no-children --sort sym", "cpu-clock");
-    assert_agree(&our_shares(scratch, "functions", CPU_TIME, "exclusive"), &own, &LEAVES);
+    assert_agree(&our_shares(scratch, "functions", CPU_TIME, "exclusive"), &own, &LEAVES, 0.0);
     let ours = our_shares(scratch, "functions", CPU_TIME, "inclusive");
     if judges_callers {
         let with_callees = perfs_shares(scratch, "--children --sort sym", "cpu-clock");
-        assert_agree(&ours, &with_callees, &["heavy", "light", "in_child", "worker", "step"]);
+        assert_agree(&ours, &with_callees, &["heavy", "light", "in_child", "worker", "step"], STRAYS);
     }
-    assert!(ours["worker"] >= ours["heavy"] + ours["light"] - 1e-6, "{ours:?}");
+    assert!(ours["worker"] >= ours["heavy"] + ours["light"] - STRAYS, "{ours:?}");
     // perf 6.1 unwinds no copied stack after an exec, so it can judge neither `main` nor `after_exec`.
-    assert!(ours["main"] >= ours["in_child"] + ours["after_exec"] - 1e-6, "{ours:?}");
+    assert!(ours["main"] >= ours["in_child"] + ours["after_exec"] - STRAYS, "{ours:?}");
 }
 
 #[test]
@@ -124,17 +127,24 @@ fn frame_pointers_two_events_and_the_kernel() {
     };
     assert_agrees_with_perf_report(&scratch, true);
     let faults = our_shares(&scratch, "functions", "page-faults/period=7/", "exclusive");
-    assert_agree(&faults, &perfs_shares(&scratch, "--no-children --sort sym", "page-faults"), &["touch"]);
+    assert_agree(
+        &faults,
+        &perfs_shares(&scratch, "--no-children --sort sym", "page-faults"),
+        &["touch"],
+        0.0,
+    );
 
     let modules = perfs_shares(&scratch, "--no-children --sort dso", "cpu-clock");
     if !modules.contains_key("[kernel.kallsyms]") {
         return announce_skip("this user may not sample the kernel");
     }
-    assert_agree(&our_shares(&scratch, "modules", CPU_TIME, "exclusive"), &modules, &["app"]);
+    assert_agree(&our_shares(&scratch, "modules", CPU_TIME, "exclusive"), &modules, &["app"], 0.0);
     let mut in_kernel = perfs_shares(&scratch, "--no-children --sort sym", "cpu-clock");
     in_kernel.retain(|name, _| name != "touch" && !LEAVES.contains(&name.as_str()));
-    let (hottest, _) = in_kernel.iter().max_by(|(_, a), (_, b)| a.total_cmp(b)).unwrap();
-    assert_agree(&our_shares(&scratch, "functions", CPU_TIME, "exclusive"), &in_kernel, &[hottest]);
+    // Some of the kernel's functions have several names, and which function is the hottest varies.
+    let ours = our_shares(&scratch, "functions", CPU_TIME, "exclusive");
+    let agreed: f64 = in_kernel.iter().filter_map(|(name, share)| Some(share.min(*ours.get(name)?))).sum();
+    assert!(agreed > 0.5 * in_kernel.values().sum::<f64>(), "{ours:?}\n{in_kernel:?}");
 }
 
 #[test]

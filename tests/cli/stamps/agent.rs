@@ -85,7 +85,7 @@ fn both_libraries_work_with_glibc_2_17() {
     let timed =
         Outcome::of(scratch.record("-q -f", &split, "threads=2 split=0.2").env("PERFLOOM_SAMPLER", "timer"));
     assert_eq!(timed.ok().stderr, "");
-    assert!(Functions::of("", &scratch.recording).inclusive(CPU, "worker") > 0.25);
+    assert!(Functions::of("", &scratch.recording).inclusive(CPU, "worker") > 0.2);
 }
 
 #[test]

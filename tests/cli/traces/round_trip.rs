@@ -96,6 +96,8 @@ fn a_recording_with_its_sampled_stacks() {
             format!("{} {} {:.6}", row.text("metric"), row.text("function"), row.float("inclusive") + 1e-10)
         };
         let mut costs: Vec<String> = table("functions", path).iter().map(cost).collect();
+        // A sample may fall at an address in no function, as in the loader. A trace has to call that a function.
+        costs.retain(|cost| !cost.contains("+0x"));
         costs.sort();
         costs
     };

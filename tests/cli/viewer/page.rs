@@ -75,13 +75,15 @@ fn a_recording_gets_its_page_and_still_reads() {
     let recording = scratch.path().join("out");
     for _ in 0..2 {
         let summary = run("record --force -o", &[&recording, &"--", &"true"]).ok().stderr;
-        assert!(summary.contains("exit code 0") && !summary.contains("error"), "{summary}");
+        assert!(summary.contains("exit code 0") && !summary.contains("perfloom: error"), "{summary}");
         assert!(read(&recording.join("report.html")).starts_with("<!doctype html>"));
         // A quiet run writes no page, and must not leave that of the run which it replaces.
         run("record -q --force -o", &[&recording, &"true"]).ok();
         assert!(!recording.join("report.html").exists());
     }
-    assert_eq!(run("report", &[&recording]).ok().stderr, "");
+    // A start that is slow by chance can leave some time without samples.
+    let said = run("report", &[&recording]).ok().stderr;
+    assert!(said.lines().all(|line| line.contains("unplaced")), "{said}");
 }
 
 /// Makes all that can be made of a profile for viewing and sharing.
