@@ -114,3 +114,11 @@ fn imports_before_a_pool_are_no_serial_phase() {
     with_start("main@job.py;prepare@job.py").assert_finds("serial-phase", 450.0, &["prepare"]);
     with_start("main@job.py;_find_and_load@<frozen importlib._bootstrap>").assert_lacks("serial-phase");
 }
+
+#[test]
+fn a_burst_of_other_work_is_a_doubt_and_no_finding() {
+    let mut run = Recording::on_cores(2.0);
+    run.thread("app", [1, 1], &[Run(1, SOLVE), Queue(600), Run(LENGTH, SOLVE)]);
+    let verdict = verdict(&run.finish(SUCCESS), &Default::default());
+    assert!(verdict.findings.is_empty() && verdict.doubts[0].text.contains("waited 600 ms (15% of the run)"));
+}

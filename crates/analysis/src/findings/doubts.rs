@@ -5,6 +5,7 @@ use perfloom_model::vocabulary::{HIDDEN_WAITS, MISSING_RANKS};
 use perfloom_model::*;
 
 use super::finding::LEAST_SHARE;
+use super::rules::busy_machine;
 use super::run::{LEAST_SAMPLED_COST, Run, format_time};
 use crate::ledger::{Activities, Evidence, MPI, Measure, TimeUse};
 use crate::units::{counted, percent};
@@ -29,7 +30,7 @@ fn too_short(run: &Run) -> Option<String> {
     let setup = workers.iter().map(|worker| worker.times[TimeUse::MpiSetup]).fold(0.0, f64::max);
     if run.is_sampled() && LEAST_SHARE * run.length() < LEAST_SAMPLED_COST {
         Some(format!(
-            "The run is too short to judge in full: it took {}, and a cost under {} cannot be told from a program's \
+            "The run is too short to judge in full: it took {}, and a cost under {} can seldom be told from a program's \
              start. Record one of a few seconds or more.",
             format_time(run.length()),
             format_time(LEAST_SAMPLED_COST)
@@ -45,9 +46,14 @@ fn too_short(run: &Run) -> Option<String> {
 }
 
 fn too_disturbed(run: &Run) -> Option<String> {
-    let text =
-        "The run is too disturbed to judge in full: a wait for a core can hide the waits between workers.";
-    (run.explained_by(&["busy-machine"]) > 0.0).then(|| text.to_owned())
+    let lost = busy_machine::time_lost(run);
+    (run.matters(lost) && run.explained_by(&["oversubscription"]) == 0.0).then(|| {
+        format!(
+            "The run is too disturbed to judge in full: its threads waited {} for cores that other processes had, \
+             which can hide the waits between them.",
+            run.share(lost)
+        )
+    })
 }
 
 /// Why the measurements are too thin, if they are.

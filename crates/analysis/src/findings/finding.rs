@@ -68,6 +68,8 @@ pub struct Finding {
     pub place: Place,
     /// Whether the finding is a danger, which is reported however little it has cost so far.
     pub(super) is_danger: bool,
+    /// Whether its rule has made sure of it, though it may cost too little to be told from a program's start.
+    pub(super) is_plain: bool,
 }
 
 impl Finding {

@@ -102,7 +102,8 @@ fn judge(mut run: Run) -> Verdict {
             if span.is_none() && context.is_none() {
                 time.get_or_insert(0..run.ledger.length);
             }
-            if finding.is_danger || run.matters(finding.cost) {
+            let is_plain = finding.is_plain && finding.share >= LEAST_SHARE;
+            if finding.is_danger || is_plain || run.matters(finding.cost) {
                 finding.advice = advice::choose(&run, &finding);
                 run.found.push(finding);
             }

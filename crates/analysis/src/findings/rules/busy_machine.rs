@@ -9,6 +9,15 @@ use crate::findings::cores::{HostSlices, Slice};
 use crate::findings::finding::{Finding, Place};
 use crate::findings::run::Run;
 
+/// A burst of other work is a finding from this share of the run. Below that it is only a reason for doubt.
+const LEAST_BURST_SHARE: f64 = 0.25;
+
+/// Other work that goes on for this share of the run is no burst.
+const LASTING_SHARE: f64 = 0.6;
+
+/// A slice that lost this share is disturbed.
+const DISTURBED_SHARE: f64 = 0.1;
+
 const ADVICE: &str = "The program is not at fault. Run it on cores of its own, as in a batch job, or when the machine \
     is quiet; `top` shows what else is running. Then judge its times again.";
 
@@ -36,10 +45,22 @@ fn lost_share(slice: &Slice) -> f64 {
     if is_own_doing { 0.0 } else { withheld / wanted(slice).max(1.0) }
 }
 
+/// The time that the worst host's threads waited for cores that they should have had.
+pub fn time_lost(run: &Run) -> f64 {
+    let of_hosts =
+        run.cores.iter().flat_map(|cores| cores.hosts.iter().map(|it| cores.total(&it.slices, lost_share)));
+    of_hosts.fold(0.0, f64::max)
+}
+
 pub fn check(run: &Run) -> Vec<Finding> {
     let Some(cores) = &run.cores else { return Vec::new() };
     let finding = |HostSlices { first_job, slices }: &HostSlices| {
         let cost = cores.total(slices, lost_share);
+        let is_disturbed = |slice: &Slice| lost_share(slice) > DISTURBED_SHARE;
+        let disturbed_time = cores.total(slices, |slice| f64::from(u8::from(is_disturbed(slice))));
+        if cost < LEAST_BURST_SHARE * run.length() && disturbed_time < LASTING_SHARE * run.length() {
+            return None;
+        }
         let mean = |figure: fn(&Slice) -> f64| cores.total(slices, figure) / run.length();
         let host = run.profile.tracks.parent[*first_job].get().filter(|_| cores.hosts.len() > 1);
         let host = host.map(|host| format!(" on {}", run.profile.track_name(host))).unwrap_or_default();
@@ -57,9 +78,8 @@ pub fn check(run: &Run) -> Vec<Finding> {
              and waited for {}.",
             run.share(cost)
         );
-        let place =
-            Place::at(*first_job, None).during(cores.longest(slices, |slice| lost_share(slice) > 0.1));
-        Finding::new(rule, cost, place, message, advice)
+        let place = Place::at(*first_job, None).during(cores.longest(slices, is_disturbed));
+        Some(Finding::new(rule, cost, place, message, advice))
     };
-    cores.hosts.iter().map(finding).max_by(|a, b| a.cost.total_cmp(&b.cost)).into_iter().collect()
+    cores.hosts.iter().filter_map(finding).max_by(|a, b| a.cost.total_cmp(&b.cost)).into_iter().collect()
 }

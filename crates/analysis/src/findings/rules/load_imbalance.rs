@@ -8,6 +8,10 @@ use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::run::{Run, format_time, short_name};
 use crate::ledger::{Evidence, Site, TimeUse, Worker};
 
+/// An imbalance of this share shows even in a short run, if it is worth a handful of samples.
+const STARK_SHARE: f64 = 0.25;
+const LEAST_STARK_COST: f64 = 4e7;
+
 pub const RANK_ADVICE: &str =
     "Divide the data so that each rank gets the same work, and not only the same number of items.";
 const WORKER_ADVICE: &str = "Give each thread the same amount of work, or hand it out in smaller pieces as threads become \
@@ -88,7 +92,9 @@ fn finding(run: &Run, balance: &Balance) -> Option<Finding> {
     let heaviest = balance.heaviest();
     let count = balance.participants.len();
     let cost = heaviest.useful - balance.mean();
-    if !run.matters(cost) {
+    let is_stark =
+        run.ledger.evidence == Evidence::Samples && cost >= LEAST_STARK_COST.max(STARK_SHARE * run.length());
+    if !run.matters(cost) && !is_stark {
         return None;
     }
     let worker = heaviest.workers.iter().max_by(|a, b| a.useful().total_cmp(&b.useful()))?;
@@ -125,7 +131,8 @@ fn finding(run: &Run, balance: &Balance) -> Option<Finding> {
             if mean_of_others(site) > 0.0 { format_time(mean_of_others(site)) } else { "none".to_owned() }
         );
     }
-    Some(
-        Finding::new("load-imbalance", cost, Place::at(worker.track(), site), message, advice).fitted(fitted),
-    )
+    // No start of a program makes its workers spend different times in the same function.
+    let is_plain = is_stark && site.is_some_and(|site| mean_of_others(site) > 0.0);
+    let finding = Finding::new("load-imbalance", cost, Place::at(worker.track(), site), message, advice);
+    Some(Finding { is_plain, ..finding.fitted(fitted) })
 }

@@ -2,7 +2,7 @@
 
 mod allocation_churn;
 mod blocked;
-mod busy_machine;
+pub mod busy_machine;
 mod critical_path;
 mod debug_build;
 mod gil;
