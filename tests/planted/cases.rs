@@ -72,7 +72,7 @@ impl Recorded {
 
     #[track_caller]
     fn has_no_findings(self) -> Self {
-        self.verdict(0.03, |findings| findings.is_empty()).shows("Findings: none\n")
+        self.verdict(0.06, |findings| findings.is_empty()).shows("Findings: none\n")
     }
 
     #[track_caller]
@@ -80,12 +80,12 @@ impl Recorded {
         let is_wanted = |top: &Row| {
             rules.contains(&top.text("rule")) && words.iter().all(|word| top.text("message").contains(word))
         };
-        self.verdict(0.08, |findings| findings.first().is_some_and(is_wanted))
+        self.verdict(0.12, |findings| findings.first().is_some_and(is_wanted))
     }
 
     #[track_caller]
     fn never(self, rule: &str) -> Self {
-        self.verdict(0.08, |findings| findings.iter().all(|finding| finding.text("rule") != rule))
+        self.verdict(0.12, |findings| findings.iter().all(|finding| finding.text("rule") != rule))
     }
 
     #[track_caller]

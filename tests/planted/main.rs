@@ -41,7 +41,9 @@ fn disturbed_share(scratch: &Scratch) -> f64 {
     let time = |wanted: fn(&str) -> bool| -> f64 {
         rows.iter().filter(|row| wanted(row.text("activity"))).map(|row| row.float("time_ns")).sum()
     };
-    time(|activity| ["queued", "unknown"].contains(&activity)) / time(|_| true)
+    // What a hypervisor takes is unknown time. So are some of the kernel's work and the shortest waits in any run.
+    let unknown = time(|activity| activity == "unknown") / time(|_| true);
+    time(|activity| activity == "queued") / time(|_| true) + (unknown - 0.08).max(0.0)
 }
 
 /// The findings about the job, and not about the machine that the test happens to run on.

@@ -8,7 +8,7 @@ use crate::findings::cores::Cores;
 use crate::findings::finding::{Finding, Place};
 use crate::findings::levels::Levels;
 use crate::findings::run::{Run, format_time};
-use crate::ledger::{TimeUse, Worker, working};
+use crate::ledger::{TimeUse, Worker};
 use crate::units::counted;
 
 const ADVICE: &str = "Only one thread at a time runs Python code. Use processes in place of threads, as with \
@@ -43,11 +43,13 @@ fn finding(run: &Run, threads: &[&Worker]) -> Option<Finding> {
     let most_gain = run.cores.as_ref().map_or(f64::INFINITY, Cores::unused);
     let cost = movable.zip_with(&held_back, f64::min).total().min(most_gain);
 
-    let workers = working(threads.iter().copied());
     let worst = threads.iter().max_by(|a, b| a.times[TimeUse::Gil].total_cmp(&b.times[TimeUse::Gil]))?;
+    // A main thread that only starts the others waits for the lock now and then too.
+    let is_contender = |thread: &&&Worker| thread.times[TimeUse::Gil] >= worst.times[TimeUse::Gil] / 10.0;
+    let contenders = threads.iter().filter(is_contender).count();
     let mut message = format!(
         "{}{} took turns, and waited {} in all for Python's global interpreter lock.",
-        counted(workers.len() as u64, "thread"),
+        counted(contenders as u64, "thread"),
         run.on_rank(worst.track()),
         format_time(waited)
     );
