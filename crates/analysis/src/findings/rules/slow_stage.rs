@@ -189,14 +189,10 @@ impl<'a> Pipeline<'a> {
         Some(threads)
     }
 
-    /// Whether `waiter` only runs a package's pool of threads, as Dask's scheduler does. One line of the user's then has
-    /// its waits and nearly all that it does between them, while a consumer works on other lines than the one that waits.
-    fn collects_results(&self, waiter: &Worker, stage: &[&Worker]) -> bool {
+    /// Whether `waiter` only runs a package's pool, as Dask's scheduler does. One line of the user's then has its waits
+    /// and nearly all that it does between them, while a consumer works on other lines than the one that waits.
+    fn collects_results(&self, waiter: &Worker) -> bool {
         let (sampling, profile) = (self.sampling, self.run.profile);
-        let process_of = |thread: &Worker| profile.tracks.parent[thread.track()];
-        if stage.iter().any(|thread| process_of(thread) != process_of(waiter)) {
-            return false;
-        }
         let line_of = |cost: &TimedCost| {
             let place = sampling.own_code.place_of(profile, cost.context)?;
             (place.line > 0 && sampling.own_code.reaches_program(cost.context))
@@ -219,7 +215,10 @@ impl<'a> Pipeline<'a> {
     fn finding(&self, waiter: &Worker, time_use: TimeUse) -> Option<Finding> {
         let Self { run, sampling, .. } = *self;
         let stage = self.stage(waiter, time_use)?;
-        if time_use == TimeUse::EmptyQueue && self.collects_results(waiter, &stage) {
+        let collects_results = time_use == TimeUse::EmptyQueue && self.collects_results(waiter);
+        // A framework's training loop has one line too, but its loaders are processes.
+        let process_of = |thread: &Worker| run.profile.tracks.parent[thread.track()];
+        if collects_results && stage.iter().all(|thread| process_of(thread) == process_of(waiter)) {
             return None;
         }
         let tracks = || stage.iter().map(|thread| thread.track());
@@ -228,8 +227,11 @@ impl<'a> Pipeline<'a> {
         let mut cost = waiting.zip_with(&busy, f64::min).total();
         let is_starved = time_use == TimeUse::EmptyQueue;
         // Where the stage fills all cores and little else is to be done, the job is as fast as it can be.
-        if !is_starved || work_between_waits(run, sampling, waiter).0 < CONSUMERS_SHARE {
-            cost = cost.min(run.cores.as_ref().map_or(cost, Cores::unused));
+        if !is_starved || collects_results || work_between_waits(run, sampling, waiter).0 < CONSUMERS_SHARE {
+            let unused = run.cores.as_ref().map_or(cost, Cores::unused);
+            // The cores that stood idle before the stage began are not its doing.
+            let outside_stage = run.length() - busy.zip_with(&busy, |threads, _| threads.min(1.0)).total();
+            cost = cost.min(if collects_results { unused - outside_stage / 2.0 } else { unused });
         }
 
         let busiest = stage.iter().max_by(|a, b| busy_time(a).total_cmp(&busy_time(b)))?;

@@ -32,10 +32,18 @@ const FITTED: Fitted = &[
     ),
 ];
 
+/// The number of calls, weighted by their time. Where a few slow ones take nearly all of it, it is their number.
+fn telling_count(of_job: &[&CallsOnFile]) -> f64 {
+    let amounts = || of_job.iter().map(|calls| calls.amounts).filter(|amounts| amounts.calls > 0.0);
+    let time: f64 = amounts().map(|it| it.nanos).sum();
+    time * time / amounts().map(|it| it.nanos * it.nanos / it.calls).sum::<f64>().max(1.0)
+}
+
 pub fn check(run: &Run) -> Vec<Finding> {
     let small = Vec::from_iter(run.files().calls.iter().filter(|calls| are_small(calls)));
     let count = |of_job: &[&CallsOnFile]| of_job.iter().map(|calls| calls.amounts.calls).sum::<f64>();
-    let jobs = small.chunk_by(|a, b| a.track == b.track).filter(|of_job| count(of_job) >= LEAST_CALLS);
+    let jobs =
+        small.chunk_by(|a, b| a.track == b.track).filter(|of_job| telling_count(of_job) >= LEAST_CALLS);
     let costs = jobs.map(|of_job| (of_job, time_lost(run, of_job)));
     let Some((of_job, cost)) = costs.max_by(|(_, a), (_, b)| a.total_cmp(b)) else { return Vec::new() };
     let Some(slowest) = SlowestFile::of(run, of_job) else { return Vec::new() };
