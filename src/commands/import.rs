@@ -33,7 +33,7 @@ impl Indexing {
 
 /// Read profiles once into a store, which every command then opens at once
 ///
-/// Under mpirun, a build with the feature `mpi` divides the files among the ranks.
+/// Under mpirun, the ranks divide the files among them.
 #[derive(Args)]
 #[command(after_help = "Example:\n  perfloom import run1 -o run1.loom")]
 pub struct Import {
@@ -58,7 +58,9 @@ impl Import {
     }
 
     fn import(&self, team: &Team) -> anyhow::Result<()> {
-        let Some(inputs) = self.input.find_together(team, Detail::Full)? else { return Ok(()) };
+        let Some(inputs) = self.input.flags.find_together(&self.input.paths, team, Detail::Full)? else {
+            return Ok(());
+        };
         let flags = &self.input.flags;
         let team = inputs.team();
         let destination = team.is_first().then(|| {

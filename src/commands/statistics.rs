@@ -10,8 +10,8 @@ use crate::ranks::{self, RankFlags};
 
 /// Print time per span name, in Legion Prof's layout
 ///
-/// Durations are as logged, so this always acts as if --no-align were given. Under mpirun, a build
-/// with the feature `mpi` divides the files among the ranks.
+/// Durations are as logged, so this always acts as if --no-align were given. Under mpirun, the ranks
+/// divide the files among them.
 #[derive(Args)]
 #[command(after_help = "Example:\n  perfloom statistics --nodes 0-3 prof_*.gz")]
 pub struct Statistics {
@@ -27,7 +27,9 @@ impl Statistics {
     }
 
     fn print(&self, team: &Team) -> anyhow::Result<()> {
-        let Some(inputs) = self.input.find_together(team, Detail::Times)? else { return Ok(()) };
+        let Some(inputs) = self.input.flags.find_together(&self.input.paths, team, Detail::Times)? else {
+            return Ok(());
+        };
         let (flags, team) = (&self.input.flags, inputs.team());
         let part =
             flags.read(&inputs, Needs { detail: Detail::Times, as_logged: true, ..Needs::EVERYTHING })?;

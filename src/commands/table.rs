@@ -3,13 +3,16 @@ use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
-use perfloom_analysis::{Options, Style, TABLES, print_batches};
+use perfloom_analysis::{Analysis, Options, Style, TABLES, print_batches};
 use perfloom_api::table_named;
+use perfloom_input::Division;
 use perfloom_sql::TableRows;
+use perfloom_team::Team;
 
 use crate::console;
 use crate::input::InputFlags;
 use crate::mark_flags::MarkFlags;
+use crate::ranks::{self, RankFlags};
 use crate::usage_error::UsageError;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -30,6 +33,8 @@ impl From<Format> for Style {
 }
 
 /// Print one table of a profile, or list the tables
+///
+/// Under mpirun, the ranks divide the work for the table wait-states.
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  perfloom table functions run1 --format csv\n  perfloom table summary run1 --ranks 0 --stop-trim 2s"
@@ -51,6 +56,8 @@ pub struct Table {
     marks: MarkFlags,
     #[command(flatten)]
     flags: InputFlags,
+    #[command(flatten)]
+    ranks: RankFlags,
 }
 
 impl Table {
@@ -66,15 +73,38 @@ impl Table {
         for (flag, is_given, tables) in [
             ("--ranges", self.marks.ranges.is_some(), &["ranges", "range-list", "events"][..]),
             ("--junctures", !self.junctures.is_empty(), &["junctures"]),
+            ("--no-mpi", self.ranks.no_mpi, &["wait-states"]),
+            ("--mpi-library", self.ranks.mpi_library.is_some(), &["wait-states"]),
         ] {
             if is_given && !tables.contains(&table.name) {
                 console::warn(&format!("{flag} does not change this table; it is for {}", tables.join(", ")));
             }
         }
-        let options = Options { junctures: self.junctures, ..self.marks.apply(self.flags.options())? };
-        let inputs = self.flags.find(&self.paths)?;
+        match table.of_parts {
+            Some(_) => self.ranks.run(|team| self.print(table, team)),
+            None => self.print(table, &Team::default()),
+        }
+    }
+
+    fn print(&self, table: &Analysis, team: &Team) -> anyhow::Result<()> {
+        let options =
+            Options { junctures: self.junctures.clone(), ..self.marks.apply(self.flags.options())? };
+        let Some(inputs) = self.flags.find_together(&self.paths, team, table.detail)? else { return Ok(()) };
+        let (team, style) = (inputs.team(), Style::from(self.format));
         let tables = self.flags.loader(options).table(&inputs, table)?;
-        let style = Style::from(self.format);
-        console::to_stdout_with(style.into(), |out| print_batches(|| tables.batches(table), style, out))
+        let is_in_parts = !team.is_alone() && inputs.division(table.detail) == Division::Parts;
+        let joint_rows =
+            table.of_parts.filter(|_| is_in_parts).map(|make| make(&tables.profile, team)).transpose()?;
+        if self.flags.verbose {
+            ranks::tell_memory(team);
+        }
+        if !team.is_first() {
+            return Ok(());
+        }
+        let batches = || match &joint_rows {
+            Some(rows) => Box::new(std::iter::once(rows.clone())),
+            None => tables.batches(table),
+        };
+        console::to_stdout_with(style.into(), |out| print_batches(batches, style, out))
     }
 }

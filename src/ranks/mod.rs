@@ -17,17 +17,17 @@ use perfloom_model::Detail;
 use perfloom_team::Team;
 
 use crate::console;
-use crate::input::Input;
+use crate::input::InputFlags;
 use crate::staging::{Destination, while_writing_into};
 
 #[derive(Args)]
 pub struct RankFlags {
     /// Work alone, even if started as one of several ranks
     #[arg(long, help_heading = crate::help::READING)]
-    no_mpi: bool,
+    pub no_mpi: bool,
     /// The MPI library to load as one of several ranks [default: that of the launcher]
     #[arg(long, value_name = "FILE", help_heading = "Input", conflicts_with = "no_mpi")]
-    mpi_library: Option<PathBuf>,
+    pub mpi_library: Option<PathBuf>,
 }
 
 impl RankFlags {
@@ -40,12 +40,12 @@ impl RankFlags {
     }
 }
 
-impl Input {
+impl InputFlags {
     /// The first rank sorts the paths by what they hold, and tells the others.
-    pub fn find_together(&self, team: &Team, detail: Detail) -> Result<Option<Inputs>> {
+    pub fn find_together(&self, paths: &[PathBuf], team: &Team, detail: Detail) -> Result<Option<Inputs>> {
         let found = match team.is_first() {
-            true => Some(self.flags.find(&self.paths)?),
-            false => self.flags.prepare().map(|()| None)?,
+            true => Some(self.find(paths)?),
+            false => self.prepare().map(|()| None)?,
         };
         let inputs = Inputs::shared(found, team);
         let division = inputs.division(detail);

@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 
 use arrow_array::RecordBatch;
-use perfloom_model::{Detail, Profile};
+use perfloom_model::{Detail, Profile, TooManyRows};
+use perfloom_team::Team;
 
 use crate::table::Batches;
 use crate::*;
@@ -23,7 +24,12 @@ pub struct Analysis {
     pub run: fn(&Profile, &Options) -> RecordBatch,
     /// A table that grows with the events can also be made a given number of rows at a time.
     pub batches: Option<fn(&Profile, usize) -> Batches<'_>>,
+    /// For a table that the ranks of a team can make together.
+    pub of_parts: Option<TableOfParts>,
 }
+
+/// Each rank brings its part of a profile, and the first gets the rows.
+type TableOfParts = fn(&Profile, &Team) -> Result<RecordBatch, TooManyRows>;
 
 /// A batch has a copy of a text for each row that shows it, so long texts make its rows fewer.
 const TEXT_BYTES_PER_BATCH: usize = 16 << 20;
@@ -55,6 +61,7 @@ const fn table(
         needs_mpi_calls: false,
         run,
         batches: None,
+        of_parts: None,
     }
 }
 
@@ -134,11 +141,14 @@ pub const TABLES: &[Analysis] = &[
         "Count, bytes, time and waiting of each rank's MPI calls, per call site",
         |profile, _| mpi::call_sites::table(profile),
     )),
-    of_mpi(table(
-        "wait-states",
-        "Who waited in MPI, and the rank and function that caused it",
-        |profile, _| mpi::wait_states::table(profile),
-    )),
+    Analysis {
+        of_parts: Some(mpi::wait_states::table_of_parts),
+        ..of_mpi(table(
+            "wait-states",
+            "Who waited in MPI, and the rank and function that caused it",
+            |profile, _| mpi::wait_states::table(profile),
+        ))
+    },
     table("regions", "Time, imbalance and waits of each OpenMP parallel region", |profile, _| {
         openmp::regions_table(profile)
     }),

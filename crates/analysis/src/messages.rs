@@ -7,13 +7,15 @@ use std::collections::BTreeMap;
 use arrow_array::RecordBatch;
 use foldhash::HashMap;
 use perfloom_model::*;
+use perfloom_team::Team;
+use serde::{Deserialize, Serialize};
 
 use crate::table::Table;
 use crate::units::{counted, percent};
 use crate::{Options, graph};
 
 /// The messages from one rank to another.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Pair {
     pub from: Maybe<Rank>,
     pub to: Rank,
@@ -30,7 +32,7 @@ pub struct Pair {
 }
 
 /// Of the messages that have a latency, once the mean skew is allowed for.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Latencies {
     count: u64,
     total: i128,
@@ -127,12 +129,16 @@ pub fn table(profile: &Profile, options: &Options) -> RecordBatch {
 /// A large run has millions of pairs; the table has them all.
 const PAIRS_LISTED: usize = 12;
 
-/// The warnings about skewed clocks and slow messages, where they are due.
-pub fn warnings(profile: &Profile, options: &Options) -> Vec<String> {
-    let pairs = pairs(profile, options);
+/// The warnings about skewed clocks and slow messages, where they are due. The first rank of `team` gets them.
+pub fn warnings(profile: &Profile, options: &Options, team: &Team) -> Vec<String> {
+    // All messages of a pair lie in their receiver's part.
+    let mut pairs =
+        team.reduce(pairs(profile, options), |earlier, later| [earlier, later].concat()).unwrap_or_default();
+    pairs.sort_by_key(|pair| (pair.from, pair.to));
     let sum = |count: fn(&Pair) -> u64| pairs.iter().map(count).sum::<u64>();
     let (all, skewed, slow) =
         (sum(|pair| pair.count), sum(|pair| pair.skewed), sum(|pair| pair.latencies.slow));
+    let is_mpi_run = team.any(graph::has_mpi_calls(profile));
     let mut warnings = Vec::new();
     if skewed > 0 {
         let mean_us = pairs.iter().map(|pair| pair.total_skew as f64).sum::<f64>() / skewed as f64 / 1e3;
@@ -146,7 +152,7 @@ pub fn warnings(profile: &Profile, options: &Options) -> Vec<String> {
     }
     let slow_percent = percent(slow as f64, all as f64);
     // An MPI message also waits for its receiver, so its latency says nothing of the network.
-    if slow > 0 && !graph::has_mpi_calls(profile) && slow_percent >= options.slow_message_percent {
+    if slow > 0 && !is_mpi_run && slow_percent >= options.slow_message_percent {
         let longest_us = pairs.iter().map(|pair| pair.latencies.longest).max().unwrap_or(0) as f64 / 1e3;
         warnings.push(format!(
             "long latency: {slow} of {all} messages ({slow_percent:.2}%) took {:.2} us or more, the longest \

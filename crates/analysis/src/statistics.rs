@@ -27,13 +27,10 @@ fn microseconds(nanoseconds: f64) -> String {
 pub struct Statistics(Vec<Totals>);
 
 impl Statistics {
-    /// Of a profile that may lie in parts on the ranks of `team`, whose first gets the result. Where a
-    /// later rank has spans of a listed label, that label must have the same id on the first.
+    /// Of a profile that may lie in parts on the ranks of `team`, whose first gets the result.
     pub fn of(part: &Profile, team: &Team) -> Option<Self> {
         let all = team.reduce(Sums::by_label(part), |mut all, later| {
-            let shared = all.len().min(later.len());
             all.iter_mut().zip(&later).for_each(|(sums, &later)| sums.add(later));
-            all.extend(&later[shared..]);
             all
         })?;
         Some(Self(ranked(part.labels.ids().zip(all))))

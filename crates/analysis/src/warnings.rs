@@ -16,18 +16,18 @@ pub fn of_selection(part: &Profile, selection: &Selection, team: &Team, rank_opt
     let is_empty =
         part.spans.is_empty() && part.points.is_empty() && part.marks.is_empty() && part.samples.is_empty();
     ((selection.start.is_some() || selection.stop.is_some()) && team.every(is_empty))
-        .then(|| "nothing lies in the trimmed window; trims are microseconds from the run's start".to_owned())
+        .then(|| "nothing lies in the trimmed window; trims count from the run's start, in microseconds unless they have a unit".to_owned())
 }
 
 /// Warns of losses, skewed clocks and slow messages.
-pub fn of_content(profile: &Profile, options: &Options) -> Vec<String> {
-    health::warning(profile).into_iter().chain(messages::warnings(profile, options)).collect()
+pub fn of_content(profile: &Profile, options: &Options, team: &Team) -> Vec<String> {
+    health::warning(profile).into_iter().chain(messages::warnings(profile, options, team)).collect()
 }
 
 /// For a table that shows only MPI calls.
-pub fn of_missing_mpi_calls(profile: &Profile) -> Option<&'static str> {
+pub fn of_missing_mpi_calls(part: &Profile, team: &Team) -> Option<&'static str> {
     let advice = "this table is empty, because the input has no measured MPI calls; recordings of MPI ranks and OTF2 traces have them";
-    (!graph::has_mpi_calls(profile)).then_some(advice)
+    team.every(!graph::has_mpi_calls(part)).then_some(advice)
 }
 
 /// Warns that there are no spans, for a command that shows nothing else.

@@ -100,7 +100,11 @@ impl Inputs {
         for (format, files) in self.by_format() {
             let mut profile = format.read(files, options)?;
             if !options.as_logged && !format.has_final_times() {
-                correct_clocks(&mut profile);
+                let is_in_parts = format.division(options.detail) == Division::Parts;
+                correct_clocks(&mut profile, &if is_in_parts { self.team.clone() } else { Team::default() });
+            }
+            if options.as_logged && !self.team.is_alone() {
+                profile.forget_sending_spans();
             }
             if !format.names_addresses() {
                 profile = attribute_again(profile, &options.symbols)?;

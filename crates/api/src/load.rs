@@ -87,7 +87,7 @@ impl Loader<'_> {
             self.front_end.warn(&printable(&absence));
         }
         if let Some(warning) =
-            table.needs_mpi_calls.then(|| warnings::of_missing_mpi_calls(profile)).flatten()
+            table.needs_mpi_calls.then(|| warnings::of_missing_mpi_calls(profile, inputs.team())).flatten()
         {
             self.front_end.warn(warning);
         }
@@ -108,7 +108,8 @@ impl Loader<'_> {
         let needs_both_windows = has_as_logged_table && is_trimmed && !selection.unaligned;
         let narrow = |whole: Profile| {
             let unaligned = needs_both_windows.then(|| unaligned.apply(whole.clone())).transpose()?;
-            Ok(Tables { unaligned, profile: selection.apply(whole)?, options: self.options.clone() })
+            let (profile, note) = selection.apply_to_part(whole, inputs.team())?;
+            Ok((Tables { unaligned, profile, options: self.options.clone() }, note))
         };
 
         let started = Instant::now();
@@ -117,7 +118,8 @@ impl Loader<'_> {
         self.front_end.watch_reading(inputs, &read_options.progress, &mut || {
             outcome = Some(inputs.read(&read_options).and_then(narrow));
         });
-        let tables = outcome.expect("the front end has run the reading")?;
+        let (tables, note) = outcome.expect("the front end has run the reading")?;
+        note.into_iter().for_each(|note| self.front_end.note(note));
         self.front_end.has_read(inputs, &tables.profile, started.elapsed());
         self.tell_of(inputs, &tables.profile);
         Ok(tables)
@@ -135,7 +137,7 @@ impl Loader<'_> {
         for note in &profile.frame.notes {
             front_end.note(&printable(note));
         }
-        for warning in warnings::of_content(profile, &self.options) {
+        for warning in warnings::of_content(profile, &self.options, inputs.team()) {
             front_end.warn(&warning);
         }
     }

@@ -139,8 +139,7 @@ pub struct Foreign {
 /// What a team can make of some inputs.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Division {
-    /// Each rank reads its files, and gets a part of the profile. The parts must have no messages, since
-    /// clocks are corrected only on whole profiles.
+    /// Each rank reads its files, and gets a part of the profile.
     Parts,
     /// Each rank reads its files. The first gets the whole profile, and the others an empty one.
     Gathered,

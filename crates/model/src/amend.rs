@@ -8,7 +8,7 @@ use crate::ids::{ContextId, Id, Maybe, StrId, TooManyRows};
 use crate::profile::Profile;
 use crate::strings::NewStrings;
 use crate::table::{Draft, Table};
-use crate::tables::{Context, Edge, Loss, Message, Source};
+use crate::tables::{Context, Edge, Loss, Message, MessageDraft, Source};
 
 /// Adds rows to a table that nothing refers to, and keeps it sorted.
 pub(crate) fn add_rows<T: Table<Id = usize>>(table: &mut T, rows: Vec<T::Row>) -> Result<(), TooManyRows> {
@@ -36,6 +36,14 @@ impl Profile {
 
     pub fn add_messages(&mut self, messages: Vec<Message>) -> Result<(), TooManyRows> {
         add_rows(&mut self.messages, messages)
+    }
+
+    /// Replaces the messages. They may be in any order.
+    pub fn set_messages(&mut self, mut messages: MessageDraft) -> Result<(), TooManyRows> {
+        TooManyRows::check("messages", messages.len() as u64)?;
+        messages.sort();
+        self.messages = messages.finish();
+        Ok(())
     }
 
     /// Adds messages, each with the name of its communicator.

@@ -29,6 +29,18 @@ impl Builder {
     pub fn finish_from(mut self, order: &[SpanId]) -> Result<Profile, TooManyRows> {
         self.check_row_counts()?;
         self.sort_spans(order);
+        Ok(self.finish_after_spans())
+    }
+
+    /// As [`Builder::finish`], with a function from the id that a span had in the builder to its final one.
+    pub fn finish_with_span_ids(mut self) -> Result<(Profile, impl Fn(SpanId) -> SpanId), TooManyRows> {
+        self.check_row_counts()?;
+        let positions = self.sort_spans(&[]);
+        let final_id = move |span: SpanId| positions.as_ref().map_or(span, |all| SpanId(all[span.index()]));
+        Ok((self.finish_after_spans(), final_id))
+    }
+
+    fn finish_after_spans(mut self) -> Profile {
         self.sort_call_tree();
         self.sum_costs();
         self.sort_tables_with_ids();
@@ -36,7 +48,7 @@ impl Builder {
         (self.spans.depth, self.spans.self_time) = self.depths_and_self_times();
         let mut profile = self.into_profile();
         meaning::fill_in(&mut profile);
-        Ok(profile)
+        profile
     }
 
     pub(crate) fn check_row_counts(&self) -> Result<(), TooManyRows> {
@@ -61,12 +73,12 @@ impl Builder {
     }
 
     /// Spans have more to their order than their declaration says: the longer comes first, and then
-    /// the one that `given` lists first.
-    fn sort_spans(&mut self, given: &[SpanId]) {
+    /// the one that `given` lists first. If any moved, it returns the new position of each.
+    fn sort_spans(&mut self, given: &[SpanId]) -> Option<Vec<u32>> {
         let SpanDraft { track, start, end, .. } = &self.spans;
         let key = |row: usize| (track[row], start[row], Reverse(end[row]));
         if given.is_empty() && (0..track.len()).is_sorted_by_key(key) {
-            return;
+            return None;
         }
         let mut order = if given.is_empty() {
             by_owner(track)
@@ -75,13 +87,16 @@ impl Builder {
             sort::gather(given, &by_owner(&sort::gather(track, given)))
         };
         sort::within_owners(&mut order, track, |row| (start[row], Reverse(end[row])));
-        if !order.iter().zip(0..).all(|(&row, position)| row == position) {
-            // Depths and self times are worked out once the rows are sorted.
-            self.spans.depth.clear();
-            self.spans.self_time.clear();
-            self.spans.reorder(&order);
-            self.renumber(Target::SpanId, &positions(&order));
+        if order.iter().zip(0..).all(|(&row, position)| row == position) {
+            return None;
         }
+        // Depths and self times are worked out once the rows are sorted.
+        self.spans.depth.clear();
+        self.spans.self_time.clear();
+        self.spans.reorder(&order);
+        let positions = positions(&order);
+        self.renumber(Target::SpanId, &positions);
+        Some(positions)
     }
 
     /// A table may be sorted by the ids of an earlier one, so these go one at a time, in their order.

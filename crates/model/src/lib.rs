@@ -51,7 +51,7 @@ pub use health::{Defect, Losses};
 pub use ids::*;
 pub use merge::merge;
 pub use operations::Operations;
-pub use parts::JoinedNames;
+pub use parts::{JoinedNames, Numbering, WithPartners};
 pub use profile::{Detail, Frame, Profile};
 pub use remap::Remap;
 pub use select::{RankSet, Selection};

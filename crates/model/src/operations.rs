@@ -1,10 +1,27 @@
 //! Matches the ranks' parts of each collective MPI operation.
 
 use foldhash::HashMap;
+use perfloom_team::Team;
+use serde::{Deserialize, Serialize};
 
-use crate::codes::{CollectiveKind, Role};
-use crate::ids::StrId;
+use crate::codes::Role;
+use crate::ids::{Id, StrId};
 use crate::profile::Profile;
+use crate::tables::Collective;
+
+/// What the parts of one operation have in common.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct OperationKey {
+    communicator: StrId,
+    sequence: u64,
+}
+
+impl OperationKey {
+    /// The rank of `team` at which the operation's parts meet.
+    pub fn home(self, team: &Team) -> usize {
+        self.communicator.index().wrapping_add(self.sequence as usize) % team.size()
+    }
+}
 
 /// The rows of `collectives` that are measured MPI calls, grouped by the operation that they are part of.
 pub struct Operations {
@@ -15,14 +32,18 @@ pub struct Operations {
 
 impl Operations {
     /// A row that lacks its communicator or its sequence number is part of no operation.
+    pub(crate) fn key_of(profile: &Profile, row: usize) -> Option<OperationKey> {
+        let Collective { span, communicator, sequence, .. } = profile.collectives.get(row);
+        let is_known_call = profile.span_role(span) == Role::MPI_CALL && communicator != StrId::EMPTY;
+        sequence.get().filter(|_| is_known_call).map(|sequence| OperationKey { communicator, sequence })
+    }
+
     pub fn of(profile: &Profile) -> Self {
         let collectives = &profile.collectives;
-        let mut numbers: HashMap<(StrId, u64), u32> = HashMap::default();
+        let mut numbers: HashMap<OperationKey, u32> = HashMap::default();
         let mut operation_of = |row: usize| {
-            let key = (collectives.communicator[row], collectives.sequence[row].get()?);
-            let is_call = profile.span_role(collectives.span[row]) == Role::MPI_CALL;
             let unused = numbers.len() as u32;
-            (is_call && key.0 != StrId::EMPTY).then(|| *numbers.entry(key).or_insert(unused))
+            Some(*numbers.entry(Self::key_of(profile, row)?).or_insert(unused))
         };
         let operations: Vec<Option<u32>> = collectives.ids().map(&mut operation_of).collect();
 
@@ -47,16 +68,5 @@ impl Operations {
     /// The rows of each operation, ascending. Every operation has at least one.
     pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
         self.starts.windows(2).map(|bounds| &self.rows[bounds[0] as usize..bounds[1] as usize])
-    }
-
-    /// The operations that no member can complete before all have started it.
-    pub(crate) fn synchronizing<'a>(&'a self, profile: &'a Profile) -> impl Iterator<Item = &'a [u32]> {
-        let collectives = &profile.collectives;
-        let needs_all = move |&row: &u32| match collectives.kind[row as usize] {
-            CollectiveKind::BARRIER => true,
-            CollectiveKind::ALL_REDUCE => collectives.bytes[row as usize].get() != Some(0),
-            _ => false,
-        };
-        self.iter().filter(move |rows| rows.iter().all(needs_all))
     }
 }

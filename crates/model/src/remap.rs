@@ -1,5 +1,7 @@
 //! The new ids of rows that were copied, dropped or moved.
 
+use std::ops::Range;
+
 use crate::ids::{Id, Maybe, Target};
 
 /// What became of the rows of one table.
@@ -7,8 +9,17 @@ use crate::ids::{Id, Maybe, Target};
 pub(crate) enum Mapping {
     /// Every row was kept, and its id rose by this much.
     Shifted(usize),
+    /// Every row was kept. Its id rose `by` this much, and starts again at 0 where it would reach `count`.
+    Rotated { by: usize, count: usize },
+    /// Only these `rows` were kept, and the first of them has moved `to` here.
+    Moved { rows: Range<usize>, to: usize },
     /// The new id of each old row, unless it was dropped. Rows beyond the list count as dropped.
     Listed(Vec<Maybe<u32>>),
+}
+
+#[inline]
+pub(crate) fn rotated(index: usize, by: usize, count: usize) -> usize {
+    (index + by).checked_sub(count).unwrap_or(index + by)
 }
 
 impl Mapping {
@@ -37,6 +48,10 @@ impl Remap {
         let Some(target) = I::TARGET else { return Some(old) };
         match &self.0[target as usize] {
             Mapping::Shifted(shift) => Some(I::new(old.index() + shift)),
+            &Mapping::Rotated { by, count } => Some(I::new(rotated(old.index(), by, count))),
+            Mapping::Moved { rows, to } => {
+                rows.contains(&old.index()).then(|| I::new(old.index() - rows.start + to))
+            }
             Mapping::Listed(new_ids) => Some(I::new(new_ids.get(old.index())?.get()? as usize)),
         }
     }

@@ -5,6 +5,8 @@
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use perfloom_team::Team;
+
 use crate::codes::ClockMethod;
 use crate::codes::TrackKind;
 use crate::copy::{Destination, Filter};
@@ -53,13 +55,37 @@ pub struct Selection {
     pub unaligned: bool,
 }
 
+/// Narrowing gives spans new ids, which the rows of other parts could not follow.
+const NARROWED_BY_ONE: &str =
+    "rank 0 holds all of this run in order to narrow it, as its ranks refer to each other";
+
 impl Selection {
+    fn trims(&self) -> bool {
+        self.start.is_some() || self.stop.is_some()
+    }
+
+    fn drops_rows(&self) -> bool {
+        self.trims() || self.ranks.is_some() || self.call_threshold > 0
+    }
+
+    /// As [`Selection::apply`], for a profile that lies in parts. The second value is a note for the user.
+    pub fn apply_to_part(
+        &self,
+        part: Profile,
+        team: &Team,
+    ) -> Result<(Profile, Option<&'static str>), TooManyRows> {
+        let needs_whole = self.drops_rows() && !team.is_alone() && team.any(part.refers_to_other_parts());
+        let mut part = self.apply(if needs_whole { part.gathered(team)? } else { part })?;
+        // Each part has ended the window with its own rows.
+        part.frame.window_ns = team.combine(part.frame.window_ns, Option::max);
+        Ok((part, needs_whole.then_some(NARROWED_BY_ONE)))
+    }
+
     pub fn apply(&self, mut profile: Profile) -> Result<Profile, TooManyRows> {
         if self.unaligned {
             profile.clocks = profile.clocks.rows().map(unaligned).collect();
         }
-        let trims = self.start.is_some() || self.stop.is_some();
-        if !trims && self.ranks.is_none() && self.call_threshold == 0 {
+        if !self.drops_rows() {
             return Ok(profile);
         }
 
@@ -67,7 +93,7 @@ impl Selection {
         if let Some(ranks) = &self.ranks {
             self.choose_ranks(ranks, &mut profile, &mut filter);
         }
-        if trims {
+        if self.trims() {
             self.choose_window(&mut profile, &mut filter);
         }
         let mut selected = Destination::default();

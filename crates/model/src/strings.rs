@@ -20,6 +20,11 @@ impl Strings {
         self.0.len()
     }
 
+    /// Every text with its id.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, StrId)> {
+        (0..self.len()).map(|index| (self.0.value(index), StrId::new(index)))
+    }
+
     /// The length of the longest text, in bytes.
     pub fn longest(&self) -> usize {
         self.0.offsets().lengths().max().unwrap_or(0)

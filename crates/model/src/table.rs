@@ -174,7 +174,7 @@ macro_rules! table {
         )*}
     ) => {
         $(#[doc = $doc])*
-        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
         pub struct $row {
             $($(#[doc = $column_doc])* $(#[cfg($condition)])? pub $column: $cell,)*
         }

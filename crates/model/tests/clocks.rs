@@ -30,7 +30,7 @@ fn run(faults: &[Fault], messages: &[(usize, usize, Nanos, Nanos)]) -> Profile {
         builder.messages.push(Message { span, sender, sent: sent.into(), received, ..Message::default() });
     }
     let mut profile = builder.finish().unwrap();
-    correct_clocks(&mut profile);
+    correct_clocks(&mut profile, &Default::default());
     profile
 }
 

@@ -5,6 +5,7 @@
 //!
 //! This crate is internal to perfloom: its Rust interface may change in any release.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -90,8 +91,12 @@ impl Team {
 
     /// This rank's stretch of `count` things. The stretches follow each other in the order of the ranks.
     pub fn share(&self, count: usize) -> Range<usize> {
+        self.share_of(self.rank, count)
+    }
+
+    pub fn share_of(&self, rank: usize, count: usize) -> Range<usize> {
         let start = |rank: usize| rank * (count / self.size) + rank.min(count % self.size);
-        start(self.rank)..start(self.rank + 1)
+        start(rank)..start(rank + 1)
     }
 
     fn send<T: Portable>(&self, to: usize, value: T) {
@@ -161,6 +166,54 @@ impl Team {
             items.drain(..).map(Some).chain([None]).for_each(|item| self.send(0, item));
         }
         items
+    }
+
+    /// Gives each rank its one of `outgoing`, and returns what each has given to this one.
+    pub fn exchange<T: Portable>(&self, outgoing: Vec<T>) -> Vec<T> {
+        assert_eq!(outgoing.len(), self.size);
+        // A send may wait for its receive, so of two ranks the lower one sends first.
+        let swap = |(other, value): (usize, T)| match other.cmp(&self.rank) {
+            Ordering::Less => {
+                let received = self.receive(other);
+                self.send(other, value);
+                received
+            }
+            Ordering::Equal => value,
+            Ordering::Greater => {
+                self.send(other, value);
+                self.receive(other)
+            }
+        };
+        outgoing.into_iter().enumerate().map(swap).collect()
+    }
+
+    fn by_rank<T>(&self, items: impl IntoIterator<Item = (usize, T)>) -> Vec<Vec<T>> {
+        let mut lists = Vec::from_iter((0..self.size).map(|_| Vec::new()));
+        items.into_iter().for_each(|(rank, item)| lists[rank].push(item));
+        lists
+    }
+
+    /// Sends each item to the rank beside it. Returns those for this rank, in the order of their senders.
+    pub fn deliver<T: Portable>(&self, items: impl IntoIterator<Item = (usize, T)>) -> Vec<T> {
+        let mut lists = self.exchange(self.by_rank(items)).into_iter();
+        let mut delivered = lists.next().unwrap_or_default();
+        lists.for_each(|list| delivered.extend(list));
+        delivered
+    }
+
+    /// Puts each question to the rank beside it, and answers those for this rank. The answers come in the
+    /// order of the questions.
+    pub fn ask<Q: Portable, A: Portable>(
+        &self,
+        questions: impl IntoIterator<Item = (usize, Q)>,
+        mut answer: impl FnMut(Q) -> A,
+    ) -> Vec<A> {
+        let mut asked_ranks = Vec::new();
+        let questions = questions.into_iter().inspect(|&(rank, _)| asked_ranks.push(rank as u32));
+        let incoming = self.exchange(self.by_rank(questions));
+        let answers = incoming.into_iter().map(|list| Vec::from_iter(list.into_iter().map(&mut answer)));
+        let mut by_rank = Vec::from_iter(self.exchange(answers.collect()).into_iter().map(Vec::into_iter));
+        asked_ranks.into_iter().filter_map(|rank| by_rank[rank as usize].next()).collect()
     }
 
     /// The sum of `amount` over the ranks before this one.
@@ -251,6 +304,11 @@ mod tests {
                 assert_eq!(team.gather(own.clone()), on_first.clone().unwrap_or_default());
                 assert_eq!(team.prefix_sum(own.len() as u64), team.share(7).start as u64);
                 assert_eq!(team.sum(own.len() as u64), 7);
+                let for_this_rank = Vec::from_iter((team.rank()..7).step_by(size));
+                assert_eq!(team.deliver(own.iter().map(|&item| (item % size, item))), for_this_rank);
+                let answers =
+                    team.ask(all.iter().map(|&item| (item % size, item)), |item| (team.rank(), item));
+                assert_eq!(answers, Vec::from_iter(all.iter().map(|&item| (item % size, item))));
                 let add = |so_far: &mut Vec<usize>| {
                     so_far.extend(own);
                     Ok::<_, ()>(())

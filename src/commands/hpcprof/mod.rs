@@ -184,7 +184,11 @@ impl Hpcprof {
         };
         options.symbols.dwarf_limit.get_or_insert(DEFAULT_DWARF_LIMIT);
         let selection = self.input.selection();
-        let whole = |inputs: &Inputs| inputs.read(&options).and_then(|profile| Ok(selection.apply(profile)?));
+        let whole = |inputs: &Inputs| {
+            let mut part = inputs.read(&options)?;
+            part.forget_sending_spans();
+            Ok::<_, ReadError>(selection.apply(part)?)
+        };
         let read = || {
             let streamed =
                 (selection == Selection::default()).then(|| inputs.streamed(&self.paths, &options));

@@ -1,6 +1,7 @@
 //! `record` on real MPI programs, whose calls are known from their source.
 
 mod calls;
+mod divided;
 mod unharmed;
 
 use std::collections::BTreeMap;

@@ -1,6 +1,6 @@
 //! The commands that divide their work among MPI ranks.
 
-mod with_mpi;
+pub mod with_mpi;
 
 use crate::support::*;
 

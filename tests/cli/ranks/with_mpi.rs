@@ -37,7 +37,7 @@ fn files_below(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 
 /// Holds what each number of ranks prints and writes against one process. Returns the last one's messages.
 #[track_caller]
-fn assert_same(line: &str, inputs: &[PathBuf], counts: &[usize]) -> String {
+pub fn assert_same(line: &str, inputs: &[PathBuf], counts: &[usize]) -> String {
     let result = |start: &dyn Fn(&Path) -> Outcome| {
         let scratch = tempfile::tempdir().unwrap();
         (start(scratch.path()).ok(), files_below(scratch.path()))
@@ -56,6 +56,30 @@ fn assert_same(line: &str, inputs: &[PathBuf], counts: &[usize]) -> String {
         told = outcome.stderr;
     }
     told
+}
+
+/// As [`assert_same`] for `import`, where the stores may have their strings in another order.
+#[track_caller]
+fn assert_same_tables(flags: &str, inputs: &[PathBuf], counts: &[usize]) -> String {
+    let line = format!("import -o out {flags}");
+    let contents = |start: &dyn Fn(&Path) -> Outcome| {
+        let scratch = tempfile::tempdir().unwrap();
+        let told = start(scratch.path()).ok().stderr;
+        let [store, tables] = ["out", "tables"].map(|name| scratch.path().join(name));
+        run("export --format parquet -o", &[&tables, &store]).ok();
+        (told, files_below(&tables))
+    };
+    let (_, expected) =
+        contents(&|directory| Outcome::of(command(&line, &[]).args(inputs).current_dir(directory)));
+    assert!(expected.contains_key(Path::new("spans.parquet")), "{:?}", expected.keys());
+    let mut last_told = String::new();
+    for &ranks in counts {
+        let (told, files) = contents(&|directory| on_ranks(ranks, &line, inputs, directory));
+        let differing = Vec::from_iter(expected.keys().filter(|it| files.get(*it) != expected.get(*it)));
+        assert!(differing.is_empty(), "{line} {inputs:?} on {ranks} ranks: {differing:?}");
+        last_told = told;
+    }
+    last_told
 }
 
 #[test]
@@ -98,13 +122,20 @@ fn real_measurements_give_the_same_database() {
 #[test]
 fn legion_logs_give_the_same_statistics_and_store() {
     let Some(_) = on_path("mpirun") else { return };
+    let leaves_work_to_one =
+        |told: String| told.lines().any(|line| line.contains("rank 0") && !line.contains("ahead of"));
     assert_same("statistics --nodes 1 --call-threshold 20 --start-trim 3000000", &[example()], &[2]);
     assert_same("statistics", &["prof_1.gz", "prof_0.gz"].map(|log| example().join(log)), &[2]);
     for input in [Some(example()), corpus("legion/circuit-4n")].into_iter().flatten() {
         let input = [input];
-        assert!(!assert_same("statistics", &input, &[1, 2, 4]).contains("rank 0"));
-        assert_same("import -o out", &input, &[1, 2, 4]);
+        assert!(!leaves_work_to_one(assert_same("statistics", &input, &[1, 2, 4])));
+        assert_same("import -o out", &input, &[1]);
+        assert!(!leaves_work_to_one(assert_same_tables("", &input, &[2, 4])));
     }
+    for flags in ["--nodes 1", "--start-trim 3s --call-threshold 20"] {
+        assert_same_tables(flags, &[example()], &[3]);
+    }
+    assert_same_tables("", &[example().join("prof_1.gz"), example().join("prof_0.gz")], &[2]);
 }
 
 #[test]

@@ -31,10 +31,10 @@ pub(super) fn add_stops(profile: &Profile, track: TrackId, stops: &mut Vec<Stop>
 }
 
 pub(super) fn find(profile: &Profile, graph: &Graph) -> Vec<Gap> {
-    let main_lanes = if profile.call_gaps.is_empty() { Vec::new() } else { graph.main_lanes(profile) };
-    let Some(&first) = main_lanes.first() else { return Vec::new() };
+    let Some(&first_track) = profile.call_gaps.track.first() else { return Vec::new() };
+    let main_lanes = graph.main_lanes(profile);
     let (mut gaps, mut stretch_start) = (Vec::new(), 0);
-    for time in gaps_of(profile, graph.lanes[first].track).filter(|time| !time.is_empty()) {
+    for time in gaps_of(profile, first_track).filter(|time| !time.is_empty()) {
         let ratio = (time.end - time.start) as f64 / (time.start - stretch_start).max(1) as f64;
         stretch_start = time.end;
         gaps.push(Gap { time, ratio, stops: Vec::new() });

@@ -15,6 +15,7 @@ struct WorkSample {
 
 /// The samples of one lane that fell between its stops.
 pub struct SampledWork {
+    first_stop: StopId,
     /// These are in order of time.
     samples: Vec<WorkSample>,
     /// The contexts that were sampled on the way to each call site.
@@ -28,7 +29,8 @@ fn call_site(profile: &Profile, graph: &Graph, stop: StopId) -> Option<LabelId> 
 impl SampledWork {
     /// `None` if the lane has no such samples.
     pub fn of(profile: &Profile, sampling: &Sampling, graph: &Graph, lane: &Lane) -> Option<Self> {
-        let mut work = Self { samples: Vec::new(), by_next_call: HashMap::default() };
+        let mut work =
+            Self { first_stop: lane.stops.start, samples: Vec::new(), by_next_call: HashMap::default() };
         let mut stop = lane.stops.start + 1;
         for (time, cost) in sampling.samples(profile, lane.track) {
             while stop < lane.last_stop() && graph.stops[stop].start <= time {
@@ -59,7 +61,10 @@ impl SampledWork {
         let own = &from_stop[..from_stop.partition_point(|sample| sample.stop == stop)];
         if own.is_empty() {
             let alike = self.by_next_call.get(&call_site(profile, graph, stop));
-            return visit(alike.map(|contexts| contexts[scattered(stop) % contexts.len()]), work);
+            return visit(
+                alike.map(|contexts| contexts[scattered(stop - self.first_stop) % contexts.len()]),
+                work,
+            );
         }
         let total_weight: f64 = own.iter().map(|sample| sample.weight).sum();
         for sample in own {
@@ -69,6 +74,6 @@ impl SampledWork {
 }
 
 /// Fibonacci hashing. A loop reaches one call site at a fixed stride, which would pick only some of the samples.
-fn scattered(stop: StopId) -> usize {
-    ((stop as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize
+fn scattered(position_on_lane: usize) -> usize {
+    ((position_on_lane as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize
 }

@@ -45,7 +45,9 @@ impl Stop {
 }
 
 /// Why one stop depends on another. Of two sources that start together, the earlier kind counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub enum WaitKind {
     LateSender,
     LateReceiver,
@@ -213,9 +215,22 @@ impl Graph {
 
     /// The lane that `span` ran on, unless nothing depends on that and it depends on nothing.
     pub fn lane_of_span(&self, profile: &Profile, span: SpanId) -> Option<&Lane> {
-        let key = (profile.spans.track[span], self.roots.get(span));
-        let position = self.lanes.binary_search_by_key(&key, |lane| (lane.track, lane.root)).ok()?;
+        self.lane_at(profile.spans.track[span], self.roots.get(span))
+    }
+
+    pub fn lane_at(&self, track: TrackId, root: Option<SpanId>) -> Option<&Lane> {
+        let position =
+            self.lanes.binary_search_by_key(&(track, root), |lane| (lane.track, lane.root)).ok()?;
         Some(&self.lanes[position])
+    }
+
+    /// The stop of an MPI call, or of the call around it.
+    pub fn stop_of_call(&self, profile: &Profile, call: SpanId) -> Option<StopId> {
+        let lane = self.lane_of_span(profile, call)?;
+        let (stops, start) = (&self.stops[lane.stops.clone()], place(lane.map, profile.spans.start[call]));
+        let started = lane.stops.start..lane.stops.start + stops.partition_point(|stop| stop.start <= start);
+        let mut together = started.clone().rev().take_while(|&stop| self.stops[stop].start == start);
+        together.find(|&stop| self.stops[stop].call == call.into()).or(started.last())
     }
 
     /// For each rank that called MPI, in order of rank, the position of the lane that made the most calls.

@@ -37,13 +37,12 @@ impl CallWaits {
             let wait = Some(graph.wait_in_call(stop)).filter(|wait| wait.time > 0)?;
             let has_partner = wait.kind != WaitKind::Unfinished;
             let cause = delays.cause_of(stop).filter(|_| has_partner);
-            let cause_track = cause.map(|cause| graph.lanes[cause.lane as usize].track);
             Some(CallWait {
                 call: graph.stops[stop].call.get()?,
                 kind: wait.kind,
                 time: wait.time,
                 late_call: if has_partner { graph.stops[wait.source as StopId].call } else { Maybe::none() },
-                cause_rank: cause_track.map_or(Maybe::none(), |track| profile.tracks.rank[track]),
+                cause_rank: cause.map_or(Maybe::none(), |cause| profile.tracks.rank[cause.track]),
                 cause_function: cause.map_or(StrId::EMPTY, |cause| cause.function),
             })
         };

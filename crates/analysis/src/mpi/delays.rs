@@ -6,7 +6,9 @@
 use std::ops::Range;
 
 use perfloom_model::*;
+use perfloom_team::Team;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::functions::Functions;
 use crate::graph::{Graph, Lane, Stop, StopId};
@@ -14,19 +16,24 @@ use crate::graph::{Graph, Lane, Stop, StopId};
 /// Two lanes are compared over at most this many stops, which keeps the analysis linear.
 const MOST_STOPS_BACK: usize = 64;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// The ranks of a team ask each other about this many waits at a time.
+const WAITS_PER_ROUND: usize = 1 << 16;
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Cause {
-    /// A position in the graph's lanes.
-    pub lane: u32,
-    /// It is empty if nothing says what the lane ran.
+    pub track: TrackId,
+    /// It is empty if nothing says what the track ran.
     pub function: StrId,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 enum Explanation {
     Delay(Cause),
-    /// The late lane was itself held up, in this stop.
-    EarlierWait(u32),
+    /// The late lane was itself held up, in this stop of the graph of this rank of the team.
+    EarlierWait {
+        holder: u32,
+        stop: u32,
+    },
 }
 
 /// The cause of each wait of a graph.
@@ -34,27 +41,80 @@ pub struct Delays(Vec<Explanation>);
 
 impl Delays {
     pub fn of(profile: &Profile, graph: &Graph) -> Self {
-        let tracer = Tracer { profile, graph, functions: Functions::of(profile, graph) };
-        let explain = |excess: &mut Excess, stop: StopId| match graph.waits[stop].time {
-            0 => Explanation::Delay(Cause::default()),
-            _ => tracer.explain(stop, excess),
-        };
-        let mut explanations: Vec<Explanation> =
-            (0..graph.first_join).into_par_iter().map_init(Excess::default, explain).collect();
-        // An earlier wait comes first in the graph's order, so it has already been traced to its end.
-        for stop in graph.in_order().filter(|&stop| stop < graph.first_join) {
-            if let Explanation::EarlierWait(earlier) = explanations[stop] {
-                explanations[stop] = explanations[earlier as StopId];
+        let mut delays = Tracer::new(profile, graph, 0).explain_all(|_| true);
+        delays.follow_own_waits(graph, 0);
+        delays
+    }
+
+    /// The causes of the waits in a part's own calls. `graph` is that of the part with its partners.
+    pub fn of_part(part: &WithPartners, graph: &Graph, team: &Team) -> Self {
+        let holder = team.rank() as u32;
+        let tracer = Tracer::new(&part.profile, graph, holder);
+        let is_own = |stop: StopId| graph.stops[stop].call.get().is_some_and(|call| part.is_own(call));
+        let source_of = |stop: StopId| graph.waits[stop].source as StopId;
+        let mut delays = tracer.explain_all(|stop| is_own(stop) && is_own(source_of(stop)));
+
+        let late_call = |stop| graph.stops[source_of(stop)].call.get().filter(|&call| !part.is_own(call));
+        let own_waits = (0..graph.first_join).filter(|&stop| graph.waits[stop].time > 0 && is_own(stop));
+        let mut for_other_parts = own_waits.filter_map(|stop| Some((stop, late_call(stop)?)));
+        let mut excess = Excess::default();
+        loop {
+            let waits = Vec::from_iter(for_other_parts.by_ref().take(WAITS_PER_ROUND));
+            if team.every(waits.is_empty()) {
+                break;
+            }
+            let questions = waits
+                .iter()
+                .map(|&(stop, call)| (part.owner(call), (part.in_whole(call), tracer.waiter(stop))));
+            let answers = team.ask(questions, |(call, waiter)| {
+                let source = graph.stop_of_call(&part.profile, part.here(call))?;
+                Some((tracer.add_late_lane(source, &waiter, &mut excess), Vec::from_iter(excess.drain())))
+            });
+            for (&(stop, _), answer) in waits.iter().zip(answers) {
+                let Some((late, times)) = answer else { continue };
+                times.into_iter().for_each(|(function, time)| excess.add(function, time));
+                delays.0[stop] = tracer.compare(stop, &late, &mut excess);
             }
         }
-        Self(explanations)
+        delays.follow_own_waits(graph, holder);
+        delays.follow_others_waits(team);
+        delays
+    }
+
+    /// An earlier wait comes first in the graph's order, so it has already been followed as far as this graph goes.
+    fn follow_own_waits(&mut self, graph: &Graph, own_rank: u32) {
+        for stop in graph.in_order().filter(|&stop| stop < graph.first_join) {
+            if let Explanation::EarlierWait { holder, stop: earlier } = self.0[stop]
+                && holder == own_rank
+            {
+                self.0[stop] = self.0[earlier as StopId];
+            }
+        }
+    }
+
+    /// Each round halves what is left of every chain of waits. One that outlasts them all is a circle, and has no cause.
+    fn follow_others_waits(&mut self, team: &Team) {
+        for _ in 0..=u32::BITS {
+            let question = |(stop, explanation): (StopId, &Explanation)| match *explanation {
+                Explanation::EarlierWait { holder, stop: earlier } => {
+                    Some((stop, (holder as usize, earlier)))
+                }
+                Explanation::Delay(_) => None,
+            };
+            let (stops, questions): (Vec<_>, Vec<_>) = self.0.iter().enumerate().filter_map(question).unzip();
+            if team.every(stops.is_empty()) {
+                return;
+            }
+            let answers = team.ask(questions, |earlier| self.0[earlier as StopId]);
+            stops.into_iter().zip(answers).for_each(|(stop, answer)| self.0[stop] = answer);
+        }
     }
 
     /// `stop` must have waited.
     pub fn cause_of(&self, stop: StopId) -> Option<Cause> {
         match self.0[stop] {
             Explanation::Delay(cause) => Some(cause),
-            Explanation::EarlierWait(_) => None,
+            Explanation::EarlierWait { .. } => None,
         }
     }
 }
@@ -78,16 +138,16 @@ impl Excess {
         self.by_function[function.index()] += time;
     }
 
+    /// Takes out the functions with their excess, in the order in which they were first seen.
+    fn drain(&mut self) -> impl Iterator<Item = (StrId, Nanos)> {
+        self.touched
+            .drain(..)
+            .map(|function| (function, std::mem::take(&mut self.by_function[function.index()])))
+    }
+
     /// The function with the largest excess, and that excess. The first one seen wins a tie.
     fn take_largest(&mut self) -> (StrId, Nanos) {
-        let mut largest = (StrId::EMPTY, 0);
-        for function in self.touched.drain(..) {
-            let time = std::mem::take(&mut self.by_function[function.index()]);
-            if time > largest.1 {
-                largest = (function, time);
-            }
-        }
-        largest
+        self.drain().fold((StrId::EMPTY, 0), |largest, next| if next.1 > largest.1 { next } else { largest })
     }
 }
 
@@ -99,43 +159,91 @@ struct Waited {
     longest_stop: StopId,
 }
 
+/// What must be known of a wait in order to look at its late lane, which another rank of the team may hold.
+#[derive(Serialize, Deserialize)]
+struct Waiter {
+    track: TrackId,
+    root: Option<SpanId>,
+    /// When it last heard from the late lane.
+    since: Nanos,
+    wait: Range<Nanos>,
+}
+
+/// What the late lane did since it was last in step with the waiting one, apart from its functions.
+#[derive(Serialize, Deserialize)]
+struct LateLane {
+    track: TrackId,
+    since: Nanos,
+    waited: Nanos,
+    longest_wait: Explanation,
+}
+
 struct Tracer<'a> {
     profile: &'a Profile,
     graph: &'a Graph,
     functions: Functions<'a>,
+    /// This rank of the team.
+    holder: u32,
 }
 
 fn overlap(window: &Range<Nanos>, start: Nanos, end: Nanos) -> Nanos {
     (end.min(window.end) - start.max(window.start)).max(0)
 }
 
-impl Tracer<'_> {
-    fn explain(&self, stop: StopId, excess: &mut Excess) -> Explanation {
-        let graph = self.graph;
-        let source = graph.waits[stop].source as StopId;
-        let (waiting, late) = (graph.lane_of(stop), graph.lane_of(source));
-        let (waiting_lane, late_lane) = (&graph.lanes[waiting], &graph.lanes[late]);
+impl<'a> Tracer<'a> {
+    fn new(profile: &'a Profile, graph: &'a Graph, holder: u32) -> Self {
+        Self { profile, graph, functions: Functions::of(profile, graph), holder }
+    }
 
+    /// Takes each wait that `is_wanted` one step back.
+    fn explain_all(&self, is_wanted: impl Fn(StopId) -> bool + Sync) -> Delays {
+        let explain = |excess: &mut Excess, stop: StopId| {
+            let wait = self.graph.waits[stop];
+            if wait.time == 0 || !is_wanted(stop) {
+                return Explanation::Delay(Cause::default());
+            }
+            let late = self.add_late_lane(wait.source as StopId, &self.waiter(stop), excess);
+            self.compare(stop, &late, excess)
+        };
+        Delays((0..self.graph.first_join).into_par_iter().map_init(Excess::default, explain).collect())
+    }
+
+    fn waiter(&self, stop: StopId) -> Waiter {
+        let graph = self.graph;
+        let (wait, start) = (graph.waits[stop], graph.stops[stop].start);
+        let [lane, late_lane] = [stop, wait.source as StopId].map(|stop| &graph.lanes[graph.lane_of(stop)]);
         let heard_from_late_lane = |earlier: StopId| {
             let mut sources = graph.dependencies_of(earlier).iter().map(|it| it.source as StopId);
             sources.any(|source| source >= graph.first_join || late_lane.stops.contains(&source))
         };
-        let waited_for_waiting_lane = |earlier: StopId| {
-            let wait = graph.waits[earlier];
-            wait.time > 0 && waiting_lane.stops.contains(&(wait.source as StopId))
-        };
-        let since = self.last_in_step(waiting_lane, stop, 0, heard_from_late_lane);
-        let since = self.last_in_step(late_lane, source, since, waited_for_waiting_lane);
-        let start = graph.stops[stop].start;
-        let since = since.min(start);
+        let since = self.last_in_step(lane, stop, 0, heard_from_late_lane);
+        Waiter { track: lane.track, root: lane.root, since, wait: start..start + wait.time }
+    }
 
-        let late_waits = self.add_times(late, source, since..start + graph.waits[stop].time, 1, excess);
-        let own_waits = self.add_times(waiting, stop, since..start, -1, excess);
+    /// Adds what the lane of `source` did while it fell behind the waiter.
+    fn add_late_lane(&self, source: StopId, waiter: &Waiter, excess: &mut Excess) -> LateLane {
+        let (graph, late) = (self.graph, self.graph.lane_of(source));
+        let waiters_stops = graph.lane_at(waiter.track, waiter.root).map_or(0..0, |lane| lane.stops.clone());
+        let waited_for_waiter = |earlier: StopId| {
+            let wait = graph.waits[earlier];
+            wait.time > 0 && waiters_stops.contains(&(wait.source as StopId))
+        };
+        let since = self.last_in_step(&graph.lanes[late], source, waiter.since, waited_for_waiter);
+        let since = since.min(waiter.wait.start);
+        let waited = self.add_times(late, source, since..waiter.wait.end, 1, excess);
+        let longest_wait = Explanation::EarlierWait { holder: self.holder, stop: waited.longest_stop as u32 };
+        LateLane { track: graph.lanes[late].track, since, waited: waited.total, longest_wait }
+    }
+
+    /// Takes what the lane of `stop` did from the late lane's `excess`, and explains the wait by what is left.
+    fn compare(&self, stop: StopId, late: &LateLane, excess: &mut Excess) -> Explanation {
+        let window = late.since..self.graph.stops[stop].start;
+        let own_waits = self.add_times(self.graph.lane_of(stop), stop, window, -1, excess);
         let (function, largest) = excess.take_largest();
-        if late_waits.total - own_waits.total > largest {
-            Explanation::EarlierWait(late_waits.longest_stop as u32)
+        if late.waited - own_waits.total > largest {
+            late.longest_wait
         } else {
-            Explanation::Delay(Cause { lane: late as u32, function })
+            Explanation::Delay(Cause { track: late.track, function })
         }
     }
 
@@ -165,7 +273,7 @@ impl Tracer<'_> {
         sign: Nanos,
         excess: &mut Excess,
     ) -> Waited {
-        let Self { profile, graph, functions } = self;
+        let Self { profile, graph, functions, .. } = self;
         let mut waited = Waited::default();
         for earlier in (graph.lanes[position].stops.start..stop).rev().take(MOST_STOPS_BACK) {
             let Stop { start, end, call, .. } = graph.stops[earlier];

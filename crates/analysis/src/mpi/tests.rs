@@ -310,7 +310,7 @@ fn collectives_correct_the_clock_of_a_rank_that_is_always_late() {
             run.exchange(Exchange::AllReduce);
         }
         let mut profile = run.finish();
-        correct_clocks(&mut profile);
+        correct_clocks(&mut profile, &Default::default());
         assert_eq!(
             lines(&wait_states::table(&profile)),
             ["all-to-all,1,MPI_Allreduce,0,produce,100,3000000000"]

@@ -6,13 +6,15 @@ use std::hash::Hash;
 use arrow_array::RecordBatch;
 use foldhash::HashMap;
 use perfloom_model::*;
+use perfloom_team::Team;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::delays::Delays;
-use crate::graph::{Graph, Lane, WaitKind};
+use crate::graph::{Graph, Lane, WaitKind, has_mpi_calls};
 use crate::table::Table;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Circumstances {
     pub kind: WaitKind,
     pub rank: Maybe<Rank>,
@@ -22,7 +24,7 @@ pub struct Circumstances {
     pub cause_function: StrId,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Waiting {
     pub count: u64,
     pub time: Nanos,
@@ -43,7 +45,7 @@ impl Waiting {
 }
 
 /// The sum of the waits that have `key` in common.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Group<K> {
     pub key: K,
     pub waiting: Waiting,
@@ -76,12 +78,11 @@ fn states_on(profile: &Profile, graph: &Graph, delays: &Delays, lane: &Lane) -> 
         let wait = Some(graph.wait_in_call(stop)).filter(|wait| wait.time > 0)?;
         let call = graph.stops[stop].call.get()?;
         let cause = delays.cause_of(stop).filter(|_| wait.kind != WaitKind::Unfinished);
-        let cause_track = cause.map(|cause| graph.lanes[cause.lane as usize].track);
         let key = Circumstances {
             kind: wait.kind,
             rank: profile.tracks.rank[lane.track],
             call: profile.labels.name[profile.spans.label[call]],
-            cause_rank: cause_track.map_or(Maybe::none(), |track| profile.tracks.rank[track]),
+            cause_rank: cause.map_or(Maybe::none(), |cause| profile.tracks.rank[cause.track]),
             cause_function: cause.map_or(StrId::EMPTY, |cause| cause.function),
         };
         let start = graph.stops[stop].start;
@@ -103,6 +104,24 @@ pub fn of(profile: &Profile, graph: &Graph) -> Vec<WaitState> {
 pub fn table(profile: &Profile) -> RecordBatch {
     let states = Graph::of_mpi_run(profile).map(|graph| of(profile, &graph));
     table_of(profile, &states.unwrap_or_default())
+}
+
+/// The same table of a profile that lies in parts. The first rank of `team` gets all its rows.
+pub fn table_of_parts(part: &Profile, team: &Team) -> Result<RecordBatch, TooManyRows> {
+    if team.every(!has_mpi_calls(part)) {
+        return Ok(table_of(part, &[]));
+    }
+    let part = WithPartners::of(part, team)?;
+    let (profile, graph) = (&part.profile, Graph::of(&part.profile));
+    let delays = Delays::of_part(&part, &graph, team);
+    let mut lanes = graph.calling_lanes(profile);
+    lanes.retain(|lane| part.is_own(SpanId::new(lane.spans.start)));
+    let per_lane: Vec<_> = lanes.par_iter().map(|lane| states_on(profile, &graph, &delays, lane)).collect();
+    let mut states = per_lane.concat();
+    states
+        .iter_mut()
+        .for_each(|state| state.waiting.longest_span = part.in_whole(state.waiting.longest_span));
+    Ok(table_of(profile, &summed(team.gather(vec![states]).into_iter().flatten())))
 }
 
 pub fn table_of(profile: &Profile, states: &[WaitState]) -> RecordBatch {

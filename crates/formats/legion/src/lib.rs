@@ -3,9 +3,8 @@
 //! `wire` turns bytes into records, `gather` keeps what one rank's records say, and `assemble`
 //! joins the ranks into a profile.
 //!
-//! The ranks of a team each read a stretch of the files. Where only times are wanted they keep their
-//! logs, and share the names. Causes lead from any log to any other, so for those
-//! all logs go to the first rank.
+//! The ranks of a team each read a stretch of the files. Causes lead from any log into any other, so each rank then
+//! gets excerpts of the others' logs, and assembles its own tracks with their help.
 //!
 //! This crate is internal to perfloom: its Rust interface may change in any release.
 
@@ -19,13 +18,12 @@ mod realm;
 pub mod viewer;
 mod wire;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use perfloom_input::stream::{Stream, source_name};
 use perfloom_input::{Division, Format, ReadError, ReadOptions};
 use perfloom_model::{Detail, Losses, Profile};
-use perfloom_team::Team;
 use rayon::prelude::*;
 
 use assemble::FORMAT_NAME;
@@ -48,8 +46,8 @@ impl Format for LegionLog {
         read(files, options)
     }
 
-    fn division(&self, detail: Detail) -> Division {
-        if detail == Detail::Full { Division::Gathered } else { Division::Parts }
+    fn division(&self, _: Detail) -> Division {
+        Division::Parts
     }
 
     fn is_kept_in_stores(&self) -> bool {
@@ -84,43 +82,15 @@ fn read(files: &[PathBuf], options: &ReadOptions) -> Result<Profile, ReadError> 
     }
     let kept = team.broadcast(Some(one_log_per_rank(summaries, &mut file_losses)?));
     file_losses.sort_by(|(a, _), (b, _)| a.cmp(b));
-    let is_kept = |&(position, _): &(usize, Log)| kept.contains(&LogId { team_rank: team.rank(), position });
-    let logs: Vec<Log> = (0..).zip(logs).filter(is_kept).map(|(_, log)| log).collect();
 
-    let stay_apart = !team.is_alone() && options.detail == Detail::Times && calls_lie_with_tasks(&logs, team);
-    let (mut logs, assembling_team) =
-        if stay_apart { (logs, team.clone()) } else { (team.gather(logs), Team::default()) };
-    // Sorting keeps the result from depending on the order of the arguments.
+    // The logs are dealt out again by their ranks, so that the result does not depend on the order of the arguments.
+    let mut logs = Vec::from_iter(logs.into_iter().map(Some));
+    let stretches =
+        (0..team.size()).flat_map(|to| kept[team.share_of(to, kept.len())].iter().map(move |id| (to, id)));
+    let own = stretches.filter(|(_, id)| id.team_rank == team.rank());
+    let mut logs = team.deliver(own.filter_map(move |(to, id)| Some((to, logs[id.position].take()?))));
     logs.sort_by_key(|log| log.machine.rank);
-    let mut profile = assemble::profile(logs, &file_losses, options.detail, &assembling_team)?;
-    if !team.is_alone() && options.detail == Detail::Times && !stay_apart {
-        let note = "some calls are not in the logs of their tasks, so rank 0 has joined all the logs";
-        profile.frame.notes.push(note.to_owned());
-    }
-    Ok(profile)
-}
-
-/// Whether no processor has calls in the logs of one rank of the team, and tasks in those of another.
-fn calls_lie_with_tasks(logs: &[Log], team: &Team) -> bool {
-    let mut with_calls = BTreeSet::new();
-    let mut with_tasks = BTreeSet::new();
-    for activity in logs.iter().map(|log| &log.activity) {
-        // There are many items and few places, so the sets are asked only once for each place and kind.
-        let mut seen = vec![[false; 2]; activity.places.values.len()];
-        for item in &activity.items {
-            let is_call = activity.subjects.values[item.subject as usize].is_call();
-            let is_seen = &mut seen[item.place as usize][usize::from(is_call)];
-            if !*is_seen {
-                *is_seen = true;
-                let processors = if is_call { &mut with_calls } else { &mut with_tasks };
-                processors.insert(activity.places.values[item.place as usize].processor);
-            }
-        }
-    }
-    let own_callers = with_calls.into_iter().map(|processor| (processor, team.rank()));
-    let all_callers = team.concatenate(own_callers.collect());
-    let is_split = |(processor, rank)| rank != team.rank() && with_tasks.contains(&processor);
-    team.every(!all_callers.into_iter().any(is_split))
+    Ok(assemble::profile(logs, &file_losses, options.detail, team)?)
 }
 
 fn no_records(path: &Path) -> ReadError {
@@ -142,7 +112,7 @@ fn read_file(path: &Path, options: &ReadOptions, read_ahead: bool) -> Result<(Ve
     Ok((logs.into_values().map(|log| Log { is_cut: !losses.is_empty(), ..*log }).collect(), losses))
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 struct LogId {
     /// The rank of the team that has the log.
     team_rank: usize,
@@ -160,11 +130,11 @@ struct LogSummary {
     machine: Machine,
 }
 
-/// The logs to keep. Of several logs of one rank, that is the longest.
+/// The logs to keep, in the order of their ranks. Of several logs of one rank, that is the longest.
 fn one_log_per_rank(
     mut logs: Vec<LogSummary>,
     file_losses: &mut Vec<(String, Losses)>,
-) -> Result<BTreeSet<LogId>, ReadError> {
+) -> Result<Vec<LogId>, ReadError> {
     logs.sort_by_key(|log| (log.machine.rank, std::cmp::Reverse(log.records)));
     let mut kept: Vec<LogSummary> = Vec::new();
     for log in logs {

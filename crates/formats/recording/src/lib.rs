@@ -62,8 +62,7 @@ impl Format for Recording {
 }
 
 /// Surveys the files of this rank of the team: those of a stretch of the recorded ranks, by their names.
-/// `None` on all ranks if any name proves to be wrong, or if the team would divide MPI calls, which are matched
-/// in one place.
+/// `None` on all ranks if any name proves to be wrong.
 fn survey_by_names(paths: &[PathBuf], options: &ReadOptions) -> Result<Option<Survey>, ReadError> {
     let team = &options.team;
     let mut by_rank: BTreeMap<u32, Vec<&PathBuf>> = BTreeMap::new();
@@ -85,7 +84,7 @@ fn survey_by_names(paths: &[PathBuf], options: &ReadOptions) -> Result<Option<Su
     let (mut survey, mut is_sound) = (Survey::of_ranks(own.len()), true);
     for batch in own.chunks(RANKS_PER_BATCH) {
         let files = File::read_all(&batch.concat(), options)?;
-        is_sound = files.iter().all(|file| is_named_right(file) && (team.is_alone() || file.mpi.is_empty()));
+        is_sound = files.iter().all(is_named_right);
         if !is_sound {
             break;
         }

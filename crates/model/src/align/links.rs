@@ -1,16 +1,17 @@
 //! The few messages between each pair of clocks that can say anything about them.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
+use super::evidence::{Evidence, Member};
 use crate::clock::TimeMap;
 use crate::ids::Id;
-use crate::operations::Operations;
-use crate::profile::Profile;
 use crate::tables::Clock;
 use crate::time::{Logged, Nanos};
 
 /// When a message was sent, on its sender's clock, and when it arrived, on its receiver's.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 struct Flight {
     sent: Logged,
     received: Logged,
@@ -65,28 +66,23 @@ fn lower_hull(mut points: Vec<Flight>) -> Vec<Flight> {
 
 /// No member leaves a barrier or an all-reduce before all have entered, as if each had sent the others a message.
 /// Only those to and from the first member are taken, which keeps their number linear.
-fn collective_crossings<'a>(
-    profile: &'a Profile,
-    operations: &'a Operations,
-) -> impl Iterator<Item = Crossing> + 'a {
-    let Profile { collectives, spans, .. } = profile;
-    let crossing = |from: u32, to: u32| {
-        let (entry, exit) = (collectives.span[from as usize], collectives.span[to as usize]);
-        let exit = collectives.completed_in[to as usize].get().unwrap_or(exit);
-        Crossing {
-            sender: profile.clock_of(entry).index(),
-            receiver: profile.clock_of(exit).index(),
-            flight: Flight { sent: spans.start[entry], received: spans.end[exit] },
-        }
+fn collective_crossings(evidence: &Evidence) -> impl Iterator<Item = Crossing> {
+    let crossing = |from: &Member, to: &Member| Crossing {
+        sender: from.clock.index(),
+        receiver: to.clock.index(),
+        flight: Flight { sent: from.entry, received: to.exit },
     };
-    operations.synchronizing(profile).flat_map(move |rows| {
-        rows[1..].iter().flat_map(move |&other| [crossing(rows[0], other), crossing(other, rows[0])])
+    evidence.synchronizations().flat_map(move |members| {
+        members[1..]
+            .iter()
+            .flat_map(move |other| [crossing(&members[0], other), crossing(other, &members[0])])
     })
 }
 
 /// The messages between two clocks of ranks in the input, with those that collectives imply.
 /// What others logged about an absent rank has no clock worth correcting.
-fn crossings<'a>(profile: &'a Profile, operations: &'a Operations) -> impl Iterator<Item = Crossing> + 'a {
+fn crossings(evidence: &Evidence) -> impl Iterator<Item = Crossing> {
+    let profile = evidence.part;
     let mut is_present = vec![false; profile.clocks.len()];
     for track in profile.tracks.rows().filter(|track| track.kind.is_rank()) {
         is_present[track.clock.index()] = true;
@@ -99,20 +95,18 @@ fn crossings<'a>(profile: &'a Profile, operations: &'a Operations) -> impl Itera
             flight,
         })
     });
-    of_messages.chain(collective_crossings(profile, operations)).filter(
-        move |&Crossing { sender, receiver, .. }| {
-            sender != receiver && is_present[sender] && is_present[receiver]
-        },
-    )
+    of_messages.chain(collective_crossings(evidence)).filter(move |&Crossing { sender, receiver, .. }| {
+        sender != receiver && is_present[sender] && is_present[receiver]
+    })
 }
 
 /// How many messages would arrive before they were sent.
-pub fn impossible(profile: &Profile, operations: &Operations, clocks: &[Clock]) -> usize {
+pub fn impossible(evidence: &Evidence, clocks: &[Clock]) -> u64 {
     let place = |clock: usize, time| TimeMap::new(clocks[clock]).place(time);
     let is_impossible = |Crossing { sender, receiver, flight }: &Crossing| {
         place(*receiver, flight.received) < place(*sender, flight.sent)
     };
-    crossings(profile, operations).filter(is_impossible).count()
+    evidence.team.sum(crossings(evidence).filter(is_impossible).count() as u64)
 }
 
 pub struct Links {
@@ -127,16 +121,24 @@ pub struct Links {
 }
 
 impl Links {
-    pub fn of(profile: &Profile, operations: &Operations) -> Self {
+    pub fn of(evidence: &Evidence) -> Self {
         let mut by_pair: HashMap<(usize, usize), Vec<Flight>> = HashMap::default();
-        for Crossing { sender, receiver, flight } in crossings(profile, operations) {
+        for Crossing { sender, receiver, flight } in crossings(evidence) {
             by_pair.entry((sender, receiver)).or_default().push(flight);
         }
-        let link = |((sender, receiver), points)| Link { sender, receiver, hull: lower_hull(points) };
-        let mut links: Vec<Link> = by_pair.into_iter().map(link).collect();
-        links.sort_by_key(|link| (link.sender, link.receiver));
+        let own_hulls = by_pair.into_iter().map(|(pair, points)| (pair, lower_hull(points)));
+        // The hull of all messages is that of the parts' hulls.
+        let hulls = evidence.team.combine(BTreeMap::from_iter(own_hulls), |mut hulls, later| {
+            for (pair, points) in later {
+                let hull = hulls.entry(pair).or_default();
+                *hull = lower_hull([&hull[..], &points].concat());
+            }
+            hulls
+        });
+        let link = |((sender, receiver), hull)| Link { sender, receiver, hull };
+        let links: Vec<Link> = hulls.into_iter().map(link).collect();
 
-        let clocks = profile.clocks.len();
+        let clocks = evidence.part.clocks.len();
         let (mut outgoing, mut incoming) = (vec![Vec::new(); clocks], vec![Vec::new(); clocks]);
         for (at, link) in links.iter().enumerate() {
             outgoing[link.sender].push(at);

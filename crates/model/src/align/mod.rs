@@ -6,49 +6,53 @@
 
 mod bounds;
 mod correction;
+mod evidence;
 mod exits;
 mod links;
 mod repair;
 
+use perfloom_team::Team;
+
 use crate::clock::TimeMap;
 use crate::codes::{ClockMethod, Role};
 use crate::ids::Id;
-use crate::operations::Operations;
 use crate::profile::Profile;
 use crate::tables::Clock;
 use crate::time::{Logged, Nanos, TIME_LIMIT};
 use bounds::Bounds;
+use evidence::Evidence;
 use links::Links;
 
 /// Each round of centring is made from times that the round before placed better.
 const ROUNDS: usize = 3;
 
 /// Corrects the clocks of `profile` by its messages and MPI collectives, and works out their errors.
-pub fn correct_clocks(profile: &mut Profile) {
+/// It may lie in parts on the ranks of `team`.
+pub fn correct_clocks(profile: &mut Profile, team: &Team) {
     // The ranks of one host share its clock.
-    if profile.clocks.error.iter().all(|&error| error == 0) && !profile.call_totals.is_empty() {
+    if profile.clocks.error.iter().all(|&error| error == 0) && team.any(!profile.call_totals.is_empty()) {
         return;
     }
-    let operations = Operations::of(profile);
-    let links = Links::of(profile, &operations);
+    let evidence = Evidence::of(profile, team);
+    let links = Links::of(&evidence);
     if links.is_empty() {
         return;
     }
     let mut clocks: Vec<Clock> = profile.clocks.rows().collect();
-    let impossible = links::impossible(profile, &operations, &clocks);
+    let impossible = links::impossible(&evidence, &clocks);
     let is_mpi_run_off = profile.labels.role.contains(&Role::MPI_CALL)
-        && (impossible > 0 || exits::disagree(profile, &operations, &clocks));
-    if is_mpi_run_off && let Some(corrected) = exits::corrected(profile, &operations, &links, &clocks) {
-        clocks = with_zero_at_start(profile, corrected);
+        && (impossible > 0 || exits::disagree(&evidence, &clocks));
+    if is_mpi_run_off && let Some(corrected) = exits::corrected(&evidence, &links, &clocks) {
+        clocks = with_zero_at_start(profile, corrected, team);
     } else if impossible > 0 {
         let corrected = corrected(&links, clocks.clone());
-        if links::impossible(profile, &operations, &corrected) < impossible {
-            clocks = with_zero_at_start(profile, corrected);
+        if links::impossible(&evidence, &corrected) < impossible {
+            clocks = with_zero_at_start(profile, corrected, team);
         }
     }
     profile.clocks = clocks.iter().copied().collect();
 
-    let (bounds, end) = (Bounds::of(&links, &clocks), profile.duration());
+    let (bounds, end) = (Bounds::of(&links, &clocks), team.combine(profile.duration(), Nanos::max));
     let first = links.references().next();
     for (at, clock) in clocks.iter_mut().enumerate().filter(|&(at, _)| links.has(at)) {
         let is_tied_to_first = Some(links.reference_of(at)) == first;
@@ -85,7 +89,7 @@ fn corrected(links: &Links, mut clocks: Vec<Clock>) -> Vec<Clock> {
 }
 
 /// Moves the timeline's zero, so that the corrected clocks start at zero as the old ones did.
-fn with_zero_at_start(profile: &mut Profile, mut clocks: Vec<Clock>) -> Vec<Clock> {
+fn with_zero_at_start(profile: &mut Profile, mut clocks: Vec<Clock>, team: &Team) -> Vec<Clock> {
     let mut first_times = vec![Logged::MAX; clocks.len()];
     let spans = profile.tracks.ids().filter_map(|track| {
         profile.spans_of(track).next().map(|span| (profile.tracks.clock[track], profile.spans.start[span]))
@@ -97,6 +101,9 @@ fn with_zero_at_start(profile: &mut Profile, mut clocks: Vec<Clock>) -> Vec<Cloc
     for (clock, time) in spans.chain(points).chain(marks) {
         first_times[clock.index()] = first_times[clock.index()].min(time);
     }
+    let first_times = team.combine(first_times, |earlier, later| {
+        earlier.into_iter().zip(later).map(|(one, other)| one.min(other)).collect()
+    });
     let earliest = |clocks: &mut dyn Iterator<Item = Clock>| {
         let used = clocks.zip(&first_times).filter(|&(_, &time)| time < Logged::MAX);
         used.map(|(clock, &time)| TimeMap::new(clock).place(time)).min().unwrap_or(0)

@@ -1,8 +1,9 @@
 //! Nests mapper, runtime and application calls inside the tasks that made them.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
-use perfloom_model::{Ancestry, Builder, Id, Logged, Losses, Nanos, SpanId, ids};
+use perfloom_model::{Ancestry, Builder, Id, Logged, Losses, Nanos, SpanId, TrackId, ids};
 
 use super::event_index::EventIndex;
 use crate::defects;
@@ -28,6 +29,7 @@ impl Calls {
         builder: &mut Builder,
         subjects: &[Subject],
         index: &EventIndex,
+        own_tracks: &Range<TrackId>,
         losses: &mut Losses,
     ) -> Self {
         let spans = &builder.spans;
@@ -41,7 +43,7 @@ impl Calls {
                     makes_calls[task.index()] = true;
                 }
                 // A call from outside any task names no task, which is no defect.
-                None if event == 0 => {}
+                None if event == 0 || !own_tracks.contains(&spans.track[call.index()]) => {}
                 None => losses.note(defects::CALL_WITHOUT_TASK),
             }
         }

@@ -1,7 +1,10 @@
 //! Turns creators and the event graph into the model's launches and edges.
+//!
+//! Any span or event that is looked up here must be asked for in `excerpts/needs.rs`.
 
 use foldhash::HashSet;
 use perfloom_model::*;
+use perfloom_team::Team;
 
 use super::event_graph::{Cause, EventGraph};
 use super::run::Run;
@@ -12,14 +15,16 @@ use crate::{defects, realm};
 const BATCH_SPANS: usize = 256;
 
 /// Settles the origins that [`link`] reads.
-pub fn prepare(run: &mut Run, logs: &[Log]) {
+pub fn prepare(run: &mut Run) {
     run.deferred_instances = deferred_instances(run);
     give_profiler_spans_their_origin(run);
+}
 
+pub fn look_for_event_graph(run: &mut Run, logs: &[Log], team: &Team) {
     // A log that was cut may lack every event record, and its items still explain each other.
     let is_cut = |log: &Log| log.machine.calibration_error.is_none() || log.is_cut;
-    run.has_event_graph = logs.iter().any(|log| log.activity.has_critical)
-        && (!run.events.records.is_empty() || logs.iter().any(is_cut));
+    run.has_event_graph = team.any(logs.iter().any(|log| log.activity.has_critical))
+        && team.any(!run.events.records.is_empty() || logs.iter().any(is_cut));
     if !run.has_event_graph {
         let reason = "the logs have no event graph: Legion writes one from 24.09 on, unless run with \
                       -lg:prof_no_critical_paths";
@@ -70,6 +75,9 @@ pub fn link(run: &Run) -> Links {
             batch.iter().map(|origin| run.index.find(origin.creator)).collect();
         for (span, creator) in ids(first..first + batch.len()).zip(creators) {
             let sent = sends.next_if(|(message, _)| **message == span).map(|(_, sent)| sent.on_its_clock().0);
+            if !run.is_own(span) {
+                continue;
+            }
             links.push(span, None, linker.creation(span, creator, sent));
             if run.has_event_graph {
                 links.push(span, None, linker.precondition(span));

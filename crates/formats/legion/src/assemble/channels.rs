@@ -8,7 +8,7 @@ use crate::gather::{Side, Transfer, TransferKind, TransferRow, Transfers};
 use crate::{defects, realm};
 
 /// Memories are given as source, then destination.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Channel {
     Copy(u64, u64),
     Fill(u64),
@@ -74,6 +74,7 @@ impl Channel {
     }
 }
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Piece {
     pub transfer: Transfer,
     pub issuer: Rank,

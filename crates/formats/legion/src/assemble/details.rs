@@ -1,4 +1,6 @@
 //! The details of each item, as attributes. What follows from times and edges is not repeated here.
+//!
+//! Any other span that is looked up here must be asked for in `excerpts/needs.rs`.
 
 use foldhash::HashMap;
 use perfloom_model::*;
@@ -18,7 +20,7 @@ pub fn add(run: &Run, builder: &mut Builder) {
 
     let mut calling_tasks: HashMap<SpanId, SpanId> = HashMap::default();
     calling_tasks.extend(run.calls.with_tasks().iter().map(|it| (it.call, it.task)));
-    for span in ids::<SpanId>(0..run.first_piece) {
+    for span in ids::<SpanId>(0..run.first_piece).filter(|&span| run.is_own(span)) {
         if let Some(subject) = run.subject(span) {
             let task = if subject.is_call() { calling_tasks.get(&span).copied() } else { None };
             writer.processor_item(span, subject, task);
@@ -26,10 +28,13 @@ pub fn add(run: &Run, builder: &mut Builder) {
     }
     writer.usages();
     writer.wait_sites(&calling_tasks);
-    for (span, piece) in ids(run.first_piece..run.first_instance).zip(&run.pieces) {
+    for (span, piece) in
+        ids(run.first_piece..run.first_instance).zip(&run.pieces).filter(|&(span, _)| run.is_own(span))
+    {
         writer.transfer(span, piece);
     }
-    for instance in 0..run.regions.instances.len() {
+    let is_own = |instance: &usize| run.is_own(SpanId::new(run.first_instance + instance));
+    for instance in (0..run.regions.instances.len()).filter(is_own) {
         writer.instance(instance);
     }
 }
@@ -125,11 +130,8 @@ impl Writer<'_> {
         let (run, op) = (self.run, self.run.origins[span.index()].op);
         if let Subject::Task { .. } | Subject::Kernel { .. } = subject {
             self.identify(span, "Task ID", Value::Unsigned(op));
-            let parent = run.catalog.operations.get(&op).and_then(|op| op.parent);
-            self.operation(span, "Operation", parent.unwrap_or(0));
-            // A point belongs to a slice, which may have been sliced again.
-            let owners = std::iter::successors(Some(op), |op| run.catalog.slice_owners.get(op).copied());
-            self.operation(span, "Index Launch", owners.skip(1).take(SLICE_DEPTH_LIMIT).last().unwrap_or(0));
+            self.operation(span, "Operation", run.catalog.parent_of(op));
+            self.operation(span, "Index Launch", run.catalog.index_launch_of(op));
             return self.provenance(span, op);
         }
         self.operation(span, "Operation", calling_task.map_or(op, |task| run.origins[task.index()].op));
@@ -171,8 +173,12 @@ impl Writer<'_> {
     fn usages(&mut self) {
         let run = self.run;
         let user = |usage: &Usage| self.tasks.get(&usage.op).copied().or_else(|| run.index.find(usage.task));
-        let mut usages: Vec<(SpanId, &Usage)> =
-            run.regions.usages.iter().filter_map(|usage| Some((user(usage)?, usage))).collect();
+        let mut usages: Vec<(SpanId, &Usage)> = run
+            .regions
+            .usages
+            .iter()
+            .filter_map(|usage| Some((user(usage).filter(|&span| run.is_own(span))?, usage)))
+            .collect();
         let requirement =
             |&(span, usage): &(SpanId, &Usage)| (span, usage.op, usage.requirement.max(-1) as u32);
         let access = |&(_, usage): &(SpanId, &Usage)| (usage.instance, usage.space, usage.privilege);
@@ -337,9 +343,6 @@ impl Writer<'_> {
 }
 
 type SideOf = fn(&TransferRow) -> Side;
-
-/// Bounds the walk up from a point to its launch, which a damaged log could make circular.
-const SLICE_DEPTH_LIMIT: usize = 64;
 
 /// Drops the ANSI colour codes that some backtraces carry.
 fn without_colours(text: &str) -> String {

@@ -1,8 +1,10 @@
 //! Names for everything that ran on a processor.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use perfloom_model::{Label, LabelId, Role};
+use perfloom_team::Team;
 
+use super::channels::Piece;
 use super::run::Run;
 use crate::gather::{Catalog, Subject};
 use crate::realm;
@@ -21,6 +23,19 @@ pub fn build(run: &mut Run) -> HashMap<Subject, LabelId> {
         (subject, run.builder.labels.push(label))
     });
     labels.collect()
+}
+
+/// The labels of the transfers of all ranks, by their names.
+pub fn of_transfers(run: &mut Run, team: &Team) -> HashMap<String, LabelId> {
+    let mut seen = HashSet::default();
+    let distinct =
+        run.pieces.iter().map(Piece::name_and_category).filter(|(name, _)| seen.insert(name.clone()));
+    let own = distinct.map(|(name, category)| (name.into_owned(), category.to_owned())).collect();
+    let mut labels = HashMap::default();
+    for (name, category) in team.concatenate(own) {
+        labels.entry(name).or_insert_with_key(|name| run.builder.label(name, &category, Role::TRANSFER));
+    }
+    labels
 }
 
 struct Wording {

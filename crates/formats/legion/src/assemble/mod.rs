@@ -7,6 +7,7 @@ mod clocks;
 mod details;
 mod event_graph;
 mod event_index;
+mod excerpts;
 mod labels;
 mod layouts;
 mod names;
@@ -20,8 +21,9 @@ use perfloom_model::*;
 use perfloom_team::Team;
 
 use crate::defects;
-use crate::gather::{Activity, Log, Subject, Transfer};
+use crate::gather::{Activity, Log, Machine, Subject, Transfer};
 use calls::{Calls, is_call};
+use excerpts::Owners;
 use run::Run;
 use tracks::Tracks;
 
@@ -30,47 +32,53 @@ pub const FORMAT_NAME: &str = "Legion log";
 /// The source of `health` rows that belong to no single file.
 const ALL_LOGS: &str = "Legion logs";
 
-/// Only the sender's log says who sent a message, so a rank with a part of the logs cannot pair messages.
-const UNCHECKED_MESSAGES: &str =
-    "divided logs are not checked for clock skew and slow messages; `perfloom table messages` does that";
-
-/// In a team of several ranks, each gets a profile of its own `logs`. The labels of what ran on
-/// processors have the same ids in all, and the first rank's profile has the health of all.
+/// `logs` are sorted by rank. In a team, they follow those of the rank before, and each rank gets a part.
 pub fn profile(
     mut logs: Vec<Log>,
     file_losses: &[(String, Losses)],
     detail: Detail,
     team: &Team,
 ) -> Result<Profile, TooManyRows> {
-    let (catalog, subjects) = names::joined(&mut logs, team);
-    let mut run = Run { builder: Builder::new(FORMAT_NAME), catalog, subjects, ..Run::default() };
+    let mut run = Run { builder: Builder::new(FORMAT_NAME), ..Run::default() };
+    names::join_catalogs(&mut run, &mut logs, team);
     for log in &mut logs {
         run.regions.absorb(take(&mut log.regions));
         run.events.absorb(take(&mut log.events));
         run.pieces.extend(channels::split(take(&mut log.transfers), log.machine.rank, &mut log.losses));
     }
-    let tracks = Tracks::build(&mut run, &mut logs);
-    let labels = labels::build(&mut run);
+    names::join_regions(&mut run, team);
+    let machines = team.concatenate(logs.iter().map(|log| log.machine.clone()).collect());
+    let tracks = Tracks::build(&mut run, &mut logs, &machines, team);
+    let (labels, transfer_labels) = (labels::build(&mut run), labels::of_transfers(&mut run, team));
+    if detail == Detail::Full {
+        causes::look_for_event_graph(&mut run, &logs, team);
+    }
 
-    let item_count: usize = logs.iter().map(|log| log.activity.items.len()).sum();
+    let owners = Owners::of(&run.builder, &machines, team);
+    run.own_tracks = owners.tracks_of(team.rank());
+    let mut activities = Vec::from_iter(logs.iter_mut().map(|log| take(&mut log.activity)));
+    let span_names = (!team.is_alone())
+        .then(|| excerpts::exchange(&mut run, &mut activities, &tracks, &owners, detail, team));
+
+    let item_count: usize = activities.iter().map(|activity| activity.items.len()).sum();
     let span_count = item_count + run.pieces.len() + run.regions.instances.len();
     run.builder.spans.reserve(span_count);
     run.index.events.reserve(span_count);
     let first_items: Vec<usize> =
-        logs.iter_mut().map(|log| run.add_items(&mut log.activity, &tracks, &labels)).collect();
-    run.add_transfers(&tracks, detail);
+        activities.iter_mut().map(|activity| run.add_items(activity, &tracks, &labels)).collect();
+    run.add_transfers(&tracks, &transfer_labels, detail);
     run.add_instances(&tracks, detail);
     run.index.build(|span| !is_call(&run.builder, &run.subjects, span));
 
-    run.calls = Calls::nest(&mut run.builder, &run.subjects, &run.index, &mut run.losses);
-    for (log, first_item) in logs.iter_mut().zip(first_items) {
-        run.add_waits_and_messages(&mut log.activity, first_item);
+    run.calls = Calls::nest(&mut run.builder, &run.subjects, &run.index, &run.own_tracks, &mut run.losses);
+    for (activity, first_item) in activities.into_iter().zip(first_items) {
+        run.add_waits_and_messages(activity, first_item);
     }
-    clocks::align(&mut run.builder, &logs);
-    run.count_what_is_missing(&mut logs, team);
+    clocks::align(&mut run, &machines, team);
+    run.count_what_is_missing(&mut logs, &machines, team);
 
     if detail == Detail::Full {
-        causes::prepare(&mut run, &logs);
+        causes::prepare(&mut run);
         run.add_details_and_causes();
     }
 
@@ -78,20 +86,15 @@ pub fn profile(
     for (source, losses) in file_losses {
         builder.report(source, losses);
     }
-    let of_log = |log: Log| (log.machine.rank, perfloom_input::stream::source_name(&log.path), log.losses);
-    let mut of_logs = team.gather(logs.into_iter().map(of_log).collect());
-    of_logs.sort_by_key(|&(rank, ..)| rank);
-    for (_, source, losses) in &of_logs {
-        builder.report(source, losses);
+    let of_log = |log: Log| (perfloom_input::stream::source_name(&log.path), log.losses);
+    for (source, losses) in team.gather(logs.into_iter().map(of_log).collect()) {
+        builder.report(&source, &losses);
     }
     builder.report(ALL_LOGS, &team.reduce(losses, Losses::join).unwrap_or_default());
-    if !team.is_alone() {
-        let dropped_messages = take(&mut builder.messages);
-        if team.any(!dropped_messages.is_empty()) {
-            builder.frame.notes.push(UNCHECKED_MESSAGES.to_owned());
-        }
+    match span_names {
+        Some(names) => excerpts::finish_part(builder, names, &owners, team),
+        None => builder.finish(),
     }
-    builder.finish()
 }
 
 impl Run {
@@ -124,15 +127,11 @@ impl Run {
         first
     }
 
-    fn add_transfers(&mut self, tracks: &Tracks, detail: Detail) {
+    fn add_transfers(&mut self, tracks: &Tracks, labels: &HashMap<String, LabelId>, detail: Detail) {
         self.first_piece = self.builder.spans.len();
-        let mut labels = HashMap::default();
         for piece in &self.pieces {
             let Transfer { start, stop, event, origin, .. } = piece.transfer;
-            let (name, category) = piece.name_and_category();
-            let label = *labels
-                .entry(name.clone())
-                .or_insert_with(|| self.builder.label(&name, category, Role::TRANSFER));
+            let label = labels[&*piece.name_and_category().0];
             let span = self.builder.span(tracks.channel(piece), label, Logged(start), Logged(stop));
             self.index.events.push(event);
             self.origins.extend((detail == Detail::Full).then_some(origin));
@@ -155,9 +154,9 @@ impl Run {
         }
     }
 
-    fn add_waits_and_messages(&mut self, activity: &mut Activity, first_item: usize) {
+    fn add_waits_and_messages(&mut self, activity: Activity, first_item: usize) {
         let span_of = |item: u32| SpanId::new(first_item + item as usize);
-        for wait in take(&mut activity.waits) {
+        for wait in activity.waits {
             let task = span_of(wait.item);
             let [start, ready, end] = [wait.start, wait.ready, wait.end].map(Logged);
             let call = self.calls.open_at(&self.builder, task, wait.start);
@@ -166,7 +165,7 @@ impl Run {
             self.awaited.push((span, wait.event));
         }
         self.builder.messages.reserve(activity.messages.len());
-        for message in take(&mut activity.messages) {
+        for message in activity.messages {
             let span = span_of(message.item);
             let task = message.creator.and_then(|creator| self.index.find(creator));
             let source = task.map(|task| self.calls.open_at(&self.builder, task, message.sent));
@@ -198,19 +197,18 @@ impl Run {
         causes::add_launches(self);
     }
 
-    fn count_what_is_missing(&mut self, logs: &mut [Log], team: &Team) {
-        let counts = team.gather(logs.iter().map(|log| u64::from(log.machine.rank_count)).collect());
-        let given = counts.len() as u64;
-        let rank_count = counts.into_iter().max().unwrap_or(0);
+    fn count_what_is_missing(&mut self, logs: &mut [Log], machines: &[Machine], team: &Team) {
+        let given = machines.len() as u64;
+        let rank_count = machines.iter().map(|machine| u64::from(machine.rank_count)).max().unwrap_or(0);
         let missing = rank_count.saturating_sub(given);
-        self.losses.add(defects::MISSING_RANKS, missing, || format!("{given} of {rank_count} given"));
+        if team.is_first() {
+            self.losses.add(defects::MISSING_RANKS, missing, || format!("{given} of {rank_count} given"));
+        }
 
         // An instance may be described in one log, and have its lifetime in another.
         let described = self.regions.shapes.iter().filter(|(_, shape)| !shape.regions.is_empty());
         let lacks_lifetime = |event: &u64| self.instance_named(*event).is_none();
-        let own_suspects: HashSet<u64> = described.map(|(&event, _)| event).filter(lacks_lifetime).collect();
-        let all_suspects = team.combine(own_suspects, |earlier, later| &earlier | &later);
-        let lacking_here: HashSet<u64> = all_suspects.into_iter().filter(lacks_lifetime).collect();
+        let lacking_here: HashSet<u64> = described.map(|(&event, _)| event).filter(lacks_lifetime).collect();
         let lacking_everywhere = team.reduce(lacking_here, |earlier, later| &earlier & &later);
         let count = lacking_everywhere.map_or(0, |instances| instances.len() as u64);
         self.losses.add(defects::INSTANCE_WITHOUT_LIFETIME, count, String::new);

@@ -1,46 +1,40 @@
-//! The names of all logs, on whichever rank of the team each lies. Some are logged by one rank only.
+//! The descriptions in all logs, on whichever rank of the team each lies. Some are logged by one rank only.
 
 use std::collections::BTreeSet;
 use std::mem::take;
-use std::ops::RangeInclusive;
 
 use perfloom_team::Team;
-use serde::{Deserialize, Serialize};
 
-use crate::gather::{Catalog, Log, Subject};
+use super::run::Run;
+use crate::gather::{Catalog, Events, Log, Subject};
 
-#[derive(Default, Serialize, Deserialize)]
-struct Names {
-    /// Each catalog covers a stretch of Legion's ranks. Where logs disagree the order of those ranks
-    /// decides, and it need not be the order of the files. So only neighbours are joined early.
-    catalogs: Vec<(RangeInclusive<u32>, Catalog)>,
-    subjects: BTreeSet<Subject>,
-}
-
-impl Names {
-    fn join(mut self, later: Self) -> Self {
-        self.subjects.extend(later.subjects);
-        self.catalogs.extend(later.catalogs);
-        self.catalogs.sort_by_key(|(ranks, _)| *ranks.start());
-        self.catalogs.dedup_by(|(next, more), (ranks, catalog)| {
-            let follows = next.start() - ranks.end() == 1;
-            if follows {
-                catalog.absorb(take(more));
-                *ranks = *ranks.start()..=*next.end();
-            }
-            follows
-        });
-        self
-    }
-}
-
-/// Takes the catalogs out of `logs`. Returns them as one, and everything that ran anywhere, in order.
-pub fn joined(logs: &mut [Log], team: &Team) -> (Catalog, Vec<Subject>) {
-    let subjects = logs.iter().flat_map(|log| log.activity.subjects.values.iter().copied()).collect();
-    let of_log = |log: &mut Log| (log.machine.rank.0..=log.machine.rank.0, take(&mut log.catalog));
-    let own = Names::default().join(Names { catalogs: logs.iter_mut().map(of_log).collect(), subjects });
-    let names = team.combine(own, Names::join);
+/// Gives `run` the catalog of all logs, and everything that ran anywhere, in order.
+pub fn join_catalogs(run: &mut Run, logs: &mut [Log], team: &Team) {
+    let subjects: BTreeSet<Subject> =
+        logs.iter().flat_map(|log| log.activity.subjects.values.iter().copied()).collect();
+    run.subjects = team.combine(subjects, |earlier, later| &earlier | &later).into_iter().collect();
     let mut catalog = Catalog::default();
-    names.catalogs.into_iter().for_each(|(_, later)| catalog.absorb(later));
-    (catalog, names.subjects.into_iter().collect())
+    logs.iter_mut().for_each(|log| catalog.absorb(take(&mut log.catalog)));
+    run.catalog = team.combine(catalog, |mut earlier, later| {
+        earlier.absorb(later);
+        earlier
+    });
+}
+
+/// Adds what the other ranks' logs say about spaces, layouts and instances. The instances themselves stay apart.
+pub fn join_regions(run: &mut Run, team: &Team) {
+    let own = (take(&mut run.regions.instances), take(&mut run.regions.usages));
+    run.regions = team.combine(take(&mut run.regions), |mut earlier, later| {
+        earlier.absorb(later);
+        earlier
+    });
+    (run.regions.instances, run.regions.usages) = own;
+
+    let mut of_instances = Events::default();
+    of_instances.instance_preconditions = take(&mut run.events.instance_preconditions);
+    of_instances.previous_instances = take(&mut run.events.previous_instances);
+    run.events.absorb(team.combine(of_instances, |mut earlier, later| {
+        earlier.absorb(later);
+        earlier
+    }));
 }

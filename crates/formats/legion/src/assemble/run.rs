@@ -1,5 +1,7 @@
 //! The state that the steps of assembly share.
 
+use std::ops::Range;
+
 use foldhash::HashSet;
 use perfloom_model::*;
 
@@ -34,12 +36,19 @@ pub struct Run {
     /// The span of the first of `regions.instances`. The others follow it in order.
     pub first_instance: usize,
     pub pieces: Vec<Piece>,
+    /// Spans on other tracks are borrowed from other ranks of the team, only to be referred to.
+    pub own_tracks: Range<TrackId>,
 }
 
 impl Run {
     /// `None` for a transfer or an instance.
     pub fn subject(&self, span: SpanId) -> Option<Subject> {
         self.subjects.get(self.builder.spans.label[span.index()].index()).copied()
+    }
+
+    #[inline]
+    pub fn is_own(&self, span: SpanId) -> bool {
+        self.own_tracks.contains(&self.builder.spans.track[span.index()])
     }
 
     pub fn clock_of(&self, span: SpanId) -> ClockId {

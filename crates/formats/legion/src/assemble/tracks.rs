@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 use perfloom_model::*;
+use perfloom_team::Team;
 
 use super::channels::{Channel, Piece};
 use super::run::Run;
-use crate::gather::{Catalog, Log, Place};
+use crate::gather::{Catalog, Log, Machine, Place};
 use crate::{defects, realm};
 
 /// A part of the machine that has a track within its rank. The variants are in the order in which tracks are listed.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 enum Component {
     Processor { kind: Option<u32>, is_host: bool, id: u64 },
     Memory { kind: Option<u32>, id: u64 },
@@ -40,7 +41,8 @@ fn channel_key(piece: &Piece) -> Key {
 pub struct Tracks(HashMap<Key, TrackId>);
 
 impl Tracks {
-    pub fn build(run: &mut Run, logs: &mut [Log]) -> Self {
+    /// Every rank of the `team` gets the tracks of all. `machines` are those of all logs.
+    pub fn build(run: &mut Run, logs: &mut [Log], machines: &[Machine], team: &Team) -> Self {
         let Run { builder, catalog, regions, pieces, .. } = run;
         for log in logs.iter_mut() {
             let mut places = log.activity.places.values.iter();
@@ -48,7 +50,7 @@ impl Tracks {
                 log.losses.note(defects::FOREIGN_IDS);
             }
         }
-        let machines: BTreeMap<Rank, _> = logs.iter().map(|log| (log.machine.rank, &log.machine)).collect();
+        let machines: BTreeMap<Rank, _> = machines.iter().map(|machine| (machine.rank, machine)).collect();
 
         let idle = catalog.processor_kinds.keys().filter(|&&id| machines.contains_key(&realm::owner(id)));
         let idle = idle.map(|&processor| Place { processor, asynchronous: false });
@@ -57,6 +59,7 @@ impl Tracks {
             .chain(regions.instances.iter().map(|instance| memory_key(instance.memory, catalog)))
             .chain(pieces.iter().map(channel_key))
             .collect();
+        let keys = team.combine(keys, |earlier, later| &earlier | &later);
         let mut by_rank: BTreeMap<Rank, BTreeSet<Component>> =
             machines.keys().map(|&rank| (rank, BTreeSet::new())).collect();
         for &(rank, component) in &keys {

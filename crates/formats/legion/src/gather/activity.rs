@@ -68,7 +68,7 @@ impl Origin {
     }
 }
 
-#[derive(serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct LoggedWait {
     pub item: u32,
     pub start: Nanos,
@@ -77,7 +77,7 @@ pub struct LoggedWait {
     pub event: u64,
 }
 
-#[derive(serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct LoggedMessage {
     pub item: u32,
     /// `None` if the send time was not logged.
@@ -94,13 +94,15 @@ pub struct Interner<T: Eq + Hash> {
     last: u32,
 }
 
-impl<T: Copy + Eq + Hash> Interner<T> {
-    fn new() -> Self {
+impl<T: Eq + Hash> Default for Interner<T> {
+    fn default() -> Self {
         Self { values: Vec::new(), numbers: HashMap::default(), last: 0 }
     }
+}
 
+impl<T: Copy + Eq + Hash> Interner<T> {
     #[inline]
-    fn number(&mut self, value: T) -> u32 {
+    pub(super) fn number(&mut self, value: T) -> u32 {
         if self.values.get(self.last as usize) != Some(&value) {
             self.last = *self.numbers.entry(value).or_insert_with(|| {
                 self.values.push(value);
@@ -122,7 +124,7 @@ struct WaitKey {
     runtime_kind: Option<u32>,
 }
 
-#[derive(serde::Serialize, serde::Deserialize)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Activity {
     pub subjects: Interner<Subject>,
     pub places: Interner<Place>,
@@ -149,19 +151,10 @@ impl Activity {
     pub fn new(options: &ReadOptions) -> Self {
         let is_full = options.detail == Detail::Full;
         Self {
-            subjects: Interner::new(),
-            places: Interner::new(),
-            items: Vec::new(),
-            origins: Vec::new(),
-            waits: Vec::new(),
-            messages: Vec::new(),
-            spawns: HashMap::default(),
-            allocation_replies: Vec::new(),
-            has_critical: false,
-            recent: VecDeque::new(),
             is_full,
             // Causes pass through other ranks' items, so at full detail those are needed.
             only_ranks: options.only_ranks.clone().filter(|_| !is_full),
+            ..Self::default()
         }
     }
 

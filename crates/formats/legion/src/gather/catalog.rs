@@ -134,6 +134,19 @@ impl Catalog {
     }
 
     /// Adds what a later rank knows.
+    /// The index launch of which `op` is a point, or 0. A point belongs to a slice, which may have been sliced again.
+    pub fn index_launch_of(&self, op: u64) -> u64 {
+        /// A damaged log could make the walk circular.
+        const DEPTH_LIMIT: usize = 64;
+        let owners = std::iter::successors(Some(op), |op| self.slice_owners.get(op).copied());
+        owners.skip(1).take(DEPTH_LIMIT).last().unwrap_or(0)
+    }
+
+    /// The operation that launched `op`, or 0.
+    pub fn parent_of(&self, op: u64) -> u64 {
+        self.operations.get(&op).and_then(|op| op.parent).unwrap_or(0)
+    }
+
     pub fn absorb(&mut self, later: Self) {
         later.tasks.into_iter().for_each(|(task, name)| self.name_task(task, name));
         self.message_handlers.extend(later.message_handlers);

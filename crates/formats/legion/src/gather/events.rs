@@ -145,6 +145,13 @@ impl Events {
         }
     }
 
+    /// Adds a record of `other`.
+    pub fn copy_record(&mut self, other: &Self, number: usize) {
+        let record = &other.records[number];
+        self.records.push(EventRecord { first_word: self.words.len() as u32, ..*record });
+        self.words.extend_from_slice(other.words(record));
+    }
+
     pub fn absorb(&mut self, mut later: Self) {
         if self.records.is_empty() {
             (self.records, self.words) = (later.records, later.words);

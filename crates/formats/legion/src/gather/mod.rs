@@ -3,6 +3,7 @@
 mod activity;
 mod catalog;
 mod events;
+mod excerpt;
 mod machine;
 mod regions;
 mod times;
@@ -17,9 +18,11 @@ use crate::defects;
 use crate::wire::{Record, RecordKind};
 pub use activity::{Activity, Origin, Place, Subject};
 pub use catalog::Catalog;
-pub use events::{EventRecord, Events};
+pub use events::{EventRecord, Events, WaitSite};
 pub use machine::Machine;
-pub use regions::{Bounds, InstanceShape, InstanceSpaces, Privilege, Regions, Space, SparseSize, Usage};
+pub use regions::{
+    Bounds, Instance, InstanceShape, InstanceSpaces, Privilege, Regions, Space, SparseSize, Usage,
+};
 pub use transfers::{Side, Transfer, TransferKind, TransferRow, Transfers};
 
 #[derive(serde::Serialize, serde::Deserialize)]

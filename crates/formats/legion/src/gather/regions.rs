@@ -10,7 +10,7 @@ use super::catalog::{keep_first, name_once};
 use super::times::ordered_times;
 use crate::wire::{Field, Record, RecordKind};
 
-#[derive(serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Instance {
     /// The event identifies the instance, because Realm uses an `id` again once it is free.
     pub event: u64,
@@ -101,7 +101,7 @@ pub struct Privilege {
 }
 
 /// One field of one instance that an operation used.
-#[derive(serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Usage {
     pub op: u64,
     /// The task that used it, in logs that say so.

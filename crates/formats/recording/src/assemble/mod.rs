@@ -13,6 +13,8 @@ mod stamped;
 mod summary;
 mod survey;
 
+use std::mem::take;
+
 use foldhash::HashMap;
 use perfloom_input::{ReadError, ReadOptions};
 use perfloom_model::*;
@@ -72,7 +74,9 @@ pub fn profile(survey: Survey, mut losses: Losses, options: &ReadOptions) -> Res
         let shift = offset_of(wall) - origin;
         job.call_gaps.iter().map(move |gap| gap.start + shift..gap.end + shift)
     });
-    let mut calls = MpiCalls::new(SharedGaps::of(gaps), &options.symbols);
+    let gaps = SharedGaps::of(gaps);
+    let are_all_calls_there = gaps.length() == 0;
+    let mut calls = MpiCalls::new(gaps, &options.symbols);
 
     let (shares, is_alone) = (cores::shares(&jobs), jobs.len() == 1);
     let (mut hosts, mut labels, mut sampled) = (HashMap::default(), HashMap::default(), Sampled::default());
@@ -110,18 +114,33 @@ pub fn profile(survey: Survey, mut losses: Losses, options: &ReadOptions) -> Res
     for batch in survey.batches {
         batch.into_jobs(options)?.into_iter().for_each(&mut add_job);
     }
-    calls.finish(&mut builder);
+    let channels = calls.finish(&mut builder, team);
     if team.is_alone() {
-        sampled.finish(&mut builder, options);
+        take(&mut sampled).finish(&mut builder, options);
         builder.report("the recording", &losses);
-        return Ok(builder.finish()?);
     }
+    let (mut part, final_id) = builder.finish_with_span_ids()?;
+    if !team.is_alone() {
+        part = join_names(part, sampled, &jobs, &losses, options)?;
+    }
+    channels.add_messages(&mut part, final_id, are_all_calls_there, team)?;
+    Ok(part)
+}
 
-    let JoinedNames { mut names, rows, map } = builder.finish()?.join_names(team)?;
+/// Makes a part of what this rank of a team has read.
+fn join_names(
+    own: Profile,
+    sampled: Sampled,
+    jobs: &[JobSummary],
+    losses: &Losses,
+    options: &ReadOptions,
+) -> Result<Profile, ReadError> {
+    let team = &options.team;
+    let JoinedNames { mut names, rows, map } = own.join_names(team)?;
     let sampled = sampled.finish_together(names.as_mut(), &map, options)?;
     let names = names.map(|mut names| {
-        put_jobs_on_hosts(&mut names, &jobs);
-        names.report("the recording", &losses);
+        put_jobs_on_hosts(&mut names, jobs);
+        names.report("the recording", losses);
         names.finish()
     });
     let rows = Profile {

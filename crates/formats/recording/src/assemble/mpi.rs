@@ -5,10 +5,13 @@ use perfloom_model::meaning::collectives::kind_of_call;
 use perfloom_model::vocabulary::UNFINISHED;
 use perfloom_model::*;
 use perfloom_symbols::SymbolOptions;
+use perfloom_team::Team;
 
 use super::job::Job;
 use crate::file::File;
-use crate::mpi::{LoggedCall, LoggedSite, Matcher, MpiLog, RankMatcher, SharedGaps, SiteName, SiteNamer};
+use crate::mpi::{
+    Channels, LoggedCall, LoggedSite, Matcher, MpiLog, RankMatcher, SharedGaps, SiteName, SiteNamer,
+};
 use crate::samples::SampleLog;
 
 const CATEGORY: &str = "MPI";
@@ -76,8 +79,8 @@ impl<'a> MpiCalls<'a> {
         })
     }
 
-    pub fn finish(self, builder: &mut Builder) {
-        self.matcher.finish(builder, self.gaps.length() == 0);
+    pub fn finish(self, builder: &mut Builder, team: &Team) -> Channels {
+        self.matcher.finish(builder, team)
     }
 }
 

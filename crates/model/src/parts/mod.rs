@@ -2,16 +2,25 @@
 //!
 //! Every rank has the tables that are declared to hold names. Of the others, which grow with the run, each
 //! rank has the rows of a stretch of tracks, and the stretches follow each other in the order of the ranks.
+//!
+//! A row may refer to a span of another part, as a message does to its send. Such an id lies beyond the
+//! part's own spans; see [`Numbering`]. So only code that is written for parts may follow those references.
+
+mod borrowed;
+mod numbering;
+mod partners;
 
 use perfloom_team::Team;
 
 use crate::builder::Builder;
 use crate::copy::{Destination, Filter, JOINED_BY_CONTENT};
-use crate::ids::{Id, TooManyRows};
+use crate::ids::{Id, Maybe, TooManyRows};
 use crate::profile::{Frame, Profile};
 use crate::remap::{Mapping, Remap};
 use crate::table::{Content, Table};
 use crate::tables::for_each_table;
+pub use numbering::Numbering;
+pub use partners::WithPartners;
 
 fn is_divided<T: Table>(_: &T) -> bool {
     T::CONTENT != Content::Names
@@ -21,9 +30,10 @@ fn is_divided<T: Table>(_: &T) -> bool {
 /// It returns how many those are.
 fn follow_earlier_ranks<T: Table>(table: &T, team: &Team, map: &mut Remap) -> u64 {
     let Some(target) = T::Id::TARGET else { return 0 };
-    let earlier_rows = team.prefix_sum(table.row_count() as u64);
-    map.replace(target, Mapping::Shifted(earlier_rows as usize));
-    earlier_rows
+    let counts = team.concatenate(vec![table.row_count()]);
+    let earlier_rows = counts[..team.rank()].iter().sum();
+    map.replace(target, Mapping::Rotated { by: earlier_rows, count: counts.iter().sum() });
+    earlier_rows as u64
 }
 
 fn remapped<T: Table>(table: &T, map: &Remap) -> T {
@@ -151,6 +161,36 @@ impl Profile {
         } else {
             self.remapped_rows(&map)
         })
+    }
+
+    /// Whether any row refers to a span of another part.
+    pub(crate) fn refers_to_other_parts(&self) -> bool {
+        let Self { messages, edges, attributes, .. } = self;
+        let columns = [&messages.source, &messages.send_completed_in, &edges.source, &attributes.link];
+        let mut spans = columns.into_iter().flat_map(|column| column.iter()).filter_map(|span| span.get());
+        spans.any(|span| span.index() >= self.spans.len())
+    }
+
+    /// For a command that does not ask which span sent a message. Its parts can then be narrowed apart.
+    pub fn forget_sending_spans(&mut self) {
+        self.messages.source = vec![Maybe::none(); self.messages.len()].into();
+        self.messages.send_completed_in = self.messages.source.clone();
+    }
+
+    /// Moves the rows of all parts into that of the first rank.
+    pub(crate) fn gathered(self, team: &Team) -> Result<Self, TooManyRows> {
+        let mut rows = self.contribution(team)?;
+        let mut whole = self.with_rows_of(Self::default());
+        macro_rules! gather {
+            ($table:ident) => {
+                if is_divided(&whole.$table) {
+                    let parts = team.gather(vec![std::mem::take(&mut rows.$table)]);
+                    whole.$table = parts.iter().flat_map(|part| part.rows()).collect();
+                }
+            };
+        }
+        for_each_table!(gather);
+        Ok(whole)
     }
 }
 
