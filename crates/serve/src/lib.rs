@@ -5,6 +5,7 @@
 
 mod calls;
 mod charts;
+mod compact_table;
 mod critical;
 mod details;
 mod finding_places;

@@ -1,14 +1,14 @@
 //! The tables of `perfloom table`: filtered, sorted and a page at a time.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, Int64Array, LargeStringArray, RecordBatch};
-use perfloom_analysis::cells::{Cell, Column};
+use arrow_array::RecordBatch;
+use perfloom_analysis::cells::Cell;
 use perfloom_model::Profile;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
+use crate::compact_table::CompactTable;
 use crate::tiles::json;
 
 /// About how many rows a table has, if that grows with the run. It is known without making the table.
@@ -53,7 +53,7 @@ pub struct Listing {
 }
 
 pub struct Sorted {
-    pub table: RecordBatch,
+    pub table: CompactTable,
     listing: Listing,
     order: Vec<u32>,
 }
@@ -83,24 +83,23 @@ pub struct TableRows<'a> {
 }
 
 impl Sorted {
-    pub fn new(table: RecordBatch) -> Self {
-        Self { order: (0..table.num_rows() as u32).collect(), table, listing: Listing::default() }
-    }
-
-    fn columns(&self) -> Vec<Column<'_>> {
-        self.table.columns().iter().map(Column::of).collect()
+    pub fn new(batches: impl IntoIterator<Item = RecordBatch>) -> Self {
+        let table = CompactTable::of(batches);
+        Self { order: (0..table.rows as u32).collect(), table, listing: Listing::default() }
     }
 
     fn rows_that_pass(&self, listing: &Listing) -> Vec<u32> {
-        let (columns, text) = (self.columns(), listing.text.to_lowercase());
-        let metrics =
-            self.table.column_by_name("metric").filter(|_| !listing.metric.is_empty()).map(Column::of);
-        let has_text = |cell| matches!(cell, Cell::Text(own) if own.to_lowercase().contains(&text));
+        let text = listing.text.to_lowercase();
+        let metrics = self.table.column_named("metric").filter(|_| !listing.metric.is_empty());
+        let has_metric = metrics.map(|metrics| metrics.matcher(|own| own == listing.metric));
+        let has_text =
+            self.table.columns.iter().map(|column| column.matcher(|own| own.to_lowercase().contains(&text)));
+        let has_text = Vec::from_iter(has_text);
         let passes = |&row: &u32| {
-            metrics.as_ref().is_none_or(|metrics| metrics.cell(row as usize) == Cell::Text(&listing.metric))
-                && (text.is_empty() || columns.iter().any(|column| has_text(column.cell(row as usize))))
+            has_metric.as_ref().is_none_or(|has_metric| has_metric(row))
+                && (text.is_empty() || has_text.iter().any(|has_text| has_text(row)))
         };
-        (0..self.table.num_rows() as u32).into_par_iter().filter(passes).collect()
+        (0..self.table.rows as u32).into_par_iter().filter(passes).collect()
     }
 
     /// Equal cells keep the table's own order. A sorting must name one of its columns.
@@ -110,8 +109,7 @@ impl Sorted {
         }
         self.order = self.rows_that_pass(&listing);
         if let Some(Sorting { column, descending }) = listing.sorting {
-            let column = Column::of(self.table.column(column));
-            let key = |row: &u32| column.cell(*row as usize);
+            let key = |row: &u32| self.table.columns[column].cell(*row);
             self.order.sort_by(|a, b| {
                 let ascending = key(a).partial_cmp(&key(b)).unwrap_or(Ordering::Equal);
                 if descending { ascending.reverse() } else { ascending }
@@ -121,30 +119,17 @@ impl Sorted {
     }
 
     pub fn page(&self, offset: usize, length: usize) -> Vec<u8> {
-        let columns = self.columns();
-        let cells = |&row: &u32| columns.iter().map(|column| Exact(column.cell(row as usize))).collect();
+        let cells = |&row: &u32| self.table.columns.iter().map(|column| Exact(column.cell(row))).collect();
         json(&TableRows {
-            columns: self.table.schema_ref().fields().iter().map(|field| field.name().as_str()).collect(),
+            columns: self.table.names.iter().map(String::as_str).collect(),
             total: self.order.len(),
-            all: self.table.num_rows(),
+            all: self.table.rows,
             rows: self.order.iter().skip(offset).take(length).map(cells).collect(),
         })
     }
 
-    /// The rows that are listed, in their order.
-    pub fn listed(&self) -> RecordBatch {
-        if self.listing == Listing::default() {
-            return self.table.clone();
-        }
-        let rows = || self.order.iter().map(|&row| row as usize);
-        let reordered = |column: Column| -> ArrayRef {
-            match column {
-                Column::Int(all) => Arc::new(Int64Array::from_iter(all.take_iter(rows().map(Some)))),
-                Column::Float(all) => Arc::new(Float64Array::from_iter(all.take_iter(rows().map(Some)))),
-                Column::Text(all) => Arc::new(LargeStringArray::from_iter(all.take_iter(rows().map(Some)))),
-            }
-        };
-        RecordBatch::try_new(self.table.schema(), self.columns().into_iter().map(reordered).collect())
-            .expect("the columns keep their types, and have one length")
+    /// The rows that are listed, in their order. The first batch is empty, and gives the columns.
+    pub fn listed(&self) -> impl Iterator<Item = RecordBatch> {
+        std::iter::once(&[][..]).chain(self.order.chunks(ROWS_PER_PAGE)).map(|rows| self.table.batch_of(rows))
     }
 }

@@ -149,10 +149,10 @@ impl Viewer {
     /// How many rows each table has, but for the long ones.
     pub(crate) fn table_sizes(&self) -> Vec<u8> {
         let short = TABLES.par_iter().filter(|table| !self.withholds(table, tables::LONG_TABLE_ROWS));
-        json(&short.map(|it| (it.name, self.table(it).table.num_rows())).collect::<BTreeMap<_, _>>())
+        json(&short.map(|it| (it.name, self.table(it).table.rows)).collect::<BTreeMap<_, _>>())
     }
 
     pub(crate) fn table(&self, table: &Analysis) -> Sorted {
-        Sorted::new((table.run)(&self.run.profile, &self.options))
+        Sorted::new(table.in_batches(&self.run.profile, &self.options))
     }
 }

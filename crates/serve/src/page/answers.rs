@@ -24,7 +24,7 @@ fn summaries(viewer: &Viewer, short: &[&'static Analysis]) -> (Vec<String>, Vec<
         let (verdict, activities) = viewer.verdict();
         let tables = of_verdict.iter().map(|table| {
             let made = verdict.table(&viewer.run.profile, table.name);
-            (table.name, made.map_or_else(|| viewer.table(table), Sorted::new))
+            (table.name, made.map_or_else(|| viewer.table(table), |made| Sorted::new([made])))
         });
         let (tables, overview): (Vec<_>, _) =
             rayon::join(|| tables.collect(), || viewer.overview(&verdict, activities));

@@ -22,7 +22,7 @@ struct Made {
 
 impl Made {
     fn lines(&self) -> usize {
-        1 + self.sorted.table.num_rows().saturating_sub(ROWS_PER_PAGE).div_ceil(ROWS_PER_LINE)
+        1 + self.sorted.table.rows.saturating_sub(ROWS_PER_PAGE).div_ceil(ROWS_PER_LINE)
     }
 
     fn line(&self, number: usize) -> String {
@@ -56,7 +56,7 @@ impl<'a> Tables<'a> {
     }
 
     pub fn sizes(&self) -> BTreeMap<&'static str, usize> {
-        self.made.iter().map(|table| (table.name, table.sorted.table.num_rows())).collect()
+        self.made.iter().map(|table| (table.name, table.sorted.table.rows)).collect()
     }
 
     /// Returns whether all that is made went in.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use axum::http::StatusCode;
 use perfloom_analysis::charts::traffic::Square;
 use perfloom_analysis::view::Describer;
-use perfloom_analysis::{Style, print};
+use perfloom_analysis::{Style, print_batches};
 use perfloom_api::table_named;
 use perfloom_model::{Id, Nanos, Rank, SpanId};
 
@@ -140,13 +140,13 @@ impl Server {
         self.heavy(|kept| {
             kept.table.take_if(|last| last.0 != name);
             let (_, sorted) = kept.table.get_or_insert_with(|| (table.name, self.viewer.table(table)));
-            if sorting.is_some_and(|sorting| sorting.column >= sorted.table.num_columns()) {
+            if sorting.is_some_and(|sorting| sorting.column >= sorted.table.columns.len()) {
                 return Err(malformed("the table has no such column"));
             }
             sorted.list(listing);
             if name != file {
                 let mut csv = Vec::new();
-                print(&sorted.listed(), Style::Csv, &mut csv).map_err(failed)?;
+                print_batches(|| Box::new(sorted.listed()), Style::Csv, &mut csv).map_err(failed)?;
                 return Ok(("text/csv; charset=utf-8", csv));
             }
             Ok(("application/json", sorted.page(offset, ROWS_PER_PAGE)))

@@ -173,7 +173,7 @@ impl Index {
     }
 
     /// The JSON that a server of the loaded store would answer, if the index has it.
-    pub(super) fn answer(&self, path: &str, query: &str) -> Option<Vec<u8>> {
+    pub fn answer(&self, path: &str, query: &str) -> Option<Vec<u8>> {
         if path != TILES {
             let given = Vec::from_iter(query.split('&').filter(|parameter| !parameter.ends_with('=')));
             let question = format!("{path}?{}", given.join("&"));
