@@ -1,7 +1,8 @@
 //! One fuzzer for every parser. What it is given as a sample decides which one it reaches.
 //!
 //! `FUZZ_SAMPLE` is a directory that it may write to, and `FUZZ_SEEDS` libFuzzer's corpus. `FUZZ_AS` says
-//! whether the `directory` is one input, or each `file` is one, or each file holds `settings` or the names of `jit` code.
+//! whether the `directory` is one input, or each `file` is one, or each file holds `settings` or the names of `jit` code,
+//! or the directory is a store of which only the `index` is opened.
 
 #![no_main]
 
@@ -15,6 +16,7 @@ use perfloom_analysis::{Options, RangeSpec, TABLES, report, statistics};
 use perfloom_api::Inputs;
 use perfloom_format_traces::{Layout, perfetto};
 use perfloom_input::ReadOptions;
+use perfloom_serve::server::Index;
 use perfloom_settings::{KeyContext, Sources};
 use perfloom_symbols::jit::{DebuggerObject, jitdump, perf_map};
 
@@ -55,8 +57,15 @@ fn settings(path: &Path) {
 fn jit_names(path: &Path) {
     let bytes = std::fs::read(path).expect("it was just written");
     let in_object = DebuggerObject::parse(&bytes).map(|object| object.functions).unwrap_or_default();
-    let found = [perf_map::parse(&bytes).functions, jitdump::Parser::default().parse(&bytes).functions, in_object];
+    let found =
+        [perf_map::parse(&bytes).functions, jitdump::Parser::default().parse(&bytes).functions, in_object];
     found.iter().flatten().for_each(|function| drop(function.chain(1)));
+}
+
+fn index(store: &Path) {
+    let Some(index) = Index::open(store, "title") else { return };
+    index.answer("api/overview", "");
+    (0..40).for_each(|shift| drop(index.answer("api/tiles", &format!("keys=0.0.{shift}.0,1.0.{shift}.0"))));
 }
 
 libfuzzer_sys::fuzz_target!(
@@ -67,6 +76,7 @@ libfuzzer_sys::fuzz_target!(
     |input: &[u8]| SAMPLE.with(input, |file| match MODE.as_str() {
         "directory" => read(&DIRECTORY),
         "file" => read(file),
+        "index" => index(&DIRECTORY),
         "jit" => jit_names(file),
         _ => settings(file),
     })
