@@ -1,0 +1,3 @@
+repo:
+  namespace: perfloom
+  api: v2.0
