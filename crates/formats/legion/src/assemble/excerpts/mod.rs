@@ -64,7 +64,7 @@ pub fn exchange(
 ) -> Vec<SpanName> {
     let holdings = Holdings::take_from(run, take(activities));
     let owner_of = |unit| holdings.track_of(unit, tracks, &run.catalog).map(|track| owners.of_track(track));
-    let chosen = needs::choose(&holdings, run, &owner_of, detail, team);
+    let chosen = needs::choose(&holdings, run, owner_of, detail, team);
     let excerpts = chosen.into_iter().enumerate().map(|(rank, mut units)| {
         let excerpt = holdings.excerpt(&units, |item| owner_of(item) == Some(rank));
         units.retain(|unit| unit.kind.is_span());
