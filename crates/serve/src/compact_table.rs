@@ -5,7 +5,10 @@ use std::sync::Arc;
 use arrow_array::builder::{Float64Builder, Int64Builder, LargeStringDictionaryBuilder};
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
-use arrow_array::{ArrayRef, Float64Array, Int64Array, LargeStringArray, RecordBatch, UInt32Array};
+use arrow_array::{
+    Array, ArrayRef, ArrowPrimitiveType, Float64Array, Int64Array, LargeStringArray, PrimitiveArray,
+    RecordBatch, UInt32Array,
+};
 use perfloom_analysis::cells::{Cell, Column};
 
 pub enum CompactColumn {
@@ -53,6 +56,14 @@ impl GrowingColumn {
     }
 }
 
+/// Arrow's own `take_iter` would give a value for a null too.
+fn cells_at<T: ArrowPrimitiveType>(
+    numbers: &PrimitiveArray<T>,
+    rows: impl Iterator<Item = usize>,
+) -> impl Iterator<Item = Option<T::Native>> {
+    rows.map(|row| numbers.is_valid(row).then(|| numbers.value(row)))
+}
+
 impl CompactColumn {
     pub fn cell(&self, row: u32) -> Cell<'_> {
         match self {
@@ -78,13 +89,13 @@ impl CompactColumn {
     }
 
     fn array_of(&self, rows: &[u32]) -> ArrayRef {
-        let rows = rows.iter().map(|&row| Some(row as usize));
+        let rows = rows.iter().map(|&row| row as usize);
         match self {
-            Self::Int(numbers) => Arc::new(Int64Array::from_iter(numbers.take_iter(rows))),
-            Self::Float(numbers) => Arc::new(Float64Array::from_iter(numbers.take_iter(rows))),
+            Self::Int(numbers) => Arc::new(Int64Array::from_iter(cells_at(numbers, rows))),
+            Self::Float(numbers) => Arc::new(Float64Array::from_iter(cells_at(numbers, rows))),
             Self::Text { positions, texts } => {
-                let positions = positions.take_iter(rows).map(|position| Some(position? as usize));
-                Arc::new(LargeStringArray::from_iter(texts.take_iter(positions)))
+                let text = |row| texts.value(positions.value(row) as usize);
+                Arc::new(LargeStringArray::from_iter_values(rows.map(text)))
             }
         }
     }
