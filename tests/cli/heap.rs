@@ -61,6 +61,23 @@ fn large_blocks_of_every_kind_are_exact_and_are_metrics_everywhere() {
 }
 
 #[test]
+fn a_rust_program_without_lines_is_told_of_its_own_functions() {
+    let scratch = Scratch::new();
+    let program = scratch.path("own_allocator");
+    let mut compile = std::process::Command::new("rustc");
+    compile.args(["--edition=2024", "-Cstrip=debuginfo", "-o"]).arg(&program);
+    Outcome::of(compile.arg(project("tests/programs/own_allocator.rs"))).ok();
+    Outcome::of(&mut scratch.record("-q", &program, "")).ok();
+
+    let rows = table("allocations", &scratch.recording);
+    assert_eq!(mebibytes(&rows, "own_allocator::make_grid")[1], 64.0);
+    let report = run("report --all", &[&scratch.recording]).ok().stdout;
+    let report = Vec::from_iter(report.split_whitespace()).join(" ");
+    assert!(report.contains("park_timeout own_allocator::rest"), "{report}");
+    assert!(report.contains("no lines: set debug = true in its profile"), "{report}");
+}
+
+#[test]
 fn small_blocks_go_to_the_caller_that_keeps_them_also_through_a_wrapper() {
     let scratch = recorded("small=300");
     let functions = table("functions", &scratch.recording);

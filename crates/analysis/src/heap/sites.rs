@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use perfloom_model::meaning::activities::start_of_program;
-use perfloom_model::meaning::allocators::allocates_for_caller;
+use perfloom_model::meaning::allocators::{allocates_for_caller, is_allocator};
 use perfloom_model::meaning::python_files::is_library;
 use perfloom_model::*;
 
@@ -121,6 +121,9 @@ impl Sites {
     pub fn new(profile: &Profile) -> Self {
         let mut sites: Vec<(Site, Standing)> = Vec::new();
         let mut known: Vec<Option<[Standing; 2]>> = vec![None; profile.scopes.len()];
+        // What an allocator calls is a part of it, even if the program supplies that code.
+        let allocators = Vec::from_iter(profile.scopes.rows().map(|scope| is_allocator(profile, scope)));
+        let mut is_in_allocator = vec![false; profile.contexts.len()];
         for context in profile.contexts.ids() {
             let (here, scope) = (Site { frame: context, place: context }, profile.contexts.scope[context]);
             let Some(parent) = profile.contexts.parent[context].get() else {
@@ -128,7 +131,11 @@ impl Sites {
                 continue;
             };
             let (site, best) = sites[parent.index()];
-            sites.push(if profile.is_frame(context) {
+            let is_below_allocator = is_in_allocator[parent.index()];
+            is_in_allocator[context.index()] = is_below_allocator || allocators[scope.index()];
+            sites.push(if is_below_allocator && best > Standing::Helper {
+                (site, best)
+            } else if profile.is_frame(context) {
                 let both =
                     known[scope.index()].get_or_insert_with(|| standings(profile, profile.scopes.get(scope)));
                 let own = both[usize::from(best > Standing::Compiled)];

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use perfloom_model::meaning::languages::has_standard_name;
 use perfloom_model::*;
 
 use super::call_words::{LEAST_PERCENT, amount, place, title};
@@ -37,7 +38,10 @@ fn is_descriptor(profile: &Profile, context: ContextId) -> bool {
 
 fn lineages(profile: &Profile, frames: &[Option<ContextId>]) -> Vec<Lineage> {
     let has_source: foldhash::HashSet<StrId> = profile.sources.file.iter().copied().collect();
-    let module = |context: ContextId| frames[context.index()].map(|frame| profile.scope_of(frame).module);
+    let function = |context: ContextId| frames[context.index()].map(|frame| profile.scope_of(frame));
+    let is_standard = |context| function(context).is_some_and(|scope| has_standard_name(profile, scope));
+    // A standard library that is compiled into the program counts as a module of its own.
+    let module = |context: ContextId| function(context).map(|scope| (scope.module, is_standard(context)));
     let is_standard_python = |context: ContextId| {
         let frame = profile.scope_of(frames[context.index()].unwrap_or(context));
         frame.code == CodeKind::INTERPRETED && frame.is_system != 0
@@ -60,7 +64,8 @@ fn lineages(profile: &Profile, frames: &[Option<ContextId>]) -> Vec<Lineage> {
             let is_in_python_call = lineage.in_source.and(lineage.call).is_some_and(is_standard_python);
             let is_same_call =
                 if is_waiting(context) { lineage.call.is_some_and(is_waiting) } else { is_in_python_call };
-            if !is_same_call {
+            let serves_standard_call = is_standard(parent) && profile.scope_of(context).is_system != 0;
+            if !is_same_call && !serves_standard_call {
                 lineage.elsewhere = module(parent).is_some().then_some(parent);
                 lineage.call = None;
             }

@@ -1,6 +1,7 @@
 //! What would give names and lines to the costly code that has none.
 
 use perfloom_model::meaning::code::{is_in_users_binary, lacks_symbol};
+use perfloom_model::meaning::languages::is_rust_program;
 use perfloom_model::meaning::runtimes::{is_unnamed_jit_code, jit_switch};
 use perfloom_model::vocabulary::{LINES_LEFT_OUT, UNREADABLE_DWARF};
 use perfloom_model::*;
@@ -26,11 +27,14 @@ fn is_explained(profile: &Profile, name: &str) -> bool {
         || profile.frame.notes.iter().any(|note| note.starts_with(name))
 }
 
-fn remedy(profile: &Profile, path: &str, is_stripped: bool) -> String {
+fn remedy(profile: &Profile, module: StrId, is_stripped: bool) -> String {
     const SERVER: &str = "or name your distribution's server in DEBUGINFOD_URLS";
-    match debug_package(path, !profile.frame.source_access.is_foreign) {
+    match debug_package(&profile.strings[module], !profile.frame.source_access.is_foreign) {
         Some(DebugPackage::Named(package)) => format!("have the package {package} installed, {SERVER}"),
         Some(DebugPackage::Unknown) => format!("have its -dbgsym or -debuginfo package installed, {SERVER}"),
+        None if is_rust_program(profile, module) => {
+            "set debug = true in its profile in Cargo.toml".to_owned()
+        }
         None if is_stripped => "build it with -g, and do not strip it".to_owned(),
         None => "build it with -g, which does not slow it down".to_owned(),
     }
@@ -70,7 +74,7 @@ pub fn advise(profile: &Profile, totals: &Totals, page: &mut Page) {
             "{} is in code of {name} that has no {}: {}.",
             share(percent(binary.exclusive, totals.total)),
             if is_stripped { "lines, and few names" } else { "lines" },
-            remedy(profile, &profile.strings[module], is_stripped)
+            remedy(profile, module, is_stripped)
         ));
     }
 }

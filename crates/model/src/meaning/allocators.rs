@@ -13,7 +13,7 @@ const LIBRARIES: &[&str] = &["libjemalloc", "libtcmalloc", "libmimalloc", "libtb
 const ALLOCATORS: &[&str] = &[
     "operator new", "operator delete", "_int_malloc", "_int_free", "_int_realloc", "malloc_consolidate", "sysmalloc",
     "cfree", "je_", "tcmalloc::", "mi_malloc", "mi_free", "_mi_", "__rust_alloc", "__rust_dealloc", "__rust_realloc",
-    "__rdl_",
+    "__rdl_", "__rustc::__rust_alloc", "__rustc::__rust_dealloc", "__rustc::__rust_realloc", "__rustc::__rdl_",
 ];
 
 /// The same for well-known wrappers, and for standard libraries that are compiled into their users.

@@ -1,6 +1,7 @@
 //! The language that a function was written in, as far as its file and its name tell.
 
 use crate::codes::CodeKind;
+use crate::ids::StrId;
 use crate::profile::Profile;
 use crate::tables::Scope;
 
@@ -41,6 +42,18 @@ pub fn language_of(profile: &Profile, scope: Scope) -> Option<Language> {
         CodeKind::INTERPRETED => Some(Language::Python),
         _ => of_native(&profile.strings[scope.file], &profile.strings[scope.name]),
     }
+}
+
+/// Whether the function is of the standard library of Rust or C++, and has no lines that would tell so.
+pub fn has_standard_name(profile: &Profile, scope: Scope) -> bool {
+    let name = profile.strings[scope.name].trim_start_matches('<');
+    profile.strings[scope.file].is_empty() && name.starts_with("std::")
+}
+
+/// Whether the binary was seen to start as Rust's programs and their threads do.
+pub fn is_rust_program(profile: &Profile, module: StrId) -> bool {
+    let starts_rust = |scope: Scope| profile.strings[scope.name].contains("__rust_begin_short_backtrace");
+    profile.scopes.rows().any(|scope| scope.module == module && starts_rust(scope))
 }
 
 #[test]
