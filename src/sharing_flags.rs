@@ -51,7 +51,13 @@ impl SharingFlags {
             let write_page = || {
                 let viewer = Viewer::new(profile.clone(), options, look);
                 let mut out = BufWriter::new(File::create(directory.join(INDEX_PAGE))?);
-                let omissions = page::write(&viewer, page::DEFAULT_BUDGET_BYTES, &mut out)?;
+                // The other files in the directory hold every span.
+                let omissions = page::write_with(
+                    page::LongTables::LeftOut,
+                    &viewer,
+                    page::DEFAULT_BUDGET_BYTES,
+                    &mut out,
+                )?;
                 out.flush().map(|()| omissions)
             };
             // Each of the two has steps that one thread does alone.

@@ -4,6 +4,7 @@ use perfloom_analysis::findings::Verdict;
 use perfloom_analysis::{Analysis, TABLES};
 use rayon::prelude::*;
 
+use super::LongTables;
 use super::calls::Calls;
 use super::details::Details;
 use super::lines::{Portion, add_if_room, line};
@@ -68,7 +69,7 @@ fn share(room: usize, portions: &mut [(usize, &mut dyn Portion)]) {
 }
 
 /// The lines, and a sentence for each thing that did not fit into `budget` bytes.
-pub fn collect(viewer: &Viewer, budget: usize) -> (String, Vec<String>) {
+pub fn collect(viewer: &Viewer, budget: usize, long_tables: LongTables) -> (String, Vec<String>) {
     let (long, short): (Vec<_>, Vec<_>) =
         TABLES.iter().partition(|table| viewer.withholds(table, LONG_TABLE_ROWS));
     let ((mut summaries, tables), mut first_scene) =
@@ -99,7 +100,9 @@ pub fn collect(viewer: &Viewer, budget: usize) -> (String, Vec<String>) {
         portions.insert(1, (35, &mut tiles));
         portions.push((10, &mut details));
     }
-    portions.push((0, &mut long));
+    if long_tables == LongTables::AsRoomAllows {
+        portions.push((0, &mut long));
+    }
     share(budget.saturating_sub(lines.len()), &mut portions);
     for (_, portion) in portions {
         lines += portion.lines();

@@ -42,10 +42,26 @@ pub(crate) fn markup(answers: Option<&str>) -> String {
     )
 }
 
+/// Whether a page spends what is left of its budget on the tables that have a row for each span.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LongTables {
+    AsRoomAllows,
+    LeftOut,
+}
+
 /// Writes a page that works on its own, and returns what it had to leave out to keep to its budget.
 pub fn write(viewer: &Viewer, budget_bytes: usize, out: &mut impl Write) -> io::Result<Vec<String>> {
+    write_with(LongTables::AsRoomAllows, viewer, budget_bytes, out)
+}
+
+pub fn write_with(
+    long_tables: LongTables,
+    viewer: &Viewer,
+    budget_bytes: usize,
+    out: &mut impl Write,
+) -> io::Result<Vec<String>> {
     let (lines, mut omissions) =
-        answers::collect(viewer, budget_bytes.saturating_sub(markup(Some("")).len()));
+        answers::collect(viewer, budget_bytes.saturating_sub(markup(Some("")).len()), long_tables);
     let page = markup(Some(&lines));
     if page.len() > budget_bytes {
         omissions.push(format!("Even so it has {}, as no page is smaller.", bytes(page.len() as f64)));

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
 use foldhash::HashMap;
@@ -109,7 +108,7 @@ fn write_own(
     with_traces: bool,
     [values, traces]: [Portion; 2],
 ) -> io::Result<Placed> {
-    let per_context: Vec<AtomicU64> = (0..=paths.profile.contexts.len()).map(|_| AtomicU64::new(0)).collect();
+    let mut per_context = vec![0u64; paths.profile.contexts.len() + 1];
     let (mut blocks, mut lines, mut times) = (Vec::new(), Vec::new(), None);
     let (mut end, mut trace_end) = (values.start, traces.start);
     for batch in paths.batches() {
@@ -127,17 +126,24 @@ fn write_own(
             trace_end = (trace_end + trace.len() as u64).next_multiple_of(8);
             times = TraceTimes::join(times, *trace_times);
         }
-        encoded.par_iter().zip(&blocks[done..]).zip(&lines[done..]).try_for_each(
-            |(((sparse, (trace, _)), block), line)| {
+        // Threads have mostly the same contexts, so several counters at once would contend for each count.
+        let count = || {
+            for (sparse, _) in &encoded {
                 for (at, entry) in sparse.index.iter().enumerate() {
                     let Range { start, end } = sparse.values_of(at);
-                    per_context[entry.context as usize].fetch_add(end - start, Ordering::Relaxed);
+                    per_context[entry.context as usize] += end - start;
                 }
+            }
+        };
+        let placed = encoded.par_iter().zip(&blocks[done..]).zip(&lines[done..]);
+        let write = || {
+            placed.try_for_each(|(((sparse, (trace, _)), block), line)| {
                 values.write_all_at(&sparse.values, block.start)?;
                 values.write_all_at(&sparse.index_bytes(), block.index())?;
                 traces.write_all_at(trace, line.start)
-            },
-        )?;
+            })
+        };
+        rayon::join(write, count).0?;
     }
     let team = &paths.team;
     let values = values.finish(team, end)?;
@@ -148,7 +154,6 @@ fn write_own(
     for line in &mut lines {
         *line = line.start + traces.shift..line.end + traces.shift;
     }
-    let per_context: Vec<u64> = per_context.into_iter().map(AtomicU64::into_inner).collect();
     Ok(Placed {
         blocks: team.concatenate(blocks),
         traces: team.concatenate(lines),
