@@ -271,9 +271,8 @@ impl FrontEnd for InputFlags {
     }
 
     fn watch_reading(&self, inputs: &Inputs, progress: &Progress, read: &mut dyn FnMut()) {
-        let bytes_to_read = inputs.total_bytes();
-        spill::expect_input(bytes_to_read + inputs.stored_bytes());
-        console::with_progress(progress, bytes_to_read, read);
+        spill::expect_input(inputs.expected_bytes());
+        console::with_progress(progress, inputs.total_bytes(), read);
     }
 
     fn has_read(&self, inputs: &Inputs, profile: &Profile, took: Duration) {

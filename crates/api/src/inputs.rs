@@ -57,8 +57,21 @@ impl Inputs {
 
     /// The value that [`perfloom_input::Progress::bytes`] will reach.
     pub fn total_bytes(&self) -> u64 {
+        self.weighed_bytes(|_| 1)
+    }
+
+    /// About how much this rank will find in the inputs, with compressed files counted as unpacked.
+    pub fn expected_bytes(&self) -> u64 {
+        // Binary logs shrink by about this factor, and text by more.
+        const USUAL_RATIO: u64 = 4;
+        let is_compressed = |file: &Path| file.extension().is_some_and(|it| it == "gz" || it == "zst");
+        self.weighed_bytes(|file| if is_compressed(file) { USUAL_RATIO } else { 1 }) + self.stored_bytes()
+    }
+
+    fn weighed_bytes(&self, weight: impl Fn(&Path) -> u64) -> u64 {
         let of_format = |(format, files): (&dyn Format, &[PathBuf])| -> u64 {
-            files[self.team.share(files.len())].iter().map(|file| format.bytes_to_read(file)).sum()
+            let own = &files[self.team.share(files.len())];
+            own.iter().map(|file| format.bytes_to_read(file) * weight(file)).sum()
         };
         self.by_format().map(of_format).sum()
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use perfloom_model::{ChannelKind, Losses, Rank};
+use perfloom_model::{ChannelKind, Detail, Losses, Rank};
 
 use crate::gather::{Side, Transfer, TransferKind, TransferRow, Transfers};
 use crate::{defects, realm};
@@ -81,7 +81,8 @@ pub struct Piece {
     pub channel: Channel,
     /// This piece's share of the transfer's bytes. The shares of all pieces add up to the whole.
     pub bytes: Option<u64>,
-    /// The indirect rows that head the piece's group, followed by the piece's own rows.
+    /// The indirect rows that head the piece's group, followed by the piece's own rows. They are kept only at
+    /// full detail.
     pub rows: Vec<TransferRow>,
 }
 
@@ -101,9 +102,11 @@ impl Piece {
 pub fn split(
     Transfers { transfers, mut rows, .. }: Transfers,
     issuer: Rank,
+    detail: Detail,
     losses: &mut Losses,
 ) -> Vec<Piece> {
     rows.sort_by_key(|row| row.transfer);
+    let kept = |parts: &[&[TransferRow]]| if detail == Detail::Full { parts.concat() } else { Vec::new() };
     let mut rest = rows.as_slice();
     let mut pieces = Vec::with_capacity(transfers.len());
     for (number, transfer) in (0..).zip(transfers) {
@@ -112,7 +115,7 @@ pub fn split(
         rest = later;
         if let TransferKind::Partition(_) = transfer.kind {
             let channel = Channel::Partitioning(issuer);
-            pieces.push(Piece { transfer, issuer, channel, bytes: None, rows: own.to_vec() });
+            pieces.push(Piece { transfer, issuer, channel, bytes: None, rows: kept(&[own]) });
             continue;
         }
         let direct_rows = own.iter().filter(|row| !row.indirect).count();
@@ -130,7 +133,7 @@ pub fn split(
                 let bytes = Some(bytes_of_first(rows_before + run.len()) - bytes_of_first(rows_before));
                 rows_before += run.len();
                 let channel = channel(transfer.kind, heads, memories(&run[0]));
-                let rows = [&heads[..heads.len().min(HEAD_LIMIT)], run].concat();
+                let rows = kept(&[&heads[..heads.len().min(HEAD_LIMIT)], run]);
                 pieces.push(Piece { transfer, issuer, channel, bytes, rows });
             }
         }

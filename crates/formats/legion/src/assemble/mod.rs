@@ -44,7 +44,12 @@ pub fn profile(
     for log in &mut logs {
         run.regions.absorb(take(&mut log.regions));
         run.events.absorb(take(&mut log.events));
-        run.pieces.extend(channels::split(take(&mut log.transfers), log.machine.rank, &mut log.losses));
+        run.pieces.extend(channels::split(
+            take(&mut log.transfers),
+            log.machine.rank,
+            detail,
+            &mut log.losses,
+        ));
     }
     names::join_regions(&mut run, team);
     let machines = team.concatenate(logs.iter().map(|log| log.machine.clone()).collect());
