@@ -25,10 +25,7 @@ const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg'
                     %3Cpath fill='%23f08c2e' d='M4 11h5v3H4z'/%3E%3C/svg%3E";
 
 /// No text of a profile is in the markup: the script gets it as data, and shows it as text.
-pub(crate) fn markup(answers: Option<&str>) -> String {
-    let connect = if answers.is_some() { "'none'" } else { "'self'" };
-    let data =
-        answers.map(|lines| format!("<script id=\"answers\" type=\"text/plain\">\n{lines}</script>\n"));
+fn head(connect: &str) -> String {
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; script-src 'unsafe-inline'; \
@@ -36,10 +33,12 @@ pub(crate) fn markup(answers: Option<&str>) -> String {
          <meta name=\"referrer\" content=\"no-referrer\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <title>perfloom</title>\n<link rel=\"icon\" href=\"{ICON}\">\n<style>{STYLE}</style>\n\
-         <body>\n<noscript>This page needs JavaScript. It loads nothing from anywhere else.</noscript>\n\
-         {}<script>{SCRIPT}</script>\n",
-        data.unwrap_or_default()
+         <body>\n<noscript>This page needs JavaScript. It loads nothing from anywhere else.</noscript>\n"
     )
+}
+
+pub(crate) fn served() -> String {
+    format!("{}<script>{SCRIPT}</script>\n", head("'self'"))
 }
 
 /// Whether a page spends what is left of its budget on the tables that have a row for each span.
@@ -60,12 +59,15 @@ pub fn write_with(
     budget_bytes: usize,
     out: &mut impl Write,
 ) -> io::Result<Vec<String>> {
+    let before = head("'none'") + "<script id=\"answers\" type=\"text/plain\">\n";
+    let after = format!("</script>\n<script>{SCRIPT}</script>\n");
+    let markup_bytes = before.len() + after.len();
     let (lines, mut omissions) =
-        answers::collect(viewer, budget_bytes.saturating_sub(markup(Some("")).len()), long_tables);
-    let page = markup(Some(&lines));
-    if page.len() > budget_bytes {
-        omissions.push(format!("Even so it has {}, as no page is smaller.", bytes(page.len() as f64)));
+        answers::collect(viewer, budget_bytes.saturating_sub(markup_bytes), long_tables);
+    let page_bytes = markup_bytes + lines.len();
+    if page_bytes > budget_bytes {
+        omissions.push(format!("Even so it has {}, as no page is smaller.", bytes(page_bytes as f64)));
     }
-    out.write_all(page.as_bytes())?;
+    [before, lines, after].iter().try_for_each(|part| out.write_all(part.as_bytes()))?;
     Ok(omissions)
 }

@@ -52,7 +52,7 @@ impl Ready {
     /// A page that follows a recording says which reading its ids are of.
     fn route(&self, path: &str, query: &str) -> Answer {
         if matches!(path, "" | "index.html") {
-            return Ok(("text/html; charset=utf-8", crate::page::markup(None).into()));
+            return Ok(("text/html; charset=utf-8", crate::page::served().into()));
         }
         if let Some(answer) = self.source.indexed_answer(path, query) {
             return Ok(("application/json", answer));
