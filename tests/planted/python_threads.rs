@@ -49,6 +49,11 @@ fn a_loader_that_is_slower_than_its_consumer() {
 }
 
 #[test]
+fn producers_that_fill_all_cores_are_no_fault_whatever_came_before() {
+    check("pool", "slow-stage", &["for input", "crunch"], to_its_end);
+}
+
+#[test]
 fn two_locks_taken_in_either_order() {
     check("deadlock", "hang", &["lock in deadlock.<locals>.deposit", "withdraw at threads.py:"], |record| {
         let mut job = Running::start(record);

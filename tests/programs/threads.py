@@ -1,6 +1,8 @@
 """threads.py CASE planted|healthy: a Python job with one fault, or its twin without it."""
 
 import multiprocessing
+import os
+import subprocess
 import sys
 import threading
 import time
@@ -53,6 +55,20 @@ def loader(planted: bool) -> None:
     for _ in range(25):
         queue.get()
         crunch(0.015 if planted else 0.04)
+
+
+def pool(planted: bool) -> None:
+    """After a command and a long setup, it collects results. Only the twin's producers fill all cores."""
+    subprocess.run(["sleep", "0.01"], stdout=subprocess.PIPE, check=True)
+    crunch(0.6)
+    context = multiprocessing.get_context("fork")
+    queue: multiprocessing.Queue[int] = context.Queue()
+    producers = 1 if planted else len(os.sched_getaffinity(0))
+    for _ in range(producers):
+        context.Process(target=decode, args=(queue, 0.1 if planted else 0.2 / producers)).start()
+    for _ in range(25 * producers):
+        queue.get()
+        crunch((0.02 if planted else 0.002) / producers)
 
 
 def deadlock(planted: bool) -> None:

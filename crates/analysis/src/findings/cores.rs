@@ -226,7 +226,13 @@ impl Cores {
 
     /// The most that could be gained if every core had always had something to do.
     pub fn unused(&self) -> f64 {
-        self.total(&self.slices, |slice| {
+        self.unused_in(0..Nanos::MAX)
+    }
+
+    pub fn unused_in(&self, period: Range<Nanos>) -> f64 {
+        let [first, end] = [period.start, period.end]
+            .map(|time| ((time as f64 / self.slice_width).round() as usize).min(self.slices.len()));
+        self.total(&self.slices[first..end.max(first)], |slice| {
             if slice.cores > 0.0 { (1.0 - slice.busy() / slice.cores).max(0.0) } else { 0.0 }
         })
     }

@@ -3,13 +3,13 @@
 //! Helpers that wait for the program that started them are no fault: a loader that is ahead is what one wants.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use perfloom_model::meaning::code::lacks_symbol;
 use perfloom_model::vocabulary::{process, thread};
 use perfloom_model::*;
 
-use crate::findings::cores::Cores;
 use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::levels::Levels;
 use crate::findings::run::{Run, format_time};
@@ -26,6 +26,9 @@ const CONSUMERS_SHARE: f64 = 0.05;
 
 /// A reader that goes back to work less often waits for a result, and not for a stream.
 const LEAST_RESUMPTIONS: usize = 5;
+
+/// The first and the last waits do not belong to a stream if they are this much sparser than its waits are on average.
+const STRAY_DENSITY: f64 = 0.25;
 
 /// A thread that spends this share of its work where the waiting one works is of the same stage.
 const SAME_WORK: f64 = 0.5;
@@ -77,11 +80,41 @@ pub fn check(run: &Run) -> Vec<Finding> {
     findings.reduce(|best, next| if next.cost > best.cost { next } else { best }).into_iter().collect()
 }
 
-/// How much `thread` worked between its first and its last wait for data, over the time that it waited, and how often it
-/// went back to work.
+/// The time in which `thread` waits for data again and again. A few waits long before, as for the commands that a
+/// wrapper script or an import runs, do not make all that follows them a part of the stream.
+fn stream_period(run: &Run, sampling: &Sampling, thread: &Worker) -> Range<Nanos> {
+    let samples = sampling.samples(run.profile, thread.track());
+    let waits = samples.filter(|(_, cost)| sampling.time_use(cost) == TimeUse::EmptyQueue);
+    without_strays(&Vec::from_iter(waits.map(|(time, cost)| time..time + cost.nanos as Nanos)))
+}
+
+/// The series of waits with the highest score, to which each wait adds and from which each pause between two takes.
+fn without_strays(waits: &[Range<Nanos>]) -> Range<Nanos> {
+    let Some((first, last)) = waits.first().zip(waits.last()) else { return 0..0 };
+    let length = |period: &Range<Nanos>| (period.end - period.start) as f64;
+    let waited: f64 = waits.iter().map(length).sum();
+    let pause_weight = STRAY_DENSITY * waited / (length(&(first.start..last.end)) - waited).max(1.0);
+    let (mut score, mut series) = (0.0, first.start..first.start);
+    let (mut best_score, mut best) = (0.0, 0..0);
+    for wait in waits {
+        score -= pause_weight * length(&(series.end..wait.start)).max(0.0);
+        if score < 0.0 {
+            (score, series.start) = (0.0, wait.start);
+        }
+        (score, series.end) = (score + length(wait), wait.end);
+        if score > best_score {
+            (best_score, best) = (score, series.clone());
+        }
+    }
+    best
+}
+
+/// How much `thread` worked between the waits of its stream, over the time that it waited, and how often it went back
+/// to work.
 fn work_between_waits(run: &Run, sampling: &Sampling, thread: &Worker) -> (f64, usize) {
     let (mut worked, mut since_wait, mut resumptions) = (0.0, None, 0);
-    for (_, cost) in sampling.samples(run.profile, thread.track()) {
+    let period = stream_period(run, sampling, thread);
+    for (_, cost) in sampling.samples(run.profile, thread.track()).filter(|(time, _)| period.contains(time)) {
         match (sampling.time_use(&cost), &mut since_wait) {
             (TimeUse::EmptyQueue, _) => {
                 let just_worked = since_wait.replace(0.0).unwrap_or(0.0);
@@ -199,12 +232,13 @@ impl<'a> Pipeline<'a> {
                 .then_some((place.file, place.line))
         };
         let is_wait = |cost: &TimedCost| sampling.time_use(cost) == TimeUse::EmptyQueue;
-        let waits = || sampling.samples(profile, waiter.track()).filter(|(_, cost)| is_wait(cost));
-        let lines: HashSet<(StrId, u32)> = waits().filter_map(|(_, cost)| line_of(&cost)).collect();
-        let Some(((first, _), (last, _))) = waits().next().zip(waits().last()) else { return false };
+        let period = stream_period(self.run, sampling, waiter);
+        let samples = || sampling.samples(profile, waiter.track()).filter(|(time, _)| period.contains(time));
+        let waits = samples().filter(|(_, cost)| is_wait(cost));
+        let lines: HashSet<(StrId, u32)> = waits.filter_map(|(_, cost)| line_of(&cost)).collect();
         let [mut on_those_lines, mut elsewhere] = [0.0; 2];
-        for (time, cost) in sampling.samples(profile, waiter.track()) {
-            if let Some(line) = line_of(&cost).filter(|_| (first..last).contains(&time) && !is_wait(&cost)) {
+        for (_, cost) in samples() {
+            if let Some(line) = line_of(&cost).filter(|_| !is_wait(&cost)) {
                 *(if lines.contains(&line) { &mut on_those_lines } else { &mut elsewhere }) += cost.nanos;
             }
         }
@@ -228,10 +262,9 @@ impl<'a> Pipeline<'a> {
         let is_starved = time_use == TimeUse::EmptyQueue;
         // Where the stage fills all cores and little else is to be done, the job is as fast as it can be.
         if !is_starved || collects_results || work_between_waits(run, sampling, waiter).0 < CONSUMERS_SHARE {
-            let unused = run.cores.as_ref().map_or(cost, Cores::unused);
-            // The cores that stood idle before the stage began are not its doing.
-            let outside_stage = run.length() - busy.zip_with(&busy, |threads, _| threads.min(1.0)).total();
-            cost = cost.min(if collects_results { unused - outside_stage / 2.0 } else { unused });
+            // The cores that stood idle before the stream began are not the stage's doing.
+            let period = if is_starved { stream_period(run, sampling, waiter) } else { 0..Nanos::MAX };
+            cost = run.cores.as_ref().map_or(cost, |cores| cost.min(cores.unused_in(period)));
         }
 
         let busiest = stage.iter().max_by(|a, b| busy_time(a).total_cmp(&busy_time(b)))?;
@@ -258,4 +291,16 @@ impl<'a> Pipeline<'a> {
             if is_starved { (STARVED_ADVICE, STARVED_FITTED) } else { (HELD_UP_ADVICE, HELD_UP_FITTED) };
         Some(Finding::new("slow-stage", cost, place, message + ".", advice).fitted(fitted))
     }
+}
+
+#[test]
+fn only_waits_that_are_few_and_far_off_are_strays() {
+    let stream = (0..20).map(|step| 1000 + 100 * step..1090 + 100 * step);
+    assert_eq!(without_strays(&Vec::from_iter(stream.clone())), 1000..2990);
+    let with = |early, late| Vec::from_iter([early].into_iter().chain(stream.clone()).chain([late]));
+    assert_eq!(without_strays(&with(0..100, 4000..4050)), 1000..2990);
+    assert_eq!(without_strays(&with(0..800, 3000..3090)), 0..3090);
+    let mostly_working = Vec::from_iter((0..20).map(|step| 100 * step..10 + 100 * step));
+    assert_eq!(without_strays(&mostly_working), 0..1910);
+    assert_eq!(without_strays(&[]), 0..0);
 }
