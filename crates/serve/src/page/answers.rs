@@ -4,7 +4,6 @@ use perfloom_analysis::findings::Verdict;
 use perfloom_analysis::{Analysis, TABLES};
 use rayon::prelude::*;
 
-use super::LongTables;
 use super::calls::Calls;
 use super::details::Details;
 use super::lines::{Portion, add_if_room, line};
@@ -16,6 +15,13 @@ use crate::tiles::json;
 
 /// The scene is made last, as it lists the omissions. This much is kept free for those sentences.
 const OMISSION_BYTES: usize = 1024;
+
+/// Whether a page spends what is left of its budget on the tables that have a row for each span.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LongTables {
+    AsRoomAllows,
+    LeftOut,
+}
 
 /// The overview's lines, the most telling first, and the tables that are not long.
 fn summaries(viewer: &Viewer, short: &[&'static Analysis]) -> (Vec<String>, Vec<(&'static str, Sorted)>) {

@@ -12,6 +12,7 @@ use std::io::{self, Write};
 use perfloom_analysis::units::bytes;
 
 use crate::Viewer;
+pub use answers::LongTables;
 #[cfg(test)]
 pub(crate) use details::ITEMS_PER_LINE;
 
@@ -39,13 +40,6 @@ fn head(connect: &str) -> String {
 
 pub(crate) fn served() -> String {
     format!("{}<script>{SCRIPT}</script>\n", head("'self'"))
-}
-
-/// Whether a page spends what is left of its budget on the tables that have a row for each span.
-#[derive(Clone, Copy, PartialEq)]
-pub enum LongTables {
-    AsRoomAllows,
-    LeftOut,
 }
 
 /// Writes a page that works on its own, and returns what it had to leave out to keep to its budget.
