@@ -17,6 +17,8 @@ try {
   await page.goto(pathToFileURL(process.argv[2]).href);
 
   const viewer = page.frameLocator("iframe");
+  await viewer.locator(".overview:not([aria-busy]) .headline").waitFor();
+  await viewer.getByRole("button", { name: "Timeline", exact: true }).click();
   await viewer.getByRole("searchbox").fill("top_level");
   await viewer.locator(".search output", { hasText: /\d/ }).waitFor();
   await page.keyboard.press("Enter");
