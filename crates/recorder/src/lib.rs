@@ -11,6 +11,7 @@ mod idle_cores;
 mod job;
 pub mod last_resort;
 pub mod limits;
+pub mod memory_file;
 pub mod monitor;
 mod recorder;
 pub mod sampler;

@@ -6,7 +6,6 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::time::ClockId;
@@ -39,7 +38,7 @@ pub fn perfloom(signals: &Signals) -> Command {
 
 /// A place for what a helper prints, which never makes it wait.
 pub fn transcript() -> io::Result<File> {
-    Ok(memfd_create(c"perfloom-transcript", MFdFlags::MFD_CLOEXEC)?.into())
+    Ok(perfloom_recorder::memory_file::create(c"perfloom-transcript")?)
 }
 
 pub fn text_of(mut transcript: File) -> String {

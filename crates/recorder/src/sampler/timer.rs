@@ -9,7 +9,6 @@ use std::process::Command;
 use std::sync::atomic::Ordering;
 
 use memmap2::MmapRaw;
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use perfloom_cpython::Interpreter;
 use perfloom_recording_codec::file_table::FileTable;
 use perfloom_recording_codec::host::monotonic_ns;
@@ -42,7 +41,7 @@ fn append(command: &mut Command, name: &str, ours: &OsStr) {
 
 impl Timers {
     pub fn inject(plan: &Plan, timing: Timing, library: &Path, command: &mut Command) -> io::Result<Self> {
-        let mut file = File::from(memfd_create(c"perfloom-timer", MFdFlags::MFD_CLOEXEC)?);
+        let mut file = crate::memory_file::create(c"perfloom-timer")?;
         let shape = Shape::affordable(plan.stack_bytes as usize + timer_ring::PYTHON_BYTES, usize::MAX);
         let (capacity, slots) = (shape.capacity as u64, shape.slots as u64);
         let (from, until) = (plan.window.start, plan.window.end);
