@@ -105,7 +105,7 @@ fn link_against_any_glibc(directory: &Path, linker: &str) -> Vec<String> {
             .arg(&path));
         arguments.push(format!("-Clink-arg={}", path.display()));
     }
-    // It has `atexit` and `pthread_atfork`.
+    // It has `atexit`.
     arguments.push("-Clink-arg=-l:libc_nonshared.a".to_owned());
     arguments
 }

@@ -5,6 +5,17 @@ use crate::system::keeping_errno;
 use crate::writer::{file, pool};
 use crate::{config, memory, thread};
 
+unsafe extern "C" {
+    /// This is what `pthread_atfork` calls. That name itself is in no shared library of glibc on AArch64.
+    /// `owner` is the library whose unloading ends the hooks, or null.
+    fn __register_atfork(
+        before: extern "C" fn(),
+        in_parent: extern "C" fn(),
+        in_child: extern "C" fn(),
+        owner: *const std::ffi::c_void,
+    ) -> std::ffi::c_int;
+}
+
 /// The C library may allocate to register a hook, so that is not left to the first event.
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -15,7 +26,7 @@ extern "C" fn at_load() {
         thread::exit_key();
         // SAFETY: the hooks take no arguments, and the code that holds them is never unloaded.
         unsafe {
-            libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child));
+            __register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, std::ptr::null());
             libc::atexit(at_exit);
         }
     });
