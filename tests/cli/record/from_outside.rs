@@ -202,7 +202,9 @@ fn a_command_in_doubt_runs_as_typed_with_one_line_of_advice() {
         return;
     }
     let scratch = workplace();
-    fs::write(scratch.path("programs"), "-n 2 echo ran\n").unwrap();
+    // The first rank reads its input to the end. Otherwise the launcher may pass that on to a job that is gone, and die.
+    fs::write(scratch.path("said"), "ran\n").unwrap();
+    fs::write(scratch.path("programs"), "-n 1 cat - said\n-n 1 echo ran\n").unwrap();
     let outcome =
         Outcome::of(&mut record(&scratch, &format!("-q -o out -- {MPICH} -configfile programs"))).ok();
     assert_eq!(
