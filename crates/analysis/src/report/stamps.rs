@@ -32,19 +32,19 @@ fn paths(profile: &Profile) -> Vec<Node> {
     let mut by_path: HashMap<(usize, LabelId), usize> = HashMap::default();
     for track in profile.shown_tracks().filter(|&track| profile.tracks.kind[track] == TrackKind::THREAD) {
         let first = profile.spans_of(track).next().map_or(0, Id::index);
-        let mut node_of: Vec<usize> = Vec::new();
+        let mut node_of: Vec<u32> = Vec::with_capacity(profile.spans_of(track).len());
         for Span { label, start, end, parent, self_time, .. } in
             profile.spans_of(track).map(|span| spans.get(span))
         {
-            let above =
-                parent.get().and_then(|parent| node_of.get(parent.index() - first)).copied().unwrap_or(0);
+            let above = parent.get().and_then(|parent| node_of.get(parent.index() - first));
+            let above = above.map_or(0, |&node| node as usize);
             let at = *by_path.entry((above, label)).or_insert_with(|| {
                 let new = nodes.len();
                 nodes[above].children.push(new);
                 nodes.push(Node { label, depth: nodes[above].depth + 1, ..Node::default() });
                 new
             });
-            node_of.push(at);
+            node_of.push(at as u32);
             let node = &mut nodes[at];
             node.calls += 1;
             node.longest = node.longest.max(end - start);

@@ -158,6 +158,8 @@ impl File {
         self.mpi.start_chunk();
         while !records.is_empty() {
             match Record::decode(&mut records)? {
+                Record::ShortBegin { ticks, slot } => stamps.add_short_begin(ticks, slot)?,
+                Record::ShortEnd { ticks } => stamps.add_short_end(ticks, &mut self.losses)?,
                 Record::Stop { time: at, reason } => {
                     self.stop = self.stop.or(Some(Stop { time: time(at)?, reason }))
                 }

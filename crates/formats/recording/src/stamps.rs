@@ -204,49 +204,61 @@ impl StampReader {
         self.log.range_details.extend(self.details.take().map(|details| (id, details)));
     }
 
-    /// `None` if the record cannot be right.
     #[inline]
+    fn begin(&mut self, ticks: u32, slot: u8) -> Option<()> {
+        self.ticks = ticks;
+        let (own_time, details) = (self.own_time.take(), self.details.take());
+        let (name, thread) = (self.slots[usize::from(slot)]?, self.at(ticks)?);
+        let start = thread.next_edge(own_time);
+        let span = thread.spans.start.len() as u32;
+        if let Some(details) = details {
+            thread.span_details.push((span, details));
+        }
+        thread.spans.label.push(LabelId::new(name as usize));
+        thread.spans.start.push(Logged(start));
+        thread.spans.end.push(Logged(OPEN));
+        thread.spans.parent.push(thread.open.last().map(|open| SpanId(open.span)).into());
+        thread.open.push(OpenSpan { span, depth: thread.depth });
+        thread.depth = thread.depth.saturating_add(1);
+        Some(())
+    }
+
+    #[inline]
+    fn end(&mut self, ticks: u32, losses: &mut Losses) -> Option<()> {
+        self.ticks = ticks;
+        let (own_time, details) = (self.own_time.take(), self.details.take());
+        let thread = self.at(ticks)?;
+        let end = thread.next_edge(own_time);
+        match thread.depth.checked_sub(1) {
+            Some(depth) => thread.depth = depth,
+            None => losses.note(defects::END_WITHOUT_BEGIN),
+        }
+        if let Some(OpenSpan { span, .. }) = thread.open.pop_if(|open| open.depth == thread.depth) {
+            thread.spans.end[span as usize] = Logged(end);
+            if let Some(details) = details {
+                thread.span_details.push((span, details));
+            }
+        }
+        Some(())
+    }
+
+    /// Most records of a large file are short begins and ends. They have their own way in, because handing
+    /// over a whole [`Record`] takes longer than reading one of them.
+    #[inline]
+    pub fn add_short_begin(&mut self, ticks: u16, slot: u8) -> Option<()> {
+        self.begin(self.ticks.checked_add(ticks.into())?, slot)
+    }
+
+    #[inline]
+    pub fn add_short_end(&mut self, ticks: u16, losses: &mut Losses) -> Option<()> {
+        self.end(self.ticks.checked_add(ticks.into())?, losses)
+    }
+
+    /// `None` if the record cannot be right.
     pub fn add(&mut self, record: Record, writer: &Writer, losses: &mut Losses) -> Option<()> {
-        let record = match record {
-            Record::ShortBegin { ticks, slot } => {
-                Record::Begin { ticks: self.ticks.checked_add(ticks.into())?, slot }
-            }
-            Record::ShortEnd { ticks } => Record::End { ticks: self.ticks.checked_add(ticks.into())? },
-            other => other,
-        };
         match record {
-            Record::Begin { ticks, slot } => {
-                self.ticks = ticks;
-                let (own_time, details) = (self.own_time.take(), self.details.take());
-                let (name, thread) = (self.slots[usize::from(slot)]?, self.at(ticks)?);
-                let start = thread.next_edge(own_time);
-                let span = thread.spans.start.len() as u32;
-                if let Some(details) = details {
-                    thread.span_details.push((span, details));
-                }
-                thread.spans.label.push(LabelId::new(name as usize));
-                thread.spans.start.push(Logged(start));
-                thread.spans.end.push(Logged(OPEN));
-                thread.spans.parent.push(thread.open.last().map(|open| SpanId(open.span)).into());
-                thread.open.push(OpenSpan { span, depth: thread.depth });
-                thread.depth = thread.depth.saturating_add(1);
-            }
-            Record::End { ticks } => {
-                self.ticks = ticks;
-                let (own_time, details) = (self.own_time.take(), self.details.take());
-                let thread = self.at(ticks)?;
-                let end = thread.next_edge(own_time);
-                match thread.depth.checked_sub(1) {
-                    Some(depth) => thread.depth = depth,
-                    None => losses.note(defects::END_WITHOUT_BEGIN),
-                }
-                if let Some(OpenSpan { span, .. }) = thread.open.pop_if(|open| open.depth == thread.depth) {
-                    thread.spans.end[span as usize] = Logged(end);
-                    if let Some(details) = details {
-                        thread.span_details.push((span, details));
-                    }
-                }
-            }
+            Record::Begin { ticks, slot } => self.begin(ticks, slot)?,
+            Record::End { ticks } => self.end(ticks, losses)?,
             Record::Thread { tid, depth } => {
                 self.put_thread_back();
                 let mut thread = self.log.threads.remove(&tid).unwrap_or_default();
