@@ -1,9 +1,10 @@
+use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use perfloom_api::outputs;
 use perfloom_model::{Detail, store};
-use perfloom_serve::server::write_index;
+use perfloom_serve::server::NewIndex;
 use perfloom_team::Team;
 
 use crate::input::Input;
@@ -22,9 +23,9 @@ enum Indexing {
 }
 
 impl Indexing {
-    fn applies_to(self, store: &Path) -> bool {
+    fn applies_to(self, store_bytes: u64) -> bool {
         match self {
-            Self::Auto => store::table_bytes(store) >= LEAST_INDEXED_BYTES,
+            Self::Auto => store_bytes >= LEAST_INDEXED_BYTES,
             Self::Always => true,
             Self::Never => false,
         }
@@ -72,13 +73,31 @@ impl Import {
         if let Some(destination) = &mut destination {
             destination.will_copy(import.originals());
         }
-        ranks::write_together(team, destination, |new| {
-            import.write(new)?;
-            if team.is_first() && self.index.applies_to(new) { write_index(new) } else { Ok(()) }
+        let is_indexed = self.index.applies_to(team.combine(import.part().bytes(), u64::saturating_add));
+        ranks::write_together(team, destination, |new| match team.size() {
+            _ if !is_indexed || !team.is_first() => import.write(new),
+            1 => write_beside_index(import, new),
+            _ => write_before_index(import, new),
         })?;
         if flags.verbose {
             ranks::tell_memory(team);
         }
         Ok(())
     }
+}
+
+/// Writing is mostly the kernel's work and takes about as long as making the index, so the two go side by side.
+fn write_beside_index(import: perfloom_api::Import, new: &Path) -> io::Result<()> {
+    let (profile, mut index) = (import.part().clone(), Ok(NewIndex::default()));
+    rayon::in_place_scope(|scope| {
+        scope.spawn(|_| index = NewIndex::of(profile));
+        import.write(new)
+    })?;
+    index?.write(new)
+}
+
+/// Of several ranks none holds the whole profile, so the first maps the store that all have written.
+fn write_before_index(import: perfloom_api::Import, new: &Path) -> io::Result<()> {
+    import.write(new)?;
+    NewIndex::of(store::open(new, Detail::Full).map_err(io::Error::other)?)?.write(new)
 }

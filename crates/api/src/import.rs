@@ -26,6 +26,11 @@ impl<'a> Import<'a> {
         Ok(Self { team: inputs.team(), part, originals })
     }
 
+    /// This rank's part of the profile, which is the whole if the rank is alone.
+    pub fn part(&self) -> &Profile {
+        &self.part
+    }
+
     /// The files that the store will keep copies of.
     pub fn originals(&self) -> &[PathBuf] {
         &self.originals

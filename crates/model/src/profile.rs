@@ -8,6 +8,7 @@ use crate::codes::Role;
 use crate::ids::*;
 use crate::sort::equal_range;
 use crate::strings::Strings;
+use crate::table::Table;
 use crate::tables::*;
 use crate::time::Nanos;
 
@@ -150,6 +151,18 @@ impl Profile {
         ranks.sort_unstable();
         ranks.dedup();
         ranks
+    }
+
+    /// The size of the tables and the texts, which is about what they take in a store.
+    pub fn bytes(&self) -> u64 {
+        let mut bytes = self.strings.0.value_data().len();
+        macro_rules! add {
+            ($table:ident) => {
+                bytes += self.$table.bytes()
+            };
+        }
+        for_each_table!(add);
+        bytes as u64
     }
 
     /// Whether it has no measurement of any kind.

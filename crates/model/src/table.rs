@@ -68,6 +68,9 @@ pub(crate) trait Table: Clone + Default + FromIterator<Self::Row> {
 
     fn row_count(&self) -> usize;
 
+    /// The size of all cells.
+    fn bytes(&self) -> usize;
+
     fn row(&self, index: usize) -> Self::Row;
 
     /// The row with the ids that `map` gives, or `None` if it needs a row that was dropped.
@@ -316,6 +319,10 @@ macro_rules! table {
                         $(row.$time = window.clamp(row.$time);)+
                     )?
                     Some(row)
+                }
+
+                fn bytes(&self) -> usize {
+                    [$($(#[cfg($condition)])? size_of_val::<[$cell]>(&self.$column),)*].iter().sum()
                 }
 
                 fn to_arrow(&self) -> Vec<ArrowColumn> {

@@ -12,7 +12,8 @@ use std::sync::{Arc, Mutex};
 
 use perfloom_analysis::Options;
 use perfloom_model::limits::{self, STORE_INDEX};
-use perfloom_model::{Detail, store};
+use perfloom_model::source_files::SourceAccess;
+use perfloom_model::{Profile, store};
 use perfloom_resources::threads::{self, Count};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -96,39 +97,53 @@ fn packed_answer(server: &Server, question: &str) -> io::Result<Vec<u8>> {
     zstd::bulk::compress(&body, 1)
 }
 
-/// Adds the index to a store that is being written. It reads the whole store.
-pub fn write_index(store: &Path) -> io::Result<()> {
-    let mut profile = store::open(store, Detail::Full).map_err(io::Error::other)?;
-    profile.frame.source_access.is_for_store = true;
-    let viewer = Viewer::new(profile, Options::default(), Look::default());
-    let tiles = Vec::from_iter(tile_questions(&viewer).take(MOST_TILES));
-    let pool = threads::start_pool(Count::AtMost(rayon::current_num_threads())).map_err(io::Error::other)?;
-    let server =
-        Server { viewer, pool: Arc::new(pool), kept: Mutex::default(), protocol: Box::new(NoProtocol) };
+/// The answers of an index that is not in its store yet.
+#[derive(Default)]
+pub struct NewIndex {
+    answers: BTreeMap<String, Range<usize>>,
+    body: Vec<u8>,
+}
 
-    let (mut header, mut body) =
-        (Header { validity: Validity::of(store)?, answers: BTreeMap::new() }, Vec::new());
-    let mut add = |question: &str, answer: Vec<u8>| {
-        header.answers.insert(question.to_owned(), body.len()..body.len() + answer.len());
-        body.extend(answer);
-    };
-    for question in FIRST_QUESTIONS {
-        add(question, packed_answer(&server, question)?);
-    }
-    let mut tile_bytes = 0;
-    for questions in tiles.chunks(256) {
-        let answers: Vec<_> = questions.par_iter().map(|question| packed_answer(&server, question)).collect();
-        for (question, answer) in questions.iter().zip(answers) {
-            let answer = answer?;
-            tile_bytes += answer.len();
-            add(question, answer);
+impl NewIndex {
+    /// It reads the whole of `profile`, which must be what the store holds.
+    pub fn of(mut profile: Profile) -> io::Result<Self> {
+        profile.frame.source_access = SourceAccess { is_for_store: true, ..SourceAccess::default() };
+        let viewer = Viewer::new(profile, Options::default(), Look::default());
+        let tiles = Vec::from_iter(tile_questions(&viewer).take(MOST_TILES));
+        let pool =
+            threads::start_pool(Count::AtMost(rayon::current_num_threads())).map_err(io::Error::other)?;
+        let server =
+            Server { viewer, pool: Arc::new(pool), kept: Mutex::default(), protocol: Box::new(NoProtocol) };
+
+        let mut index = Self::default();
+        for question in FIRST_QUESTIONS {
+            index.add(question, packed_answer(&server, question)?);
         }
-        if tile_bytes > MOST_TILE_BYTES {
-            break;
+        let most_bytes = index.body.len() + MOST_TILE_BYTES;
+        for questions in tiles.chunks(256) {
+            let answers: Vec<_> =
+                questions.par_iter().map(|question| packed_answer(&server, question)).collect();
+            for (question, answer) in questions.iter().zip(answers) {
+                index.add(question, answer?);
+            }
+            if index.body.len() > most_bytes {
+                break;
+            }
         }
+        Ok(index)
     }
-    let header = json(&header);
-    fs::write(store.join(store::INDEX), [&(header.len() as u64).to_le_bytes(), &header[..], &body].concat())
+
+    fn add(&mut self, question: &str, answer: Vec<u8>) {
+        self.answers.insert(question.to_owned(), self.body.len()..self.body.len() + answer.len());
+        self.body.extend(answer);
+    }
+
+    /// The rest of `store` must have been written.
+    pub fn write(self, store: &Path) -> io::Result<()> {
+        let header = json(&Header { validity: Validity::of(store)?, answers: self.answers });
+        let length = (header.len() as u64).to_le_bytes();
+        fs::write(store.join(store::INDEX), [&length, &header[..], &self.body].concat())
+    }
 }
 
 pub struct Index {

@@ -31,7 +31,7 @@ use crate::tiles::json;
 use answer::{Answer, BINARY, Query};
 pub use answer::{Refusal, absent, failed, malformed};
 pub use guard::{Guard, new_token};
-pub use index::{Index, write_index};
+pub use index::{Index, NewIndex};
 pub use protocol::{Protocol, Question};
 use readings::Equipment;
 pub use readings::Growing;
