@@ -47,6 +47,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("python", python::run),
     ("hpcprof", hpcprof::run),
     ("ranks", ranks::run),
+    ("ranks-messages", ranks::with_messages),
     ("diff", diff::run),
     ("traces", traces::run),
     ("perf-data", perf_data::run),

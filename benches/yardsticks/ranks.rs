@@ -1,9 +1,10 @@
-//! Peak memory per MPI rank on 256 and 2,560 profiles, against one process on the same files.
+//! Peak memory per MPI rank, against one process on the same files.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use crate::growth::legion;
 use crate::hpcprof::{FIND_BINARY, forest};
 use crate::measure::{at_most, figure, once};
 
@@ -11,7 +12,7 @@ use crate::measure::{at_most, figure, once};
 fn costs(line: &str, ranks: usize, root: &Path) -> f64 {
     let mut command = Command::new("mpirun");
     command.args(["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", &ranks.to_string()]);
-    command.arg(env!("CARGO_BIN_EXE_perfloom")).args(format!("{line} -j1 {FIND_BINARY}").split_whitespace());
+    command.arg(env!("CARGO_BIN_EXE_perfloom")).args(line.split_whitespace()).arg("-j1");
     let cost = once(command.current_dir(root));
     let rest = format!("MiB {:>7.1} s {:>7.1} CPU s", cost.seconds, cost.cpu_seconds);
     figure(&format!("-n {ranks}"), cost.peak_mib, &rest);
@@ -36,7 +37,7 @@ fn bookkeeping(root: &Path) {
     }
     println!("hpcprof on 100,000 small profiles");
     for ranks in [1, 4] {
-        costs("hpcprof many --force -o hpcprof", ranks, root);
+        costs(&format!("hpcprof many --force -o hpcprof {FIND_BINARY}"), ranks, root);
     }
 }
 
@@ -46,7 +47,7 @@ pub fn run() {
     for (command, copies) in [("hpcprof", 1), ("hpcprof", 10), ("import", 1), ("import", 10)] {
         println!("{command} on {} profiles: the peak of any rank, and the time of all", 256 * copies);
         let inputs: String = (0..copies).map(|copy| format!(" copy{copy}")).collect();
-        let line = format!("{command}{inputs} --force -o {command}");
+        let line = format!("{command}{inputs} --force -o {command} {FIND_BINARY}");
         let peaks = [1, 2, 4, 8].map(|ranks| costs(&line, ranks, root));
         let files = root.join(command).read_dir().expect("an output").flatten();
         let bytes: u64 = files.filter_map(|file| Some(file.metadata().ok()?.len())).sum();
@@ -56,4 +57,31 @@ pub fn run() {
         }
     }
     bookkeeping(root);
+}
+
+/// Runs in which every rank's file refers to another's. With this budget nothing goes into temporary files, so the
+/// peak is all that a rank holds.
+pub fn with_messages() {
+    let scratch = tempfile::tempdir().expect("a scratch directory");
+    let root = scratch.path();
+    legion::logs(&root.join("legion"), 8, 50_000);
+
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs/mpi_calls.c");
+    once(Command::new("mpicc").args(["-O2", "-o", "job"]).arg(source).current_dir(root));
+    let mut record = Command::new("mpirun");
+    record.args(["--allow-run-as-root", "--oversubscribe", "-n", "8", env!("CARGO_BIN_EXE_perfloom")]);
+    record.args("record -q -o mpi -- ./job many=100000".split(' '));
+    once(record.env("PERFLOOM_MPI_EVENT_KIB", "1000000").current_dir(root));
+
+    for line in [
+        "import legion --force -o store --index never",
+        "import legion --force -o store --index always",
+        "import mpi --force -o store --index never",
+        "table wait-states mpi",
+    ] {
+        println!("{line}: the peak of any rank, and the time of all");
+        for ranks in [1, 2, 4, 8] {
+            costs(&format!("{line} --memory-budget 8192"), ranks, root);
+        }
+    }
 }

@@ -3,7 +3,7 @@
 //! With `KEEP=DIR` the inputs are made there and stay, for a profiler to be run on.
 
 mod inputs;
-mod legion;
+pub mod legion;
 
 use std::path::{Path, PathBuf};
 
