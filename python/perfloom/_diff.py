@@ -18,7 +18,7 @@ class Diff:
     def __init__(self, comparison: _native.Comparison) -> None:
         self._comparison = comparison
         self._result = comparison.result()
-        self._table = Table("diff", self._result.batch)
+        self._table = Table("diff", self._result.table)
 
     @property
     def table(self) -> Table:

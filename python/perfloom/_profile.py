@@ -8,7 +8,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Union
+from typing import TYPE_CHECKING, Literal, Union
 
 from . import _native
 
@@ -33,40 +33,55 @@ def output_path(path: StrPath) -> str:
     return os.path.expanduser(os.fsdecode(path))
 
 
+class _Stream:
+    """A table whose texts have one of Arrow's layouts, for a library that takes the PyCapsule interface."""
+
+    def __init__(self, table: _native.Table, texts: Literal["plain", "views", "dictionary"]) -> None:
+        self._table = table
+        self._texts = texts
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._table.stream(self._texts)
+
+
 class Table:
     """One table of a profile. Any library that takes Arrow's PyCapsule interface takes it as it is."""
 
-    def __init__(self, name: str, batch: _native.Batch) -> None:
+    def __init__(self, name: str, table: _native.Table) -> None:
         self._name = name
-        self._batch = batch
+        self._table = table
 
     def __len__(self) -> int:
-        return self._batch.rows
+        return self._table.rows
 
     def __repr__(self) -> str:
-        return f"<perfloom.Table {self._name}, {len(self)} rows: {' '.join(self._batch.columns)}>"
+        return f"<perfloom.Table {self._name}, {len(self)} rows: {' '.join(self._table.columns)}>"
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         # The interface lets a producer keep its own schema, which the consumer then casts.
-        return self._batch.stream()
+        return self._table.stream("plain")
 
-    def to_arrow(self) -> pyarrow.Table:
-        """A pyarrow table over the same memory."""
+    def to_arrow(self, *, categorical: bool = False) -> pyarrow.Table:
+        """A pyarrow table over the same numbers. Texts are strings, or with `categorical` dictionaries."""
         import pyarrow
 
-        return pyarrow.table(self)
+        return pyarrow.table(_Stream(self._table, "dictionary" if categorical else "plain"))
 
-    def to_pandas(self) -> pandas.DataFrame:
-        """A pandas frame over the same memory, with Arrow's types. It needs pyarrow."""
+    def to_pandas(self, *, categorical: bool = False) -> pandas.DataFrame:
+        """A pandas frame with Arrow's types, which needs pyarrow. With `categorical`, texts are categories."""
         import pandas
+        import pyarrow
 
-        return self.to_arrow().to_pandas(types_mapper=pandas.ArrowDtype)
+        def dtype_of(kind: pyarrow.DataType) -> pandas.ArrowDtype | None:
+            return None if pyarrow.types.is_dictionary(kind) else pandas.ArrowDtype(kind)
+
+        return self.to_arrow(categorical=categorical).to_pandas(types_mapper=dtype_of)
 
     def to_polars(self) -> polars.DataFrame:
-        """A Polars frame over the same memory. Polars adds its own index to columns of text."""
+        """A Polars frame over the same numbers and texts."""
         import polars
 
-        return polars.DataFrame(self)
+        return polars.DataFrame(_Stream(self._table, "views"))
 
 
 class View:

@@ -1,4 +1,5 @@
 import gc
+import gzip
 import multiprocessing
 import re
 import shutil
@@ -7,6 +8,7 @@ from importlib.metadata import distribution
 import pyarrow
 import pytest
 from conftest import COMMAND, EXAMPLE, PROJECT, corpus, run, table
+from polars import CompatLevel, Series, String
 
 import perfloom
 
@@ -82,14 +84,14 @@ def test_names_and_sources_are_found_as_the_command_finds_them(tmp_path):
         assert (found == plain) == ("foreign" in options), options
 
 
-def test_no_library_copies_a_column_and_each_keeps_it_alive():
+def test_no_library_copies_a_number_and_each_keeps_it_alive():
     spans = perfloom.load(EXAMPLE)["spans"]
     arrow, pandas, polars = spans.to_arrow(), spans.to_pandas(), spans.to_polars()
 
     def address(column):
         return (column.chunk(0) if isinstance(column, pyarrow.ChunkedArray) else column).buffers()[-1].address
 
-    for name in ("start_ns", "parent", "name"):
+    for name in ("start_ns", "parent"):
         assert address(arrow[name]) == address(pyarrow.table(spans)[name])
         assert address(arrow[name]) == address(pyarrow.array(pandas[name].array))
     assert address(arrow["start_ns"]) == address(polars["start_ns"].to_arrow())
@@ -98,6 +100,45 @@ def test_no_library_copies_a_column_and_each_keeps_it_alive():
     gc.collect()
     total = sum(row["self_ns"] for row in table("spans", EXAMPLE))
     assert pandas.self_ns.sum() == polars["self_ns"].sum() == total
+
+
+LONG_NAMES = ["a" * 20_000, "é" * 10_000]
+
+
+@pytest.fixture
+def long_names(tmp_path):
+    """A table of 10,000 spans whose two names would take 200 MB as plain strings."""
+    path = tmp_path / "trace.json.gz"
+    with gzip.open(path, "wt", compresslevel=1) as trace:
+        trace.write("[")
+        for row in range(10_000):
+            name = LONG_NAMES[row % 2]
+            trace.write(f'{{"ph": "X", "pid": 1, "tid": 1, "ts": {2 * row}, "dur": 1, "name": "{name}"}},\n')
+    return perfloom.load(path)["spans"]
+
+
+def test_polars_and_categories_hold_each_name_once(long_names):
+    polars = long_names.to_polars()["name"]
+    views = polars.to_arrow(compat_level=CompatLevel.newest())
+    assert polars.dtype == String
+    assert views.get_total_buffer_size() < 40_000 + 17 * 10_000
+    assert polars.equals(Series("name", LONG_NAMES).gather([row % 2 for row in range(10_000)]))
+
+    assert long_names.to_arrow(categorical=True)["name"].get_total_buffer_size() < 40_000 + 5 * 10_000
+    pandas = long_names.to_pandas(categorical=True)
+    assert list(pandas["name"].cat.categories) == LONG_NAMES
+    assert list(pandas["name"].cat.codes) == [0, 1] * 5_000
+    assert pandas.self_ns.sum() == 10_000 * 1_000
+
+
+def test_plain_strings_come_in_batches_of_64_mib(long_names):
+    batches = list(pyarrow.RecordBatchReader.from_stream(long_names))
+    assert [batch["name"].nbytes <= (64 << 20) + 20_008 for batch in batches] == [True] * 3
+    whole = pyarrow.Table.from_batches(batches)
+    assert whole.schema.field("name").type == pyarrow.large_string()
+    assert whole["name"].to_pylist() == LONG_NAMES * 5_000
+    assert whole["start_ns"].to_pylist() == list(range(0, 20_000_000, 2_000))
+    assert whole["parent"].null_count == 10_000
 
 
 def test_paths_may_be_lists_patterns_or_odd(tmp_path, monkeypatch):

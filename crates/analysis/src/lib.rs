@@ -13,6 +13,7 @@ pub mod cells;
 pub mod charts;
 mod clocks;
 mod collectives;
+pub mod compact_table;
 mod copies;
 mod counters;
 mod critical_path;

@@ -1,4 +1,4 @@
-//! The rows of the catalog's tables, whole or a batch at a time.
+//! The rows of the catalog's tables, a batch at a time.
 
 use arrow_array::RecordBatch;
 use perfloom_analysis::{Analysis, Options, TABLES};
@@ -23,14 +23,14 @@ impl Tables {
         self.unaligned.as_ref().filter(|_| table.as_logged).unwrap_or(&self.profile)
     }
 
-    pub fn whole(&self, table: &Analysis) -> RecordBatch {
-        (table.run)(self.profile_for(table), &self.options)
+    pub fn in_batches(&self, table: &Analysis) -> Box<dyn Iterator<Item = RecordBatch> + '_> {
+        table.in_batches(self.profile_for(table), &self.options)
     }
 }
 
 impl TableRows for Tables {
     fn batches(&self, table: &Analysis) -> Box<dyn Iterator<Item = RecordBatch> + '_> {
-        table.in_batches(self.profile_for(table), &self.options)
+        self.in_batches(table)
     }
 }
 

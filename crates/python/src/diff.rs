@@ -8,10 +8,10 @@ use perfloom_api::diff::{Diff, parse_limit, parse_share};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::batch::Batch;
 use crate::front_end::{exception, in_parallel};
 use crate::outputs::Spared;
 use crate::profile::Loaded;
+use crate::table::Table;
 
 /// The runs that have been added so far.
 #[pyclass(module = "perfloom._native")]
@@ -28,7 +28,7 @@ pub struct Compared {
     headline: Option<String>,
     reasons: Vec<String>,
     text: String,
-    batch: Batch,
+    table: Table,
 }
 
 #[pyfunction]
@@ -73,8 +73,9 @@ impl Comparison {
                 Outcome::Failed(culprits) => ("failed", culprits),
                 Outcome::Undecided(reason) => ("undecided", vec![reason]),
             };
-            let (text, batch) = (changes.text(&ChangeKind::ALL), Batch(changes.table(&ChangeKind::ALL)));
-            Compared { outcome, headline, reasons, text, batch }
+            let (text, table) =
+                (changes.text(&ChangeKind::ALL), Table::of([changes.table(&ChangeKind::ALL)]));
+            Compared { outcome, headline, reasons, text, table }
         })
     }
 

@@ -5,13 +5,13 @@
 
 #![cfg(feature = "extension")]
 
-mod batch;
 mod diff;
 mod front_end;
 mod outputs;
 mod profile;
 mod scaling;
 mod stamps;
+mod table;
 
 #[global_allocator]
 static ALLOCATOR: perfloom_resources::spill::Spilling = perfloom_resources::spill::Spilling;
@@ -21,8 +21,6 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::batch::Batch;
-    #[pymodule_export]
     use crate::diff::{Compared, Comparison, compare};
     #[pymodule_export]
     use crate::profile::{Loaded, load};
@@ -30,6 +28,8 @@ mod _native {
     use crate::scaling::{Studied, Study, study};
     #[pymodule_export]
     use crate::stamps::{begin, begin_range, counter, end, end_range, stamp};
+    #[pymodule_export]
+    use crate::table::Table;
 
     #[pymodule_init]
     fn add_constants(module: &Bound<PyModule>) -> PyResult<()> {

@@ -13,9 +13,9 @@ use perfloom_symbols::{Locator, SymbolOptions};
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::batch::Batch;
 use crate::front_end::{Warnings, exception, in_parallel};
 use crate::outputs::Spared;
+use crate::table::Table;
 
 /// The options of `perfloom.load`, which has checked their ranges. Times are microseconds.
 #[derive(FromPyObject)]
@@ -130,10 +130,10 @@ pub fn load(python: Python, paths: Vec<PathBuf>, request: Request) -> PyResult<L
 
 #[pymethods]
 impl Loaded {
-    fn table(&self, python: Python, name: &str) -> PyResult<Batch> {
+    fn table(&self, python: Python, name: &str) -> PyResult<Table> {
         let unknown = || PyKeyError::new_err(format!("no table {name}; `.tables` lists them"));
         let table = table_named(name).ok_or_else(unknown)?;
-        in_parallel(python, self.jobs, || Batch(self.tables.whole(table)))
+        in_parallel(python, self.jobs, || Table::of(self.tables.in_batches(table)))
     }
 
     /// Returns the warnings.

@@ -6,10 +6,10 @@ use perfloom_analysis::scaling::{self, Mode};
 use perfloom_api::Error;
 use pyo3::prelude::*;
 
-use crate::batch::Batch;
 use crate::front_end::{exception, in_parallel};
 use crate::outputs::Spared;
 use crate::profile::Loaded;
+use crate::table::Table;
 
 /// The runs that have been added so far.
 #[pyclass(module = "perfloom._native")]
@@ -25,8 +25,8 @@ pub struct Studied {
     text: String,
     page: String,
     warnings: Vec<String>,
-    sizes: Batch,
-    functions: Batch,
+    sizes: Table,
+    functions: Table,
 }
 
 #[pyfunction]
@@ -51,8 +51,8 @@ impl Study {
             text: scaling.text(false),
             page: String::from_utf8(page)?,
             warnings: scaling.warnings(),
-            sizes: Batch(scaling.size_table()),
-            functions: Batch(scaling.function_table()),
+            sizes: Table::of([scaling.size_table()]),
+            functions: Table::of([scaling.function_table()]),
         })
     }
 

@@ -5,7 +5,6 @@
 
 mod calls;
 mod charts;
-mod compact_table;
 mod critical;
 mod details;
 mod finding_places;

@@ -4,11 +4,11 @@ use std::cmp::Ordering;
 
 use arrow_array::RecordBatch;
 use perfloom_analysis::cells::Cell;
+use perfloom_analysis::compact_table::CompactTable;
 use perfloom_model::Profile;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
-use crate::compact_table::CompactTable;
 use crate::tiles::json;
 
 /// About how many rows a table has, if that grows with the run. It is known without making the table.
@@ -92,8 +92,8 @@ impl Sorted {
         let text = listing.text.to_lowercase();
         let metrics = self.table.column_named("metric").filter(|_| !listing.metric.is_empty());
         let has_metric = metrics.map(|metrics| metrics.matcher(|own| own == listing.metric));
-        let has_text =
-            self.table.columns.iter().map(|column| column.matcher(|own| own.to_lowercase().contains(&text)));
+        let searched = self.table.columns.iter().filter(|_| !text.is_empty());
+        let has_text = searched.map(|column| column.matcher(|own| own.to_lowercase().contains(&text)));
         let has_text = Vec::from_iter(has_text);
         let passes = |&row: &u32| {
             has_metric.as_ref().is_none_or(|has_metric| has_metric(row))

@@ -4,19 +4,20 @@ use std::sync::Arc;
 
 use arrow_array::builder::{Float64Builder, Int64Builder, LargeStringDictionaryBuilder};
 use arrow_array::cast::AsArray;
-use arrow_array::types::UInt32Type;
+use arrow_array::types::Int32Type;
 use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, Float64Array, Int64Array, LargeStringArray, PrimitiveArray,
-    RecordBatch, UInt32Array,
+    Array, ArrayRef, ArrowPrimitiveType, Float64Array, Int32Array, Int64Array, LargeStringArray,
+    PrimitiveArray, RecordBatch,
 };
-use perfloom_analysis::cells::{Cell, Column};
+
+use crate::cells::{Cell, Column};
 
 pub enum CompactColumn {
     Int(Int64Array),
     Float(Float64Array),
-    /// Each row has a position in `texts`.
+    /// Each row has a position in `texts`. It is signed, as some libraries take no other in a dictionary.
     Text {
-        positions: UInt32Array,
+        positions: Int32Array,
         texts: LargeStringArray,
     },
 }
@@ -24,7 +25,7 @@ pub enum CompactColumn {
 enum GrowingColumn {
     Int(Int64Builder),
     Float(Float64Builder),
-    Text(Box<LargeStringDictionaryBuilder<UInt32Type>>),
+    Text(Box<LargeStringDictionaryBuilder<Int32Type>>),
 }
 
 impl GrowingColumn {
