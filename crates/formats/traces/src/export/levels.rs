@@ -22,13 +22,21 @@ pub struct PlacedSpan {
 }
 
 /// The spans of a track with their placed times, each after those that could enclose it.
-pub fn in_order(profile: &Profile, track: TrackId) -> Vec<PlacedSpan> {
+pub fn in_order(profile: &Profile, track: TrackId) -> impl Iterator<Item = PlacedSpan> {
     let (map, spans) = (profile.time_map(track), &profile.spans);
     let placed =
-        |span| PlacedSpan { span, start: map.place(spans.start[span]), end: map.place(spans.end[span]) };
-    let mut placed: Vec<_> = profile.spans_of(track).map(placed).collect();
-    placed.sort_by_key(|&PlacedSpan { span, start, end }| (start, Reverse(end), spans.depth[span]));
-    placed
+        move |span| PlacedSpan { span, start: map.place(spans.start[span]), end: map.place(spans.end[span]) };
+    let key = |&span: &SpanId| {
+        let PlacedSpan { start, end, .. } = placed(span);
+        (start, Reverse(end), spans.depth[span])
+    };
+    // Most tracks are in this order already, and need no list of their spans.
+    let (mut as_stored, mut sorted) = (profile.spans_of(track), Vec::new());
+    if !as_stored.clone().is_sorted_by_key(|span| key(&span)) {
+        sorted.extend(&mut as_stored);
+        sorted.sort_by_key(key);
+    }
+    as_stored.chain(sorted).map(placed)
 }
 
 impl Levels {

@@ -105,10 +105,12 @@ impl<'a> Iterator for Fields<'a> {
 pub struct Encoder(pub Vec<u8>);
 
 impl Encoder {
+    #[inline]
     fn tag(&mut self, number: u32, wire_type: u64) {
         encode_varint(u64::from(number) << 3 | wire_type, &mut self.0);
     }
 
+    #[inline]
     pub fn number(&mut self, number: u32, value: u64) -> &mut Self {
         self.tag(number, 0);
         encode_varint(value, &mut self.0);
@@ -125,15 +127,35 @@ impl Encoder {
         self.message(number, |encoder| encoder.0.extend(text.as_bytes()))
     }
 
-    /// The length is known only afterwards, and is then rotated in front of the content.
+    /// The length is known only afterwards. One byte is kept for it, which is enough for most messages.
     pub fn message(&mut self, number: u32, fill: impl FnOnce(&mut Self)) -> &mut Self {
         self.tag(number, 2);
+        self.0.push(0);
         let start = self.0.len();
         fill(self);
+        match self.0.len() - start {
+            length @ ..0x80 => self.0[start - 1] = length as u8,
+            _ => self.put_long_length(start),
+        }
+        self
+    }
+
+    fn put_long_length(&mut self, start: usize) {
         let end = self.0.len();
         encode_varint((end - start) as u64, &mut self.0);
-        let width = self.0.len() - end;
-        self.0[start..].rotate_right(width);
-        self
+        self.0[start - 1] = self.0.remove(end);
+        let further_bytes = self.0.len() - end;
+        self.0[start..].rotate_right(further_bytes);
+    }
+}
+
+#[test]
+fn a_text_of_any_length_is_encoded_as_prost_does() {
+    for length in [0, 1, 127, 128, 129, 16_383, 16_384, 3 << 20] {
+        let text = String::from_iter(('a'..='z').cycle().take(length));
+        let (mut ours, mut theirs) = (Encoder::default(), Vec::new());
+        ours.text(20, &text);
+        prost::encoding::string::encode(20, &text, &mut theirs);
+        assert!(ours.0 == theirs, "{length}");
     }
 }
