@@ -59,8 +59,8 @@ pub fn run() {
     bookkeeping(root);
 }
 
-/// Runs in which every rank's file refers to another's. With this budget nothing goes into temporary files, so the
-/// peak is all that a rank holds.
+/// Runs in which every rank's file refers to another's. With the large budget nothing goes into temporary files,
+/// so that peak is all that a rank holds.
 pub fn with_messages() {
     let scratch = tempfile::tempdir().expect("a scratch directory");
     let root = scratch.path();
@@ -74,14 +74,14 @@ pub fn with_messages() {
     once(record.env("PERFLOOM_MPI_EVENT_KIB", "1000000").current_dir(root));
 
     for line in [
-        "import legion --force -o store --index never",
-        "import legion --force -o store --index always",
-        "import mpi --force -o store --index never",
+        "import legion --force -o store",
+        "import legion --force -o store --index never --memory-budget 8192",
+        "import mpi --force -o store",
         "table wait-states mpi",
     ] {
         println!("{line}: the peak of any rank, and the time of all");
         for ranks in [1, 2, 4, 8] {
-            costs(&format!("{line} --memory-budget 8192"), ranks, root);
+            costs(line, ranks, root);
         }
     }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use perfloom_api::outputs;
 use perfloom_model::{Detail, store};
+use perfloom_resources::spill;
 use perfloom_serve::server::NewIndex;
 use perfloom_team::Team;
 
@@ -99,5 +100,7 @@ fn write_beside_index(import: perfloom_api::Import, new: &Path) -> io::Result<()
 /// Of several ranks none holds the whole profile, so the first maps the store that all have written.
 fn write_before_index(import: perfloom_api::Import, new: &Path) -> io::Result<()> {
     import.write(new)?;
+    // The budget so far was for this rank's share of the input.
+    spill::expect_input(store::table_bytes(new));
     NewIndex::of(store::open(new, Detail::Full).map_err(io::Error::other)?)?.write(new)
 }
