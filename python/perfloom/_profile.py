@@ -68,7 +68,7 @@ class Table:
         return pyarrow.table(_Stream(self._table, "dictionary" if categorical else "plain"))
 
     def to_pandas(self, *, categorical: bool = False) -> pandas.DataFrame:
-        """A pandas frame with Arrow's types, which needs pyarrow. With `categorical`, texts are categories."""
+        """A pandas frame with Arrow's types, or with `categorical` categories for texts. It needs pyarrow."""
         import pandas
         import pyarrow
 
