@@ -39,6 +39,8 @@ def _build_command(settings: Settings | None) -> str:
     given, _ = parser.parse_known_args(maturin.get_maturin_pep517_args(settings))
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in vars(given).items() if value]
     cargo = ["cargo", "build", "--locked", "--bin=perfloom", "--message-format=json-render-diagnostics"]
+    # The dependencies get the features that the extension needs too, so that they are not built twice.
+    flags += ["--package=perfloom", "--package=perfloom-python", "--features=perfloom-python/extension"]
     messages = subprocess.run([*cargo, *flags], stdout=subprocess.PIPE, check=True).stdout.splitlines()
     return next(filter(None, (json.loads(message).get("executable") for message in reversed(messages))))
 
