@@ -9,7 +9,7 @@ use std::sync::MutexGuard;
 use crate::programs::{Running, Scratch, signal, stop};
 use crate::recordings::*;
 use crate::support::*;
-use crate::take_turn;
+use crate::{disturbed_share, take_turn};
 
 const UNPLACED: &str = "(unplaced)";
 
@@ -78,6 +78,10 @@ fn long_system_calls_take_no_time_from_the_code_between_them() {
     for sampler in users_samplers() {
         let mut record = home.without_rights("./perfloom record -q --force -o out ./job turns=300");
         let share = Outcome::of(record.env("PERFLOOM_SAMPLER", sampler)).ok().stdout.trim().parse().unwrap();
+        if sampler == "timer" && disturbed_share(&home) > 0.05 {
+            announce_skip("other programs took the cores, and timers alone cannot see between the ticks");
+            continue;
+        }
         turn.assert_near(Functions::of("", &home.recording).share("compute"), share, 0.06);
     }
 }

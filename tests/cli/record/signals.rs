@@ -1,8 +1,9 @@
+use std::os::unix::process::CommandExt;
+
 use libc::*;
 
 use crate::programs::{JOB, Running, Scratch, signal};
 use crate::support::*;
-use std::os::unix::process::CommandExt;
 
 #[test]
 fn a_signal_to_the_recorder_or_to_the_group_reaches_the_job_once() {
