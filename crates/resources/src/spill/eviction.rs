@@ -3,11 +3,11 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Once;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use super::{BUDGET, blocks};
+use super::blocks;
 
 /// A scan of cached columns maps up to 50 MB in the shorter time. The longer is for a server that waits.
 const BUSY_PAUSE: Duration = Duration::from_millis(4);
@@ -31,7 +31,7 @@ fn cpu_time() -> Duration {
 }
 
 /// Returns only if `/proc` cannot be read.
-fn evict_beyond_budget() -> Option<()> {
+fn evict_beyond(budget: &AtomicUsize) -> Option<()> {
     let statm = File::open("/proc/self/statm").ok()?;
     // The program's own code and the binaries that it reads stay, and do not count.
     let mut unevictable = resident_file_bytes(&statm)?;
@@ -45,7 +45,7 @@ fn evict_beyond_budget() -> Option<()> {
         let resident = resident_file_bytes(&statm)?;
         unevictable = unevictable.min(resident);
         // A later and larger input may have lowered the budget.
-        let allowed_bytes = BUDGET.load(Ordering::Relaxed) as u64 / 4;
+        let allowed_bytes = budget.load(Ordering::Relaxed) as u64 / 4;
         if resident - unevictable > allowed_bytes && evicted / MOST_EVICTIONS_PER_BYTE < blocks::total_bytes()
         {
             blocks::evict_all();
@@ -56,10 +56,10 @@ fn evict_beyond_budget() -> Option<()> {
 }
 
 /// If no thread can be had, the kernel alone decides what stays resident.
-pub(super) fn start() {
+pub(super) fn start(budget: &'static AtomicUsize) {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
         let builder = thread::Builder::new().name("evict".to_owned()).stack_size(64 << 10);
-        let _ = builder.spawn(evict_beyond_budget);
+        let _ = builder.spawn(|| evict_beyond(budget));
     });
 }

@@ -89,6 +89,6 @@ pub fn expect_input(bytes: u64) {
         BUDGET.fetch_min(LARGE_INPUT_BUDGET, Ordering::Relaxed);
     }
     if bytes >= EVICTED_INPUT_BYTES || settings.is_users_budget {
-        eviction::start();
+        eviction::start(&BUDGET);
     }
 }
