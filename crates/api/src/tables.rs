@@ -22,15 +22,11 @@ impl Tables {
     fn profile_for(&self, table: &Analysis) -> &Profile {
         self.unaligned.as_ref().filter(|_| table.as_logged).unwrap_or(&self.profile)
     }
-
-    pub fn in_batches(&self, table: &Analysis) -> Box<dyn Iterator<Item = RecordBatch> + '_> {
-        table.in_batches(self.profile_for(table), &self.options)
-    }
 }
 
 impl TableRows for Tables {
     fn batches(&self, table: &Analysis) -> Box<dyn Iterator<Item = RecordBatch> + '_> {
-        self.in_batches(table)
+        table.in_batches(self.profile_for(table), &self.options)
     }
 }
 

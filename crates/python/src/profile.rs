@@ -9,6 +9,7 @@ use perfloom_api::{
 use perfloom_input::ReadOptions;
 use perfloom_model::{Nanos, Selection, TIME_LIMIT};
 use perfloom_serve::{Look, Viewer, page};
+use perfloom_sql::TableRows;
 use perfloom_symbols::{Locator, SymbolOptions};
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
@@ -133,7 +134,7 @@ impl Loaded {
     fn table(&self, python: Python, name: &str) -> PyResult<Table> {
         let unknown = || PyKeyError::new_err(format!("no table {name}; `.tables` lists them"));
         let table = table_named(name).ok_or_else(unknown)?;
-        in_parallel(python, self.jobs, || Table::of(self.tables.in_batches(table)))
+        in_parallel(python, self.jobs, || Table::of(self.tables.batches(table)))
     }
 
     /// Returns the warnings.
