@@ -100,6 +100,23 @@ fn a_phase_under_a_tick_keeps_its_time_on_a_core_that_is_shared() {
     turn.assert_near(Functions::of("", &home.recording).share("compute"), share, 0.04);
 }
 
+/// The job reads its CPU clock, at which the scheduler takes its core before a tick can find it.
+#[test]
+fn time_in_the_kernel_keeps_its_function_on_a_core_that_is_shared() {
+    let Some(turn) = Turn::take() else { return };
+    let (home, cpu) = (Scratch::for_anyone(&ELUSIVE), first_allowed_cpu());
+    let job = format!("taskset -c {cpu} ./job fetch=0.3 ready fetch=2 ready fetch=0.3");
+    let mut record = Running::start(&mut home.without_rights(&format!("./perfloom record -q -o out {job}")));
+    record.ready();
+    let spin = ["-c", &cpu, "sh", "-c", "while :; do :; done"];
+    let rivals = [(); 2].map(|()| Running::start(isolated("taskset").args(spin)));
+    record.proceed();
+    record.ready();
+    drop(rivals);
+    record.finish().ok();
+    turn.assert_near(Functions::of("", &home.recording).inclusive(CPU, "fetch"), 2.6, 0.2);
+}
+
 #[test]
 fn the_starts_of_short_programs_are_placed() {
     let Some(_turn) = take_turn() else { return };

@@ -16,7 +16,7 @@ pub const LIBRARY_NAME: &str = "libperfloom_agent";
 /// The same for the one that ranks get, which also takes the names of MPI's functions.
 pub const MPI_LIBRARY_NAME: &str = "libperfloom_agent_mpi";
 
-pub const MAGIC: u64 = u64::from_le_bytes(*b"loomtmr5");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"loomtmr6");
 const MOST_SLOTS: usize = 4096;
 
 /// The ring takes no more than this part of a process's address space.
@@ -149,6 +149,8 @@ pub struct Message {
     pub number: u64,
     /// The thread's exact CPU time, for both kinds of sample, [`kind::TIMED`] and [`kind::STARTED`].
     pub cpu_time: u64,
+    /// For [`kind::KERNEL_SAMPLE`]: the CPU time, shortly before it, that the kernel's ticks have missed.
+    pub between_ticks: u64,
     /// For [`kind::CALL_PATH`]: one of [`crate::probe`], and what that probe knows the path by.
     pub probe: u8,
     pub key: u64,

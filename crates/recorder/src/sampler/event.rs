@@ -28,7 +28,12 @@ pub enum Event<'a> {
     TimerSample {
         sample: Sample<'a>,
         cpu_time: u64,
-        is_of_kernel_alone: bool,
+    },
+    /// A timer's sample of time in the kernel alone. Shortly before it, the kernel's ticks missed `between_ticks`.
+    KernelSample {
+        sample: Sample<'a>,
+        cpu_time: u64,
+        between_ticks: u64,
     },
     /// The stack of a call that a probe has intercepted. The sample's amount is its weight.
     CallPath {

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use perfloom_recording_codec::timer_ring::Timing;
 
 use super::event::{Event, News, Source};
+use super::overlap::NEAR_NS;
 use super::processes::cpu_time_of;
 use crate::procfs;
 
@@ -59,15 +60,22 @@ pub struct Gaps {
     due: HashMap<u32, u64>,
     told: HashSet<Obstacle>,
     starts: u64,
+    has_told_of_ticks: bool,
 }
 
 impl Gaps {
     pub fn new(means: Means) -> Self {
-        Self { means, due: HashMap::default(), told: HashSet::default(), starts: 0 }
+        Self { means, due: HashMap::default(), told: HashSet::default(), starts: 0, has_told_of_ticks: false }
     }
 
-    /// Returns a cause once the job has started many threads or processes.
+    /// Returns a cause once the job has started many threads or processes, and once the ticks have missed one for long.
     pub fn note(&mut self, news: &News) -> Option<&'static str> {
+        if matches!(news.event, Event::KernelSample { between_ticks, .. } if between_ticks > NEAR_NS) {
+            return (!std::mem::replace(&mut self.has_told_of_ticks, true)).then_some(
+                "a thread shared its core, and ran in the kernel between the ticks at which timers sample; \
+                 give each thread a core of its own",
+            );
+        }
         let counted = if self.means.has_perf { Source::Perf } else { Source::Agent };
         let is_start = news.source == counted && matches!(news.event, Event::Thread { .. });
         self.starts += u64::from(is_start);

@@ -11,6 +11,7 @@ use super::blocked::State;
 use super::event::{Event, News, Sample, Source};
 use super::log::{BLOCKED_TIME, CPU_TIME, Entry, Log, StackId};
 use super::names::{AGENT_START, PROGRAM_START};
+use super::overlap::KernelSample;
 use super::pipe_peers::PipePeers;
 use super::plan::Plan;
 use super::processes::{Process, Thread};
@@ -109,7 +110,10 @@ impl<'a> SampledJob<'a> {
                 self.thread(pid, tid, time).overlap.set_timed(is_timed, cpu_time)
             }
             Event::Left { tid } => self.thread(pid, tid, time).left = Some(time),
-            Event::Sample(_) | Event::TimerSample { .. } | Event::Started { .. }
+            Event::Sample(_)
+            | Event::TimerSample { .. }
+            | Event::KernelSample { .. }
+            | Event::Started { .. }
                 if !self.plan.window.contains(&time) => {}
             Event::Sample(mut sample) => {
                 if sample.event == 0 {
@@ -118,14 +122,14 @@ impl<'a> SampledJob<'a> {
                 }
                 self.sample(time, pid, sample);
             }
-            Event::TimerSample { sample, cpu_time, is_of_kernel_alone } => {
-                let period = self.plan.period_ns();
-                let overlap = &mut self.thread(pid, sample.tid, time).overlap;
-                let amount = if is_of_kernel_alone {
-                    overlap.of_kernel(sample.amount, cpu_time, period)
-                } else {
-                    overlap.of_timer(sample.amount, cpu_time)
-                };
+            Event::TimerSample { sample, cpu_time } => {
+                let amount = self.thread(pid, sample.tid, time).overlap.of_timer(sample.amount, cpu_time);
+                self.sample(time, pid, Sample { amount, ..sample });
+            }
+            Event::KernelSample { sample, cpu_time, between_ticks } => {
+                let (period, entry) = (self.plan.period_ns(), (sample.registers.pc, sample.registers.sp));
+                let of_kernel = KernelSample { amount: sample.amount, cpu_time, between_ticks, entry };
+                let amount = self.thread(pid, sample.tid, time).overlap.of_kernel(of_kernel, period);
                 self.sample(time, pid, Sample { amount, ..sample });
             }
             Event::CallPath { sample, probe, key } => {

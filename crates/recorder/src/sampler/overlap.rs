@@ -2,6 +2,21 @@
 
 use super::kernel_time::KernelTime;
 
+/// Of a stretch that the ticks missed, this much is taken to be where it ended. If it began elsewhere, nothing
+/// tells where the rest was.
+pub const NEAR_NS: u64 = 50_000_000;
+
+/// A timer's sample of time in the kernel.
+pub struct KernelSample {
+    /// What it stands for by the kernel's ticks.
+    pub amount: u64,
+    pub cpu_time: u64,
+    /// The CPU time that the ticks missed shortly before it.
+    pub between_ticks: u64,
+    /// The program counter and the stack pointer with which the thread entered the kernel.
+    pub entry: (u64, u64),
+}
+
 #[derive(Default)]
 pub struct Overlap {
     /// Whether the timer samples all of the thread's time.
@@ -14,6 +29,8 @@ pub struct Overlap {
     pub sampled_until: u64,
     /// `None` until the timer's first sample of the kernel alone.
     kernel_time: Option<KernelTime>,
+    /// The [`KernelSample::entry`] of the last one.
+    last_entry: (u64, u64),
 }
 
 impl Overlap {
@@ -32,11 +49,16 @@ impl Overlap {
     }
 
     /// What a timer's sample of time in the kernel counts for. Perf events have the rest of the thread's time.
-    pub fn of_kernel(&mut self, amount: u64, cpu_time: u64, period: u64) -> u64 {
+    pub fn of_kernel(&mut self, sample: KernelSample, period: u64) -> u64 {
+        let KernelSample { amount, cpu_time, between_ticks, entry } = sample;
+        let unseen = cpu_time.wrapping_sub(self.sampled_until) as i64;
+        // What neither the ticks nor perf events have found was spent in the kernel, on the way to this sample.
+        let hidden = between_ticks.min((unseen.max(0) as u64).saturating_sub(amount));
+        let hidden = if entry == self.last_entry { hidden } else { hidden.min(NEAR_NS) };
         // Before the first, there may have been a time in which no samples were wanted.
-        let unseen = self.kernel_time.is_some().then(|| cpu_time.wrapping_sub(self.sampled_until) as i64);
-        (self.is_timed, self.sampled_until) = (false, cpu_time);
-        self.kernel_time.get_or_insert_default().weigh(amount, unseen, period)
+        let unseen = self.kernel_time.is_some().then_some(unseen - hidden as i64);
+        (self.is_timed, self.sampled_until, self.last_entry) = (false, cpu_time, entry);
+        self.kernel_time.get_or_insert_default().weigh(amount, unseen, period) + hidden
     }
 
     /// What a sample of perf events counts for. They stand in for a timer that has fallen silent, because its
@@ -61,6 +83,16 @@ mod tests {
     const PERIOD: u64 = 10_000_000;
     const TICK: u64 = 4_000_000;
 
+    /// A sample of one period. The arguments are in periods too.
+    fn sample_at(cpu_time: u64, between_ticks: u64) -> KernelSample {
+        KernelSample {
+            amount: PERIOD,
+            cpu_time: cpu_time * PERIOD,
+            between_ticks: between_ticks * PERIOD,
+            entry: (1, 1),
+        }
+    }
+
     #[test]
     fn perf_events_count_only_while_the_timer_is_off_or_silent_and_no_time_counts_twice() {
         let mut overlap = Overlap::default();
@@ -77,8 +109,28 @@ mod tests {
         let (mut overlap, mut in_kernel) = (Overlap::default(), 0);
         for round in 1..=1000 {
             assert_eq!(overlap.of_perf(PERIOD, TICK), PERIOD);
-            in_kernel += overlap.of_kernel(PERIOD, 3 * PERIOD * round, PERIOD);
+            in_kernel += overlap.of_kernel(sample_at(3 * round, 0), PERIOD);
         }
         assert!(in_kernel.abs_diff(2000 * PERIOD) < 20 * PERIOD, "{in_kernel}");
+    }
+
+    #[test]
+    fn of_a_stretch_that_the_ticks_missed_the_kernel_gets_what_perf_events_did_not_find() {
+        // Each stretch has 50 periods, and the ticks find the last one.
+        let mut overlap = Overlap::default();
+        overlap.of_kernel(sample_at(0, 0), PERIOD);
+        for (round, in_user_space) in [(1, 0), (2, 20), (3, 49)] {
+            let found: u64 = (0..in_user_space).map(|_| overlap.of_perf(PERIOD, TICK)).sum();
+            let in_kernel = overlap.of_kernel(sample_at(50 * round, 49), PERIOD);
+            assert_eq!([found, in_kernel], [in_user_space * PERIOD, (50 - in_user_space) * PERIOD]);
+        }
+    }
+
+    #[test]
+    fn a_long_stretch_that_began_in_other_code_is_not_given_to_the_code_that_ends_it() {
+        let mut overlap = Overlap::default();
+        overlap.of_kernel(sample_at(0, 0), PERIOD);
+        let in_kernel = overlap.of_kernel(KernelSample { entry: (2, 1), ..sample_at(100, 99) }, PERIOD);
+        assert!((NEAR_NS..=10 * PERIOD).contains(&in_kernel), "{in_kernel}");
     }
 }

@@ -119,7 +119,7 @@ impl Unread<'_> {
     pub fn hand_over_until(&mut self, latest: u64, take: &mut dyn FnMut(News)) {
         let ring = self.timers.ring();
         while let Some((slot, message)) = self.messages.pop_if(|(_, message)| message.time <= latest) {
-            let Message { time, pid, tid, number, cpu_time, .. } = message;
+            let Message { time, pid, tid, number, cpu_time, between_ticks, .. } = message;
             let mut take = |event| take(News { time, pid, source: Source::Agent, event });
             let bytes = ring.bytes(slot, &message);
             let mappings = || parse_maps(bytes).map(Event::Mapped);
@@ -129,9 +129,9 @@ impl Unread<'_> {
                 Sample { tid, event: 0, amount: number, registers, stack, python }
             };
             match message.kind {
-                kind::SAMPLE | kind::KERNEL_SAMPLE => {
-                    let is_of_kernel_alone = message.kind == kind::KERNEL_SAMPLE;
-                    take(Event::TimerSample { sample: sample(), cpu_time, is_of_kernel_alone })
+                kind::SAMPLE => take(Event::TimerSample { sample: sample(), cpu_time }),
+                kind::KERNEL_SAMPLE => {
+                    take(Event::KernelSample { sample: sample(), cpu_time, between_ticks })
                 }
                 kind::CALL_PATH => {
                     take(Event::CallPath { sample: sample(), probe: message.probe, key: message.key })

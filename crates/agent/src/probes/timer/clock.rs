@@ -30,10 +30,20 @@ pub fn cpu_time() -> u64 {
     read(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
-/// The calling thread's time in the kernel. It may read a little low, and never high.
-pub fn system_time() -> u64 {
-    let all = read(TICKED_TIME);
-    all.saturating_sub(read(TICKED_USER_TIME))
+/// A thread's CPU time so far.
+#[derive(Clone, Copy, Default)]
+pub struct Times {
+    pub exact: u64,
+    /// As the kernel counts it: a whole tick for each tick that finds the thread running.
+    pub ticked: u64,
+    /// The part of `ticked` that was in the kernel. It may read a little low, and never high.
+    pub system: u64,
+}
+
+/// Of the calling thread.
+pub fn times() -> Times {
+    let ticked = read(TICKED_TIME);
+    Times { ticked, system: ticked.saturating_sub(read(TICKED_USER_TIME)), exact: cpu_time() }
 }
 
 /// A number from 1 to `interval`, or 0 if that is 0.

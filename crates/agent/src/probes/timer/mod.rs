@@ -7,6 +7,7 @@
 //! wherever the job could see the signal, a handler or that stack.
 
 mod arrears;
+mod between_ticks;
 pub(crate) mod call_path;
 mod clock;
 mod connection;

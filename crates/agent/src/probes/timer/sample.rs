@@ -7,6 +7,7 @@ use libc::ucontext_t;
 use perfloom_recording_codec::host::tick_ns;
 use perfloom_recording_codec::timer_ring::{Message, PYTHON_BYTES, Ring, Timing, kind};
 
+use super::between_ticks::BetweenTicks;
 use super::clock::{self, Timer};
 use super::context::copy_registers;
 use super::duty::{Duty, YOUTH_PERIODS};
@@ -29,6 +30,7 @@ pub fn prepare(thread: &ThreadState) {
         runs_python: false,
         stint: Stint::default(),
         countdown: KernelCountdown::default(),
+        between_ticks: BetweenTicks::default(),
     }));
 }
 
@@ -72,7 +74,9 @@ fn take_up_duty(ring: Ring, thread: &ThreadState, mut sampling: Sampling, cpu_ti
     sampling.duty = due;
     sampling.stint = Stint::starting(cpu_time);
     if due == Duty::KernelTime {
-        sampling.countdown = KernelCountdown::starting(clock::system_time(), clock::random_point_of(period));
+        let times = clock::times();
+        sampling.countdown = KernelCountdown::starting(times.system, clock::random_point_of(period));
+        sampling.between_ticks = BetweenTicks::starting(times);
     }
     thread.sampling.set(Some(sampling));
     if [before, due].contains(&Duty::AllTime) {
@@ -118,12 +122,14 @@ fn sample_all_time(ring: Ring, thread: &ThreadState, mut sampling: Sampling, con
 }
 
 fn sample_kernel_time(ring: Ring, thread: &ThreadState, mut sampling: Sampling, context: &ucontext_t) {
-    let interval = sampling.countdown.missing;
-    let amount = sampling.countdown.advance(clock::system_time(), ring.header().period_ns);
+    let (interval, times, period) = (sampling.countdown.missing, clock::times(), ring.header().period_ns);
+    let amount = sampling.countdown.advance(times.system, period);
+    sampling.between_ticks.look(times, period, tick_ns());
+    let between_ticks = if amount > 0 { sampling.between_ticks.take(tick_ns()) } else { 0 };
     thread.sampling.set(Some(sampling));
     if amount > 0 {
         let sample = connection::message(kind::KERNEL_SAMPLE, amount);
-        send_stack(ring, &thread.stack, context, Message { cpu_time: clock::cpu_time(), ..sample });
+        send_stack(ring, &thread.stack, context, Message { cpu_time: times.exact, between_ticks, ..sample });
     }
     if sampling.runs_python || !is_on_covered_cpu(ring) {
         take_up_duty(ring, thread, sampling, clock::cpu_time());

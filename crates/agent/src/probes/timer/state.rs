@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicU32;
 use libc::{SIGURG, siginfo_t, sigset_t, stack_t};
 
 use super::arrears::ThreadKind;
+use super::between_ticks::BetweenTicks;
 use super::clock::{OUR_SIGNAL, Timer};
 use super::duty::Duty;
 use super::kernel_time::KernelCountdown;
@@ -36,6 +37,7 @@ pub struct Sampling {
     pub stint: Stint,
     /// For [`Duty::KernelTime`].
     pub countdown: KernelCountdown,
+    pub between_ticks: BetweenTicks,
 }
 
 pub struct ThreadState {
