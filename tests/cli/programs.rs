@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Once};
 
 use tempfile::TempDir;
 
@@ -137,8 +137,26 @@ impl Scratch {
 /// A child in a process group of its own, all of which is killed when this is dropped.
 pub struct Running(Option<Child>, pub i32);
 
+/// Under nohup, or in the background of a script, the tests ignore some signals, and their children would inherit
+/// that. A handler that does nothing protects the tests as well, and children get the default action in its place.
+fn stop_passing_on_ignored_signals() {
+    extern "C" fn do_nothing(_number: libc::c_int) {}
+    for number in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: zeros are a valid `sigaction`, the pointer is to a live local, and the handler does nothing.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(number, std::ptr::null(), &mut action);
+            if action.sa_sigaction == libc::SIG_IGN {
+                libc::signal(number, do_nothing as *const () as libc::sighandler_t);
+            }
+        }
+    }
+}
+
 impl Running {
     pub fn start(command: &mut Command) -> Self {
+        static SIGNALS: Once = Once::new();
+        SIGNALS.call_once(stop_passing_on_ignored_signals);
         let child = command
             .process_group(0)
             .stdin(Stdio::piped())

@@ -1,5 +1,3 @@
-use std::os::unix::process::CommandExt;
-
 use libc::*;
 
 use crate::programs::{JOB, Running, Scratch, signal};
@@ -44,15 +42,7 @@ fn whatever_signal_kills_the_job_is_recorded_and_then_kills_us() {
     let harmless = [SIGCHLD, SIGCONT, SIGURG, SIGWINCH, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGKILL];
     for number in (1..32).filter(|number| !harmless.contains(number)).chain([SIGRTMIN(), SIGRTMAX()]) {
         let scratch = Scratch::new();
-        let mut record = scratch.record("-q", &JOB, "ready rest=60000");
-        // Under nohup, or in the background of a script, the job would inherit that some signals are ignored.
-        let take_default = move || {
-            // SAFETY: it installs no handler.
-            unsafe { libc::signal(number, libc::SIG_DFL) };
-            Ok(())
-        };
-        // SAFETY: `signal` is safe to call after a fork.
-        let mut recorder = Running::start(unsafe { record.pre_exec(take_default) });
+        let mut recorder = Running::start(&mut scratch.record("-q", &JOB, "ready rest=60000"));
         recorder.ready();
         signal(recorder.1, number);
         assert_eq!(recorder.finish().signal, Some(number));
