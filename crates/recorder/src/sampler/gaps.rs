@@ -7,8 +7,8 @@ use foldhash::{HashMap, HashSet};
 use perfloom_recording_codec::timer_ring::Timing;
 
 use super::event::{Event, News, Source};
-use super::overlap::NEAR_NS;
 use super::processes::cpu_time_of;
+use super::stretches::NEAR_NS;
 use crate::procfs;
 
 /// A process is examined when it has used this much CPU time, and again whenever that has doubled.

@@ -28,6 +28,7 @@ mod python;
 mod snapshot;
 mod sources;
 mod strays;
+mod stretches;
 mod system_call;
 mod thinning;
 mod timer;

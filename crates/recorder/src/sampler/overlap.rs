@@ -1,10 +1,7 @@
 //! Counting a thread's CPU time once, while both its timer and perf events sample it.
 
 use super::kernel_time::KernelTime;
-
-/// Of a stretch that the ticks missed, this much is taken to be where it ended. If it began elsewhere, nothing
-/// tells where the rest was.
-pub const NEAR_NS: u64 = 50_000_000;
+use super::stretches::{Entry, Stretches};
 
 /// A timer's sample of time in the kernel.
 pub struct KernelSample {
@@ -13,8 +10,7 @@ pub struct KernelSample {
     pub cpu_time: u64,
     /// The CPU time that the ticks missed shortly before it.
     pub between_ticks: u64,
-    /// The program counter and the stack pointer with which the thread entered the kernel.
-    pub entry: (u64, u64),
+    pub entry: Entry,
 }
 
 #[derive(Default)]
@@ -29,8 +25,7 @@ pub struct Overlap {
     pub sampled_until: u64,
     /// `None` until the timer's first sample of the kernel alone.
     kernel_time: Option<KernelTime>,
-    /// The [`KernelSample::entry`] of the last one.
-    last_entry: (u64, u64),
+    stretches: Stretches,
 }
 
 impl Overlap {
@@ -54,11 +49,11 @@ impl Overlap {
         let unseen = cpu_time.wrapping_sub(self.sampled_until) as i64;
         // What neither the ticks nor perf events have found was spent in the kernel, on the way to this sample.
         let hidden = between_ticks.min((unseen.max(0) as u64).saturating_sub(amount));
-        let hidden = if entry == self.last_entry { hidden } else { hidden.min(NEAR_NS) };
         // Before the first, there may have been a time in which no samples were wanted.
         let unseen = self.kernel_time.is_some().then_some(unseen - hidden as i64);
-        (self.is_timed, self.sampled_until, self.last_entry) = (false, cpu_time, entry);
-        self.kernel_time.get_or_insert_default().weigh(amount, unseen, period) + hidden
+        (self.is_timed, self.sampled_until) = (false, cpu_time);
+        let weighed = self.kernel_time.get_or_insert_default().weigh(amount, unseen, period);
+        weighed.saturating_add(self.stretches.place(entry, hidden))
     }
 
     /// What a sample of perf events counts for. They stand in for a timer that has fallen silent, because its
@@ -124,13 +119,5 @@ mod tests {
             let in_kernel = overlap.of_kernel(sample_at(50 * round, 49), PERIOD);
             assert_eq!([found, in_kernel], [in_user_space * PERIOD, (50 - in_user_space) * PERIOD]);
         }
-    }
-
-    #[test]
-    fn a_long_stretch_that_began_in_other_code_is_not_given_to_the_code_that_ends_it() {
-        let mut overlap = Overlap::default();
-        overlap.of_kernel(sample_at(0, 0), PERIOD);
-        let in_kernel = overlap.of_kernel(KernelSample { entry: (2, 1), ..sample_at(100, 99) }, PERIOD);
-        assert!((NEAR_NS..=10 * PERIOD).contains(&in_kernel), "{in_kernel}");
     }
 }
