@@ -78,9 +78,10 @@ impl Comparison {
                 _ => {}
             }
             let held_up = if unit == Unit::Seconds { held_up } else { 0.0 };
-            let values = samples::measure(profile, &tracks, id, scale, held_up, sampled);
+            let mut values = samples::measure(profile, &tracks, id, scale, held_up, sampled);
             if let Some(cpu) = totals.figures[CPU_TIME].as_mut().filter(|_| kind == MetricKind::CPU_TIME) {
                 cpu.slack += values.paths[ROOT].slack;
+                samples::allow_for_stolen_time(&mut values, cpu.value);
             }
             sampled.set(run, values);
         }

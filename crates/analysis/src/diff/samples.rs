@@ -9,6 +9,7 @@ use perfloom_model::*;
 
 use super::breakdown::{Breakdown, ROOT, Source, Traits, Tree, Values};
 use super::noise::{Amount, Unit, heap_period};
+use super::totals::BLUR_SECONDS;
 use crate::units::source_place;
 
 /// With fewer costs than this, the small ones may well be many samples each.
@@ -18,6 +19,9 @@ const LONGEST_USUAL_PERIOD: f64 = 0.01;
 /// What a difference from the last sample adds, and one from the sample before that, in samples squared.
 /// They sum to a half, as independent samples need; a lasting move differs once and twice, and gives a sixth.
 const MOVE_WEIGHTS: [f64; 2] = [5.0 / 6.0, -1.0 / 3.0];
+
+/// Stolen time falls unevenly, so a part may have this many times its share of it.
+const STOLEN_UNEVENNESS: f64 = 2.0;
 
 /// The variance that the moves between samples add.
 struct Moves<'a> {
@@ -156,4 +160,19 @@ pub fn measure(
         amount.slack = amount.slack.min(held_up);
     }
     Values { own: by_name, inclusive, work, paths, samples, ..Values::default() }
+}
+
+/// Perf events go on counting while a virtual machine's host has taken the core, and the kernel's own count of
+/// `cpu_seconds` does not. So what the samples have beyond that count is not the program's doing.
+pub fn allow_for_stolen_time(values: &mut Values, cpu_seconds: f64) {
+    let sampled = values.paths[ROOT].value;
+    if sampled <= cpu_seconds + BLUR_SECONDS {
+        return;
+    }
+    let share = (STOLEN_UNEVENNESS * (sampled - cpu_seconds) / sampled).min(1.0);
+    let Values { own, inclusive, work, paths, .. } = values;
+    [own, inclusive, work, paths]
+        .into_iter()
+        .flatten()
+        .for_each(|amount| amount.slack += share * amount.value);
 }

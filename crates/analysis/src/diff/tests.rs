@@ -1,6 +1,6 @@
 //! Simulated programs under a simulated sampler, whose true times are known.
 
-use perfloom_model::vocabulary::{fact, metric};
+use perfloom_model::vocabulary::{counter, fact, metric};
 use perfloom_model::*;
 
 use super::*;
@@ -213,6 +213,21 @@ fn time_that_lacks_samples_in_one_run_is_no_change_in_the_program() {
     // Where that time comes on top, it is named.
     let more = |unplaced| [("main;solve", 4.0), ("(unplaced)", unplaced)];
     assert_eq!(culprits(outcome(&more(0.3), &more(0.6), 1, 0)), ["function (unplaced)"]);
+}
+
+#[test]
+fn samples_beyond_the_kernels_count_of_cpu_time_are_no_change_in_the_program() {
+    let run = |[a, b]: [f64; 2], counted: f64| {
+        let mut builder = simulated(&[("main;a", a), ("main;b", b)], 1, 0);
+        let load = [(Logged(0), 0.0), (Logged(((a + b) * 1e9) as Nanos), 100.0 * counted / (a + b))];
+        builder.curve(TrackId(0), (counter::CPU, "percent", Shape::RATE), load.into_iter());
+        builder
+    };
+    let outcome = |new| of_builders([run([2.0, 2.0], 4.0), new]).changes(gate_on("function")).outcome();
+    assert!(passes(&outcome(run([2.5, 2.3], 4.0))));
+    // The same samples fail if the job did use that time, and so does a growth that stolen time cannot explain.
+    assert!(culprits(outcome(run([2.5, 2.3], 4.8))).contains(&"function a".to_owned()));
+    assert!(culprits(outcome(run([3.3, 2.2], 5.0))).contains(&"function a".to_owned()));
 }
 
 #[test]
