@@ -5,7 +5,7 @@ mod call_sites;
 mod tests;
 mod totals;
 
-pub use call_sites::{Amounts, CallSite, CallsOnFile, call_sites, calls_on_files, table as call_sites_table};
+pub use call_sites::{Amounts, CallsOnFile, call_sites, calls_on_files, table as call_sites_table};
 pub use totals::{File, files, table};
 
 use perfloom_model::FileOperation;

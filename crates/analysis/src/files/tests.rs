@@ -134,6 +134,23 @@ fn only_many_small_calls_on_a_real_file_are_small_io() {
 }
 
 #[test]
+fn small_calls_on_many_files_name_the_line_of_most_and_not_that_of_the_slowest_file() {
+    let reads = |job: Job, file: &str, operation, path| {
+        job.calls(file, FileKind::FILE, operation, [10_000, 8], &[path])
+    };
+    let mut job = Job::new().spends(metric::CPU_TIME, 30.0, "main:3 solve:20");
+    for number in 0..20 {
+        job = reads(job, &format!("/in{number}"), FileOperation::READ, "main:4 load:12");
+    }
+    for operation in [FileOperation::READ, FileOperation::WRITE] {
+        job = reads(job, "/odd", operation, "main:5 prepare:30");
+    }
+    let found = job.findings();
+    let words = "They went to 21 files, such as /odd, mostly from load at app.c:12.";
+    assert!(matches!(&found[..], [("small-io", _, message)] if message.ends_with(words)), "{found:?}");
+}
+
+#[test]
 fn a_wait_names_its_file_and_line_and_is_not_told_twice() {
     let waiting = |operation, calls| {
         let job = working().spends(metric::BLOCKED_TIME, 1.0, "main:4 save:12 fsync");

@@ -4,7 +4,7 @@ use perfloom_model::*;
 
 use super::run::{Run, format_time, short_name};
 use crate::calls::OwnPlace;
-use crate::files::{Amounts, CallSite, CallsOnFile, call_sites, counted_calls, fitted_path};
+use crate::files::{Amounts, CallsOnFile, call_sites, counted_calls, fitted_path};
 use crate::units::bytes;
 
 const PATH_WIDTH: usize = 100;
@@ -13,6 +13,7 @@ const PATH_WIDTH: usize = 100;
 pub struct SlowestFile {
     /// As in `2,000 writes of 8 B on /data/log, mostly from save at io.c:12`.
     pub words: String,
+    pub path: StrId,
     pub nanos: f64,
     pub place: Option<OwnPlace>,
 }
@@ -33,13 +34,15 @@ impl SlowestFile {
             (last, others) => format!("{} and {last}", others.join(", ")),
         };
         words += &format!(" on {} ({})", path_words(run, of_file[0].path), format_time(nanos(of_file)));
-        let place = busiest_place(&call_sites(run.profile, &run.files().own_code, of_file.iter().copied()));
+        let place = busiest_place(run, of_file);
         words += &place.map(|place| format!(", mostly from {}", place_words(run, place))).unwrap_or_default();
-        Some(Self { words, nanos: nanos(of_file), place })
+        Some(Self { words, path: of_file[0].path, nanos: nanos(of_file), place })
     }
 }
 
-fn busiest_place(sites: &[CallSite]) -> Option<OwnPlace> {
+/// The line whose calls took the most time.
+pub fn busiest_place(run: &Run, among: &[&CallsOnFile]) -> Option<OwnPlace> {
+    let sites = call_sites(run.profile, &run.files().own_code, among.iter().copied());
     let mut places = Vec::from_iter(sites.iter().filter_map(|site| Some((site.place?, site.amounts.nanos))));
     places.sort_by_key(|(place, _)| (place.function, place.line));
     let lines = places.chunk_by(|(a, _), (b, _)| (a.function, a.line) == (b.function, b.line));
