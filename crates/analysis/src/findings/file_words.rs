@@ -35,7 +35,7 @@ impl SlowestFile {
         };
         words += &format!(" on {} ({})", path_words(run, of_file[0].path), format_time(nanos(of_file)));
         let place = busiest_place(run, of_file);
-        words += &place.map(|place| format!(", mostly from {}", place_words(run, place))).unwrap_or_default();
+        words += &mostly_from(run, place);
         Some(Self { words, path: of_file[0].path, nanos: nanos(of_file), place })
     }
 }
@@ -63,6 +63,11 @@ fn operation_words(classes: &[&CallsOnFile]) -> String {
 
 pub fn path_words(run: &Run, path: StrId) -> String {
     fitted_path(&run.profile.strings[path], PATH_WIDTH)
+}
+
+/// The clause that names the busiest place, or nothing if that is not known.
+pub fn mostly_from(run: &Run, place: Option<OwnPlace>) -> String {
+    place.map(|place| format!(", mostly from {}", place_words(run, place))).unwrap_or_default()
 }
 
 /// As in `save at io.c:12`.

@@ -4,7 +4,7 @@ use crate::calls::OwnPlace;
 use crate::files::CallsOnFile;
 use crate::findings::file_cost::time_lost;
 use crate::findings::file_use::are_small;
-use crate::findings::file_words::{SlowestFile, busiest_place, path_words, place_words};
+use crate::findings::file_words::{SlowestFile, busiest_place, mostly_from, path_words};
 use crate::findings::finding::{Finding, Fitted, Place, Setting};
 use crate::findings::run::Run;
 use crate::units::counted;
@@ -51,7 +51,7 @@ fn whereabouts(run: &Run, of_job: &[&CallsOnFile]) -> Option<(String, Option<Own
     }
     let files = of_job.chunk_by(|a, b| a.path == b.path).count();
     let (example, place) = (path_words(run, slowest.path), busiest_place(run, of_job));
-    let from = place.map(|place| format!(", mostly from {}", place_words(run, place))).unwrap_or_default();
+    let from = mostly_from(run, place);
     Some((format!("They went to {}, such as {example}{from}", counted(files as u64, "file")), place))
 }
 
