@@ -42,10 +42,10 @@ impl Stretches {
         self.recent.rotate_right(1);
         self.recent[0] = entry;
         let confirmed = self.held.take_if(|held| held.before.contains(&entry));
-        self.held.take_if(|held| {
-            held.samples_left -= 1;
-            held.samples_left == 0
-        });
+        match &mut self.held {
+            Some(held) if held.samples_left > 1 => held.samples_left -= 1,
+            _ => self.held = None,
+        }
         near.saturating_add(confirmed.map_or(0, |held| held.nanoseconds))
     }
 }

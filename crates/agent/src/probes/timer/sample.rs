@@ -124,15 +124,16 @@ fn sample_all_time(ring: Ring, thread: &ThreadState, mut sampling: Sampling, con
 fn sample_kernel_time(ring: Ring, thread: &ThreadState, mut sampling: Sampling, context: &ucontext_t) {
     let (interval, times, period) = (sampling.countdown.missing, clock::times(), ring.header().period_ns);
     let amount = sampling.countdown.advance(times.system, period);
-    sampling.between_ticks.look(times, period, tick_ns());
-    let between_ticks = if amount > 0 { sampling.between_ticks.take(tick_ns()) } else { 0 };
+    let tick = tick_ns();
+    sampling.between_ticks.look(times, period, tick);
+    let between_ticks = if amount > 0 { sampling.between_ticks.take(tick) } else { 0 };
     thread.sampling.set(Some(sampling));
     if amount > 0 {
         let sample = connection::message(kind::KERNEL_SAMPLE, amount);
         send_stack(ring, &thread.stack, context, Message { cpu_time: times.exact, between_ticks, ..sample });
     }
     if sampling.runs_python || !is_on_covered_cpu(ring) {
-        take_up_duty(ring, thread, sampling, clock::cpu_time());
+        take_up_duty(ring, thread, sampling, times.exact);
     } else if sampling.countdown.missing != interval {
         sampling.timer.set_interval(sampling.countdown.missing);
     }
