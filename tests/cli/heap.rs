@@ -61,6 +61,19 @@ fn large_blocks_of_every_kind_are_exact_and_are_metrics_everywhere() {
 }
 
 #[test]
+fn a_template_that_returns_a_standard_type_is_the_programs_own() {
+    let scratch = Scratch::new();
+    let program = build("g++", "tests/programs/templates.cpp", &[]);
+    Outcome::of(&mut scratch.record("-q", &program, "")).ok();
+
+    let rows = table("allocations", &scratch.recording);
+    assert!(rows[0].text("function").contains("make_grid<double>"), "{}", rows[0].text("function"));
+    assert_eq!(rows[0].float("peak_bytes"), 64.0 * MIB);
+    let report = run("report", &[&scratch.recording]).ok().stdout;
+    assert!(report.contains("64.0 MiB  make_grid<double>(int)"), "{report}");
+}
+
+#[test]
 fn a_rust_program_without_lines_is_told_of_its_own_functions() {
     let scratch = Scratch::new();
     let program = scratch.path("own_allocator");

@@ -10,7 +10,7 @@ use crate::last_places::{Group, LastPlace, Likeness, StackFrame, State, grouped,
 use crate::printable;
 use crate::resources::jobs;
 use crate::table::Table;
-use crate::units::{counted, duration, fitted};
+use crate::units::{counted, duration, fitted_name};
 
 /// Of a deeper stack, the text leaves out the middle.
 const INNER_FRAMES_SHOWN: usize = 48;
@@ -89,7 +89,7 @@ impl<'a> Stacks<'a> {
             let width = width.unwrap_or(0);
             let line = |StackFrame { function, line, module }: &StackFrame| {
                 let place = if line.is_empty() { module } else { line };
-                format!("  {:<width$}  {place}", fitted(function, FUNCTION_WIDTH))
+                format!("  {:<width$}  {place}", fitted_name(function, FUNCTION_WIDTH))
             };
             let mut lines: Vec<String> = stack.iter().map(line).collect();
             if lines.len() > INNER_FRAMES_SHOWN + OUTER_FRAMES_SHOWN + 1 {

@@ -1,6 +1,7 @@
 //! Numbers and names for people to read.
 
 use perfloom_model::Nanos;
+use perfloom_model::meaning::templates::without_return_type;
 
 use crate::printable;
 
@@ -70,6 +71,11 @@ pub fn fitted(text: &str, width: usize) -> String {
         text if text.chars().count() > width => text.chars().take(width - 3).chain("...".chars()).collect(),
         text => text.into_owned(),
     }
+}
+
+/// The same for what may be a function's name. The type that a template returns goes first, as it could fill the width.
+pub fn fitted_name(name: &str, width: usize) -> String {
+    fitted(if name.chars().count() > width { without_return_type(name) } else { name }, width)
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use perfloom_model::meaning::code::lacks_symbol;
 use perfloom_model::meaning::files::is_library_code;
+use perfloom_model::meaning::languages::has_standard_name;
 use perfloom_model::meaning::runtimes::math_library;
 use perfloom_model::*;
 
@@ -39,7 +40,11 @@ impl OwnCode {
         let ownership = |scope: Scope| {
             let is_plain_work = scope.activity == Activity::COMPUTE && scope.mechanism == Mechanism::PLAIN;
             let is_code = scope.is_system == 0 && is_plain_work;
-            let is_library = || is_library_code(profile, scope) || math_library(profile, scope).is_some();
+            let is_library = || {
+                is_library_code(profile, scope)
+                    || has_standard_name(profile, scope)
+                    || math_library(profile, scope).is_some()
+            };
             is_code.then(|| match lacks_symbol(profile, scope) && scope.file == StrId::EMPTY {
                 true => Owner::Nameless,
                 false if is_library() => Owner::Library,
@@ -79,4 +84,18 @@ impl OwnCode {
     pub fn reaches_program(&self, context: ContextId) -> bool {
         self.nearest[context.index()].is_some_and(|(owner, _)| owner == Owner::Program)
     }
+}
+
+#[test]
+fn the_standard_library_is_not_the_programs_even_without_lines() {
+    let mut builder = Builder::default();
+    let path = ["main", "std::vector<int> ranked<int>(int)", "void std::sort<int*>(int*, int*)"];
+    path.into_iter().fold(builder.entry("main thread"), |parent, name| {
+        let name = builder.intern(name);
+        let scope = builder.scope(Scope { kind: ScopeKind::FUNCTION, name, ..Scope::default() });
+        builder.step(parent, Step::new(Relation::CALL, scope))
+    });
+    let profile = builder.finish().unwrap();
+    let place = OwnCode::of(&profile).place_of(&profile, profile.contexts.ids().last().unwrap()).unwrap();
+    assert_eq!(profile.scope_title(place.function), path[1]);
 }

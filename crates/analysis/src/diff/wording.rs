@@ -3,7 +3,7 @@
 use super::breakdown::Source;
 use super::noise::Unit;
 use super::row::{Change, ChangeKind, Subject, Verdict};
-use crate::units::{bytes, count, duration, fitted};
+use crate::units::{bytes, count, duration, fitted_name};
 
 /// A longer path loses its start, as its end says more.
 const PATH_WIDTH: usize = 60;
@@ -58,7 +58,7 @@ impl Change<'_> {
         let name = self.name();
         match name.char_indices().nth_back(PATH_WIDTH).filter(|_| self.kind() == ChangeKind::Path) {
             Some((at, _)) => format!("...{}", name[at..].split_once(';').map_or(&name[at..], |(_, end)| end)),
-            None => fitted(&name, NAME_WIDTH),
+            None => fitted_name(&name, NAME_WIDTH),
         }
     }
 

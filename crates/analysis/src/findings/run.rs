@@ -13,7 +13,7 @@ use crate::critical_path::{self, Step};
 use crate::gpus::{self, Gpu};
 use crate::ledger::{Ledger, Worker};
 use crate::mpi::MpiRun;
-use crate::units::{duration, fitted};
+use crate::units::{duration, fitted_name};
 
 /// Samples and the monitor cannot tell a cost below this from the start of a process.
 pub const LEAST_SAMPLED_COST: f64 = 1e8;
@@ -105,5 +105,5 @@ pub fn format_time(time: f64) -> String {
 }
 
 pub fn short_name(name: &str) -> String {
-    fitted(name, NAME_WIDTH)
+    fitted_name(name, NAME_WIDTH)
 }

@@ -7,7 +7,7 @@ use perfloom_model::meaning::allocators::{allocates_for_caller, is_allocator};
 use perfloom_model::meaning::python_files::is_library;
 use perfloom_model::*;
 
-use crate::units::fitted;
+use crate::units::{fitted, fitted_name};
 
 /// A longer name is cut, so that a message stays a few lines.
 const NAME_WIDTH: usize = 80;
@@ -55,7 +55,7 @@ impl Site {
 
     /// As in `halo at mesh.c:40`.
     pub fn title(self, profile: &Profile) -> String {
-        let function = fitted(&self.function(profile), NAME_WIDTH);
+        let function = fitted_name(&self.function(profile), NAME_WIDTH);
         match self.place_text(profile) {
             place if place.is_empty() => function,
             place => format!("{function} at {place}"),
@@ -74,7 +74,7 @@ impl Site {
         frames.truncate(frames.len().saturating_sub(start_of_program(outermost_first)));
         frames.retain(|&(_, scope)| !allocates_for_caller(profile, scope));
         frames.dedup_by(|a, b| a.0 == b.0);
-        frames.iter().take(CALLERS_SHOWN).map(|(name, _)| fitted(name, NAME_WIDTH)).collect()
+        frames.iter().take(CALLERS_SHOWN).map(|(name, _)| fitted_name(name, NAME_WIDTH)).collect()
     }
 
     /// As in `halo at mesh.c:40 (called from step < main)`.

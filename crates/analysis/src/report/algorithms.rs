@@ -5,7 +5,7 @@ use perfloom_model::*;
 use super::page::{Page, TOP, share};
 use crate::Options;
 use crate::algorithms::{Algorithm, algorithms};
-use crate::units::{bytes, count, duration, fitted};
+use crate::units::{bytes, count, duration, fitted_name};
 
 const FUNCTIONS_SHOWN: usize = 2;
 const FUNCTION_WIDTH: usize = 28;
@@ -25,7 +25,7 @@ pub fn write(profile: &Profile, options: &Options, page: &mut Page) {
         let hottest = it.functions.iter().take(FUNCTIONS_SHOWN).map(|function| {
             format!(
                 "{} {:.0}%",
-                fitted(&profile.scope_title(function.scope), FUNCTION_WIDTH),
+                fitted_name(&profile.scope_title(function.scope), FUNCTION_WIDTH),
                 function.percent
             )
         });

@@ -10,7 +10,7 @@ use super::call_words::{LEAST_PERCENT, amount, place, title};
 use super::page::{Page, Priority, share};
 use crate::calls;
 use crate::ledger::Worker;
-use crate::units::{counted, fitted, percent};
+use crate::units::{counted, fitted_name, percent};
 
 const ROWS: usize = 5;
 
@@ -134,7 +134,7 @@ fn write_metric(profile: &Profile, metric: MetricId, threads: &[Worker], page: &
         page.set_priority(Priority::Low);
     }
     let rows = waits.into_iter().take(ROWS).map(|([call, origin], value)| {
-        [amount(unit, value), share(percent(value, total)), fitted(&call, 44), origin]
+        [amount(unit, value), share(percent(value, total)), fitted_name(&call, 44), origin]
     });
     page.table(["blocked", "share", "<in", "<from"], rows);
     let helpers = threads.iter().filter(|thread| thread.is_helper).count();

@@ -10,7 +10,7 @@ use super::page::{Page, Priority, TOP, share};
 use crate::calls::tables::thread_totals;
 use crate::calls::{self, Grouping, SourceLines, Totals, metric_name};
 use crate::resources::{Job, sum};
-use crate::units::{counted, fitted, percent};
+use crate::units::{counted, fitted, fitted_name, percent};
 
 /// Of a longer hot path, the middle is left out.
 const PATH_ROWS: usize = 16;
@@ -82,7 +82,7 @@ fn functions(profile: &Profile, metric: MetricId, totals: &Totals, page: &mut Pa
             amount(unit, group.exclusive),
             own,
             whole,
-            fitted(function, 56),
+            fitted_name(function, 56),
             profile.base_name(scope.module).to_owned(),
         ]
     });
@@ -155,7 +155,7 @@ fn hot_path(profile: &Profile, totals: &Totals, page: &mut Page) {
         let line = row.line.unwrap_or_default();
         [
             share(percent(row.value, totals.total)),
-            fitted(&row.title, 44),
+            fitted_name(&row.title, 44),
             place(profile, line),
             fitted(sources.get(line.file, line.line), 48),
         ]

@@ -6,7 +6,7 @@ use super::page::{Page, share};
 use crate::heap::{self, Allocations, Sites};
 use crate::processes::end_of;
 use crate::resources::Job;
-use crate::units::{bytes, counted, duration, fitted, percent};
+use crate::units::{bytes, counted, duration, fitted_name, percent};
 
 const ROWS: usize = 5;
 
@@ -113,7 +113,7 @@ pub fn write(profile: &Profile, jobs: &[Job], page: &mut Page) {
                 bytes(peak),
                 bytes(live),
                 bytes(allocated),
-                fitted(&site.function(profile), 48),
+                fitted_name(&site.function(profile), 48),
                 site.place_text(profile),
             ]
         });

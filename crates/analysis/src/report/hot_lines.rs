@@ -9,7 +9,7 @@ use perfloom_model::*;
 use super::call_words::{LEAST_PERCENT, amount, place, title};
 use super::page::{Page, Priority, TOP, share};
 use crate::calls::{self, OwnCode, SourceLines, SplitLine, Totals, split_lines};
-use crate::units::{fitted, percent};
+use crate::units::{fitted, fitted_name, percent};
 
 /// If Python libraries' lines have this share of the cost, it is also shown from which of the user's lines.
 const LIBRARY_PERCENT: f64 = 10.0;
@@ -58,7 +58,7 @@ impl Section<'_> {
                 share(percent(line.total(), total)),
                 share(percent(line.interpreter, total)),
                 share(percent(line.native, total)),
-                fitted(&title(profile, frames[line.example.index()].unwrap_or(line.example)), 32),
+                fitted_name(&title(profile, frames[line.example.index()].unwrap_or(line.example)), 32),
                 place(profile, scope),
                 fitted(sources.get(scope.file, scope.line), 56),
             ]

@@ -10,7 +10,7 @@ use crate::last_places::{
     Group, LastPlace, Likeness, crash_signal, frames, grouped, has_ranks, latest_samples,
 };
 use crate::resources::Job;
-use crate::units::{counted, duration, fitted};
+use crate::units::{counted, duration, fitted_name};
 
 const CRASHES_SHOWN: usize = 3;
 const CRASH_FRAMES_SHOWN: usize = 16;
@@ -54,7 +54,7 @@ pub fn crashes(profile: &Profile, jobs: &[Job], page: &mut Page) {
 fn stack_line(profile: &Profile, place: &LastPlace) -> String {
     let stack = place.stack(profile);
     let mut names: Vec<String> =
-        stack.iter().take(FRAMES_SHOWN + 1).map(|frame| fitted(&frame.function, NAME_WIDTH)).collect();
+        stack.iter().take(FRAMES_SHOWN + 1).map(|frame| fitted_name(&frame.function, NAME_WIDTH)).collect();
     if let Some(beyond) = names.get_mut(FRAMES_SHOWN) {
         *beyond = "...".to_owned();
     }

@@ -9,7 +9,7 @@ use super::page::{Page, Priority, TOP, share};
 use crate::bottleneck::Bottleneck;
 use crate::critical_path::{State, Step};
 use crate::names;
-use crate::units::{count, counted, duration, fitted, percent};
+use crate::units::{count, counted, duration, fitted_name, percent};
 use crate::utilization::{self, Usage};
 
 fn title(profile: &Profile, label: LabelId) -> String {
@@ -139,7 +139,7 @@ pub fn critical_path(profile: &Profile, steps: &[Step], page: &mut Page) {
     page.table(["time", "share", "<mostly", "<name"], rows);
     page.rest(names.len(), TOP, "critical-path");
     if let Some((name, Bottleneck { gain, .. })) = Bottleneck::longest_name(profile, steps) {
-        let name = fitted(&profile.strings[name], 60);
+        let name = fitted_name(&profile.strings[name], 60);
         page.line(&format!("If {name} took no time, the run would be at most {} shorter.", duration(gain)));
     }
 }

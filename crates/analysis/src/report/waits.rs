@@ -7,7 +7,7 @@ use crate::graph::WaitKind;
 use crate::mpi::Communication;
 use crate::mpi::call_sites::Sums;
 use crate::mpi::wait_states::{Circumstances, Group, grouped};
-use crate::units::{count, counted, duration, fitted, percent};
+use crate::units::{count, counted, duration, fitted_name, percent};
 
 const TOP: usize = 5;
 const FUNCTION_WIDTH: usize = 48;
@@ -74,7 +74,7 @@ pub fn write(profile: &Profile, communication: &Communication, page: &mut Page) 
             profile.strings[pattern.key.call].to_owned(),
             ranks(|wait| wait.rank),
             ranks(|wait| wait.cause_rank),
-            fitted(&profile.strings[pattern.key.cause_function], FUNCTION_WIDTH),
+            fitted_name(&profile.strings[pattern.key.cause_function], FUNCTION_WIDTH),
         ]
     };
     let titles = ["wait", "count", "<kind", "<in", "<on", "<caused by", "<running"];

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use crate::html::escaped;
-use crate::units::{count, fitted};
+use crate::units::{count, fitted_name};
 
 const WIDTH: f64 = 460.0;
 const HEIGHT: f64 = 290.0;
@@ -163,7 +163,7 @@ impl Plot<'_> {
         }
         write!(out, "</svg><ul>")?;
         for (at, line) in self.lines.iter().enumerate() {
-            write!(out, "<li class=\"{}\">{}", class(at), escaped(&fitted(&line.name, KEY_WIDTH)))?;
+            write!(out, "<li class=\"{}\">{}", class(at), escaped(&fitted_name(&line.name, KEY_WIDTH)))?;
         }
         writeln!(out, "</ul></figure>")
     }

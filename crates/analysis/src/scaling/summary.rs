@@ -3,7 +3,7 @@
 use super::functions::{Function, GOOD_EFFICIENCY};
 use super::sizes::{FACTORS, Factor, Mode, Size};
 use super::study::Scaling;
-use crate::units::{count, counted, duration, fitted};
+use crate::units::{count, counted, duration, fitted_name};
 
 /// A factor is named if it has fallen to less than this share of what it was.
 const FALLEN: f64 = 0.95;
@@ -109,7 +109,7 @@ impl Scaling<'_> {
         let point = function.at_largest();
         Some(format!(
             "Look first at {}, which takes {} at size {} where {} would be ideal. {}",
-            fitted(function.name, NAME_WIDTH),
+            fitted_name(function.name, NAME_WIDTH),
             time(point.time),
             count(self.largest().size.into()),
             time(point.ideal),

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::python_calls;
 use super::python_files::is_standard_library;
 use super::python_spans;
+use super::templates::without_return_type;
 use crate::codes::{Activity, CodeKind, Mechanism, Role, ScopeKind};
 use crate::ids::{Id, LabelId, StrId};
 use crate::profile::Profile;
@@ -229,9 +230,9 @@ pub(super) fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| prefix.as_bytes().first() == first && text.starts_with(prefix))
 }
 
-/// A function's name without the type of a kernel's result, its library, its version and the marks of glibc's internal aliases.
+/// A function's name without the type of its result, its library, its version and the marks of glibc's internal aliases.
 fn without_aliases(name: &str) -> &str {
-    let name = name.strip_prefix("void ").unwrap_or(name);
+    let name = name.strip_prefix("void ").unwrap_or_else(|| without_return_type(name));
     let name = name.split([' ', '@']).next().unwrap_or(name).trim_start_matches('_');
     let name = name.strip_prefix("GI_").unwrap_or(name).trim_start_matches('_');
     name.trim_start_matches("libc_").trim_end_matches("_nocancel").trim_end_matches("64")
@@ -383,6 +384,8 @@ mod tests {
             ("cuStreamSynchronize", "libcuda.so.1", "gpu-wait plain"),
             ("__libc_malloc", "libc.so.6", "memory plain"),
             ("clock_nanosleep@GLIBC_2.17", "libc.so.6", "sleep plain"),
+            ("std::ostream& std::ostream::_M_insert<double>(double)", "libstdc++.so.6", "compute formatting"),
+            ("std::to_chars_result pack<double>(double)", "solver", ""),
         ];
         for (name, library, expected) in cases {
             assert_eq!(words(look_up(name, library)), expected, "{name}");

@@ -1,6 +1,7 @@
 //! Which functions only get memory on behalf of their callers.
 
 use super::activities::starts_with_any;
+use super::templates::without_return_type;
 use crate::codes::{Activity, CodeKind};
 use crate::profile::Profile;
 use crate::tables::Scope;
@@ -49,11 +50,7 @@ pub fn is_collector(profile: &Profile, scope: Scope) -> bool {
 
 /// Whether what the function allocates is better known by its caller.
 pub fn allocates_for_caller(profile: &Profile, scope: Scope) -> bool {
-    let name = &profile.strings[scope.name];
-    // A template's name begins with the type that it returns.
-    let qualified = name.split(['<', '(']).next().unwrap_or(name).rsplit(' ').next().unwrap_or(name);
-    let is_wrapper =
-        || starts_with_any(qualified, WRAPPERS) || (name.starts_with('<') && starts_with_any(name, WRAPPERS));
+    let is_wrapper = || starts_with_any(without_return_type(&profile.strings[scope.name]), WRAPPERS);
     let is_standard = || STANDARD_SOURCES.iter().any(|part| profile.strings[scope.file].contains(part));
     scope.is_system != 0
         || is_allocator(profile, scope)

@@ -1,5 +1,6 @@
 //! The language that a function was written in, as far as its file and its name tell.
 
+use super::templates::without_return_type;
 use crate::codes::CodeKind;
 use crate::ids::StrId;
 use crate::profile::Profile;
@@ -46,7 +47,7 @@ pub fn language_of(profile: &Profile, scope: Scope) -> Option<Language> {
 
 /// Whether the function is of the standard library of Rust or C++, and has no lines that would tell so.
 pub fn has_standard_name(profile: &Profile, scope: Scope) -> bool {
-    let name = profile.strings[scope.name].trim_start_matches('<');
+    let name = without_return_type(&profile.strings[scope.name]).trim_start_matches('<');
     profile.strings[scope.file].is_empty() && name.starts_with("std::")
 }
 

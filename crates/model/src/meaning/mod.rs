@@ -17,6 +17,7 @@ pub mod python_files;
 mod python_spans;
 pub mod runtimes;
 pub mod stamps;
+pub mod templates;
 pub mod transfers;
 
 use crate::profile::Profile;
