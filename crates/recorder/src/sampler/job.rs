@@ -24,9 +24,6 @@ use crate::limits::{SPARE_DESCRIPTORS, descriptor_limit};
 use crate::monitor::CpuSet;
 use crate::procfs::exists;
 
-/// A thread that has ended is forgotten after this long, when its last samples have surely been read.
-const MOURNING_NS: u64 = 500_000_000;
-
 /// Unseen waits are checked against the thread's own count of blockings once they come to this much.
 const DOUBTFUL_WAITS_NS: u64 = 2_000_000;
 
@@ -353,7 +350,8 @@ impl<'a> SampledJob<'a> {
         self.pipe_peers.search(now, self.processes.keys().copied(), &mut self.log);
     }
 
-    /// Forgets the threads and processes that are gone.
+    /// Forgets the threads and processes that were already gone at the last sweep. The sources must be drained
+    /// between two sweeps: however long ago a thread ended, its last samples need its mappings until they are read.
     pub fn sweep(&mut self, now: u64) {
         self.processes.retain(|_, process| {
             process.threads.retain(|&tid, thread| {
@@ -364,7 +362,8 @@ impl<'a> SampledJob<'a> {
                 {
                     thread.ended = Some(now);
                 }
-                thread.ended.is_none_or(|end| now < end + MOURNING_NS)
+                let was_gone = std::mem::replace(&mut thread.was_gone, thread.ended.is_some());
+                !was_gone || thread.ended.is_none()
             });
             !process.threads.is_empty()
         });
@@ -380,4 +379,20 @@ impl<'a> SampledJob<'a> {
         self.unwinder.binaries.finish_jit_code();
         self.log.finish(&self.unwinder.binaries);
     }
+}
+
+#[test]
+fn a_process_that_ended_while_the_recorder_was_held_up_is_kept_for_the_next_drain() {
+    // The kernel's ids end far below this one.
+    const GONE: u32 = 1 << 30;
+    const SECOND: u64 = 1_000_000_000;
+    let (identity, plan) = (perfloom_recording_codec::host::Identity::starting_now(1, 0, 1), Plan::usual());
+    let mut job = SampledJob::new(&plan, Log::new("/unused/".as_ref(), identity, |_| {}, &plan));
+    job.take(News { time: SECOND, pid: GONE, source: Source::Agent, event: Event::Exec });
+    job.look(60 * SECOND);
+    assert!(job.processes[&GONE].threads[&GONE].ended.is_some_and(|end| end < 59 * SECOND));
+    job.sweep(60 * SECOND);
+    assert!(job.processes.contains_key(&GONE));
+    job.sweep(61 * SECOND);
+    assert!(job.processes.is_empty());
 }

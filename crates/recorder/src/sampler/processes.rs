@@ -59,6 +59,8 @@ pub struct Thread {
     pub endless_wait_due: Option<u64>,
     /// When the thread ended, as far as that is known. It is kept a while, as samples may be on their way.
     pub ended: Option<u64>,
+    /// Whether the last sweep knew that it had ended.
+    pub was_gone: bool,
     /// Perf events have said that it ended, which is not so if they have only lost sight of it.
     pub left: Option<u64>,
 }
@@ -95,6 +97,7 @@ impl Process {
             python: PythonThread::default(),
             endless_wait_due: None,
             ended: None,
+            was_gone: false,
             left: None,
         })
     }

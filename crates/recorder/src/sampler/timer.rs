@@ -95,10 +95,15 @@ impl Timers {
         self.ring().header().set_interpreter(pid, interpreter.runtime, interpreter.layout.minor);
     }
 
-    /// The messages that are there now.
+    /// The messages that are there now, and all that a thread sent before any of them.
     pub fn unread(&self) -> Unread<'_> {
         let ring = self.ring();
-        let mut messages: Vec<(usize, Message)> = ring.full().collect();
+        // Writers fill slots behind a pass too, so one pass could find a sample and miss the mappings before it.
+        // A second pass finds all that came before the latest message of the first.
+        let mut messages = Vec::new();
+        if let Some(latest) = ring.full().map(|(_, message)| message.time).max() {
+            messages.extend(ring.full().filter(|(_, message)| message.time <= latest));
+        }
         messages.sort_by_key(|(_, message)| std::cmp::Reverse(message.time));
         Unread { timers: self, messages }
     }
